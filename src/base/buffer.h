@@ -1,0 +1,31 @@
+/* A user's buffer: a few pieces of memory, addressed as one run of bytes. */
+#pragma once
+
+#include "base/compiler.h"
+
+#include <sys/uio.h>
+
+enum { BUFFER_PIECES = 4 };
+
+struct buffer {
+    size_t size; /* of all pieces together */
+    size_t count;
+    struct iovec pieces[BUFFER_PIECES];
+};
+
+static inline void buffer_set(struct buffer *buffer, const void *bytes, size_t size)
+{
+    buffer->size = size;
+    buffer->count = 1;
+    buffer->pieces[0] = (struct iovec){(void *)bytes, size};
+}
+
+/* False if there are too many pieces or their sizes overflow. */
+bool buffer_set_pieces(struct buffer *buffer, const struct iovec *pieces, size_t count);
+
+/* Describes a range of the buffer in at most BUFFER_PIECES entries, and returns their number. */
+size_t buffer_slice(const struct buffer *buffer, size_t offset, size_t size, struct iovec *slice);
+
+/* The range must lie inside the buffer. */
+void buffer_read(const struct buffer *buffer, size_t offset, void *to, size_t size);
+void buffer_write(const struct buffer *buffer, size_t offset, const void *from, size_t size);

@@ -1,0 +1,49 @@
+/* The FI_WEFT_* settings: one table gives each its name, default, help and parser. */
+#pragma once
+
+#include "base/ip.h"
+#include "base/log.h"
+
+#include <limits.h>
+#include <sched.h>
+
+enum { IFACE_RULES_MAX = 32, IFACE_PATTERN_MAX = 32 };
+
+struct iface_rule {
+    bool exclude;
+    char pattern[IFACE_PATTERN_MAX]; /* a name or glob; empty for a CIDR block */
+    struct ip block;
+    unsigned prefix; /* in bits of the 128-bit form */
+};
+
+struct settings {
+    bool shm, tcp;
+    struct iface_rule iface_rules[IFACE_RULES_MAX];
+    unsigned iface_rule_count;
+    uint16_t port_low, port_high; /* both 0 for any port */
+    uint64_t peer_timeout_ns;
+    bool cma;
+    char key_file[PATH_MAX]; /* empty for none */
+    bool helper;
+    uint64_t helper_interval_ns;
+    cpu_set_t helper_cpus; /* empty to inherit the caller's */
+    enum log_level log_level;
+};
+
+struct setting {
+    const char *name;          /* in full, such as FI_WEFT_CMA */
+    const char *default_value; /* as a user would type it; empty for none */
+    const char *accepts;
+    const char *help;
+    bool (*parse)(const char *text, struct settings *settings);
+};
+
+extern const struct setting settings_table[];
+extern const size_t settings_count;
+
+/* Reads the environment and sets the log level. Logs each wrong value and returns -EINVAL if
+ * there was one. Warns, once in a process, of unknown FI_WEFT_* names. */
+int settings_load(struct settings *settings);
+
+/* Whether FI_WEFT_IFACE lets weft use this address of this interface. */
+bool settings_allow_interface(const struct settings *settings, const char *name, struct ip ip);

@@ -1,0 +1,159 @@
+/* The engine, as the fronts see it.
+ *
+ * Every call needs the worker's lock unless it says otherwise. Failures are negative errno values,
+ * already logged where the user can do something about them. Link-time optimisation inlines the
+ * short calls into each front. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/settings.h"
+#include "proto/address.h"
+#include "proto/match.h"
+
+struct worker;   /* listeners, peers and the progress loop */
+struct endpoint; /* an address and its receive queues */
+struct peer;     /* another worker */
+struct message;  /* one that arrived before its receive */
+
+/* ---- Workers ---- */
+
+enum worker_threads {
+    WORKER_SERIALISED, /* the application makes one call at a time */
+    WORKER_CONCURRENT,
+};
+
+/* Neither takes the lock. Closing needs every endpoint closed, and delivers what was accepted. */
+int worker_open(const struct settings *settings, enum worker_threads threads,
+                struct worker **worker);
+void worker_close(struct worker *worker);
+
+/* Without the lock, as the process exits: delivers what open workers have accepted, and stops
+ * their threads. */
+void workers_exit(void);
+
+/* True in a forked child, which must leave the worker and all that belongs to it alone. No lock. */
+bool worker_is_inherited(const struct worker *worker);
+
+void worker_lock(struct worker *worker);
+void worker_unlock(struct worker *worker);
+
+/* One round of work. True if anything happened. */
+bool worker_progress(struct worker *worker);
+
+/* Without the lock, after a poll that found nothing: lets others run on a crowded host. */
+void worker_relax(struct worker *worker);
+
+/* The caller is about to unlock and sleep until a completion wakes it. Finishes the work at hand,
+ * which may complete operations, and has the helper thread carry on at once. */
+int worker_hand_over(struct worker *worker);
+
+/* ---- Endpoints ---- */
+
+/* An endpoint of some peer. */
+struct remote {
+    struct peer *peer;
+    uint32_t endpoint;
+};
+
+/* `lost_sends` is called when a peer was lost with sends that had already been reported complete,
+ * and no pending operation of this endpoint could carry the news. It may be null. */
+int endpoint_open(struct worker *worker, void (*lost_sends)(void *owner, int error), void *owner,
+                  struct endpoint **endpoint);
+
+/* Completes what is pending with ESHUTDOWN, and returns every buffer before it does. */
+void endpoint_close(struct endpoint *endpoint);
+
+struct address endpoint_address(const struct endpoint *endpoint);
+
+/* A multiple receive is released once it has less room than this. */
+void endpoint_set_min_multi_recv(struct endpoint *endpoint, size_t size);
+
+/* Takes a reference on the peer; connecting waits for the first use. `address` must have passed
+ * address_check(). */
+int remote_open(struct endpoint *endpoint, const struct address *address, struct remote *remote);
+
+/* Does not block: pending operations finish, and then the session is wound up. */
+void remote_close(struct remote remote);
+
+/* The application has inserted this address again: if its peer was lost, try afresh. */
+void worker_revive(struct worker *worker, const struct address *address);
+
+struct address remote_address(struct remote remote);
+
+/* ---- Operations ---- */
+
+enum op_flag {
+    OP_TAGGED = 1 << 0,    /* tagged and untagged messages match in separate queues */
+    OP_DATA = 1 << 1,      /* `data` is valid */
+    OP_COPY = 1 << 2,      /* the buffer, at most INJECT_MAX, is free again when the call returns */
+    OP_TRANSMIT = 1 << 3,  /* complete once the data no longer depends on this process */
+    OP_DELIVER = 1 << 4,   /* complete once the peer has placed or stored it */
+    OP_MATCH = 1 << 5,     /* complete once a receive has taken it */
+    OP_MULTI = 1 << 6,     /* a receive that takes messages until it is nearly full */
+    OP_DISCARD = 1 << 7,   /* a receive that drops its message without an error */
+};
+
+enum { INJECT_MAX = 4096 };
+
+struct op;
+
+/* Runs once, under the lock, perhaps on the helper thread or inside the call that started the
+ * operation. It owns the operation, and must not start another. */
+typedef void op_callback(struct op *op);
+
+struct op {
+    /* In: tag, and for receives ignore. Out, for receives: the message's tag and source.
+     * The link is the front's from completion on. */
+    struct match_pattern match;
+    op_callback *complete;
+    void *context, *owner; /* these two and `front_flags` are the front's own */
+    uint64_t front_flags;
+    struct endpoint *endpoint;
+    /* In: the destination, or the source to receive from, with a null peer for any.
+     * Out, for receives, during the callback only: the sender. */
+    struct remote remote;
+    uint32_t flags; /* a finished receive has OP_DATA if the message had */
+    int error;      /* positive errno: EMSGSIZE for truncation, ECANCELED, or why the peer is lost */
+    uint64_t data;
+    size_t length; /* out, for receives: of the whole message, which may exceed the buffer */
+    struct buffer buffer;
+
+    /* The engine's own. */
+    size_t offset;
+    void *copy;
+    struct op *parent;
+    size_t children;
+};
+
+/* Sets only the endpoint and the flags, and clears the error. Null if memory has run out. */
+struct op *op_new(struct endpoint *endpoint, uint32_t flags);
+
+/* Allowed after the endpoint has closed, until the worker does. */
+void op_free(struct op *op);
+
+/* What travels beside a message's payload. */
+struct envelope {
+    uint64_t tag, data;
+    uint32_t flags; /* OP_TAGGED and OP_DATA */
+};
+
+/* Sends up to INJECT_MAX bytes with no operation and no completion. Returns -EAGAIN when much is
+ * already queued for that peer, or the error that lost it. */
+int send_inject(struct endpoint *endpoint, struct remote to, struct envelope envelope,
+                const void *bytes, size_t size);
+
+/* Without a completion level, a send completes when its buffer is free. Failures, too, go to the
+ * callback. */
+void send_start(struct op *op);
+
+/* With OP_MULTI, each message completes as a new operation without that flag: it has the front's
+ * fields of `op`, and its part of the buffer. `op` itself completes last, as the release notice. */
+void recv_start(struct op *op);
+
+/* Looks for a message that `op` would receive, and fills in `op` as a receive would, without
+ * completing it. With `claimed`, also takes the message out of matching. */
+bool recv_peek(struct op *op, struct message **claimed);
+void recv_claimed(struct op *op, struct message *claimed);
+
+/* Completes an unmatched receive with ECANCELED. False if there is none with that context. */
+bool recv_cancel(struct endpoint *endpoint, const void *context);
