@@ -41,3 +41,13 @@ static inline uint64_t round_up(uint64_t value, uint64_t unit)
 {
     return divide_up(value, unit) * unit;
 }
+
+/* gcc's names for the sanitizers, under clang as well. */
+#if defined(__has_feature)
+#if __has_feature(thread_sanitizer) && !defined(__SANITIZE_THREAD__)
+#define __SANITIZE_THREAD__ 1
+#endif
+#if __has_feature(address_sanitizer) && !defined(__SANITIZE_ADDRESS__)
+#define __SANITIZE_ADDRESS__ 1
+#endif
+#endif

@@ -1,0 +1,27 @@
+/* Monotonic time in nanoseconds. */
+#pragma once
+
+#include "base/compiler.h"
+
+#include <time.h>
+
+#define USEC UINT64_C(1000)
+#define MSEC UINT64_C(1000000)
+#define SEC UINT64_C(1000000000)
+#define NEVER UINT64_MAX
+
+static inline uint64_t clock_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * SEC + (uint64_t)now.tv_nsec;
+}
+
+/* The time left, rounded up, as poll() takes it. */
+static inline int milliseconds_until(uint64_t deadline)
+{
+    if (deadline == NEVER)
+        return -1;
+    uint64_t now = clock_now();
+    return deadline <= now ? 0 : (int)min_u64(divide_up(deadline - now, MSEC), INT32_MAX);
+}

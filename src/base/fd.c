@@ -1,0 +1,84 @@
+#include "base/fd.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static pthread_once_t registration = PTHREAD_ONCE_INIT;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards `tracked`; held across fork */
+static bool *tracked;
+static size_t tracked_size;
+static unsigned generation;
+
+static void lock(void)
+{
+    pthread_mutex_lock(&mutex);
+}
+
+static void unlock(void)
+{
+    pthread_mutex_unlock(&mutex);
+}
+
+static void close_all_in_child(void)
+{
+    for (size_t fd = 0; fd < tracked_size; fd++) {
+        if (tracked[fd])
+            close((int)fd);
+        tracked[fd] = false;
+    }
+    generation++;
+    unlock();
+}
+
+static void register_fork_handlers(void)
+{
+    pthread_atfork(lock, unlock, close_all_in_child);
+}
+
+static bool make_room_for(size_t fd)
+{
+    if (fd < tracked_size)
+        return true;
+    size_t size = 2 * fd + 64;
+    bool *grown = realloc(tracked, size);
+    if (!grown)
+        return false;
+    memset(grown + tracked_size, 0, size - tracked_size);
+    tracked = grown;
+    tracked_size = size;
+    return true;
+}
+
+int fd_track(int fd)
+{
+    if (fd < 0)
+        return -errno;
+    pthread_once(&registration, register_fork_handlers);
+    lock();
+    bool fits = make_room_for((size_t)fd);
+    if (fits)
+        tracked[fd] = true;
+    else
+        close(fd);
+    unlock();
+    return fits ? fd : -ENOMEM;
+}
+
+void fd_close(int fd)
+{
+    if (fd < 0)
+        return;
+    lock();
+    if (tracked[fd])
+        close(fd);
+    tracked[fd] = false;
+    unlock();
+}
+
+unsigned fork_generation(void)
+{
+    return generation;
+}

@@ -1,0 +1,58 @@
+#include "base/lock.h"
+
+void lock_init(struct lock *lock, bool want_bias)
+{
+#if defined(__SANITIZE_THREAD__)
+    want_bias = false; /* it cannot see what membarrier orders */
+#endif
+    *lock = (struct lock){.biasable = want_bias && barrier_register(BARRIER_THREADS)};
+    pthread_mutex_init(&lock->mutex, NULL);
+}
+
+void lock_destroy(struct lock *lock)
+{
+    pthread_mutex_destroy(&lock->mutex);
+}
+
+void lock_enter_slowly(struct lock *lock)
+{
+    /* `inside` is already set, so a guest that comes for another turn backs off. */
+    pthread_mutex_lock(&lock->mutex);
+    if (lock->biasable) {
+        atomic_store_explicit(&lock->revoked, false, memory_order_relaxed);
+        pthread_mutex_unlock(&lock->mutex);
+    }
+}
+
+void lock_give_up_bias(struct lock *lock)
+{
+    if (!lock->biasable)
+        return;
+    pthread_mutex_lock(&lock->mutex);
+    atomic_store_explicit(&lock->revoked, true, memory_order_relaxed);
+    pthread_mutex_unlock(&lock->mutex);
+}
+
+static bool owner_is_inside(struct lock *lock)
+{
+    return atomic_load_explicit(&lock->inside, memory_order_acquire);
+}
+
+bool lock_try_as_guest(struct lock *lock)
+{
+    if (owner_is_inside(lock) || pthread_mutex_trylock(&lock->mutex) != 0)
+        return false;
+    if (!lock->biasable)
+        return true;
+    if (!atomic_exchange(&lock->revoked, true))
+        barrier_heavy(BARRIER_THREADS);
+    if (!owner_is_inside(lock))
+        return true;
+    pthread_mutex_unlock(&lock->mutex);
+    return false;
+}
+
+void lock_leave_as_guest(struct lock *lock)
+{
+    pthread_mutex_unlock(&lock->mutex);
+}

@@ -1,0 +1,265 @@
+#include "proto/match.h"
+
+#include "base/map.h"
+
+#include <stdlib.h>
+
+enum { SCAN_DEPTH = 8, FIRST_BUCKETS = 64, KEYS_PER_BUCKET = 2 };
+
+/* An entry's place in one index. Entries with equal keys form a ring, oldest first, and only the
+ * oldest is chained in the bucket: a deep run of one key slows no other key's look-up. */
+struct match_node {
+    struct list same_key;
+    struct match_node *next_key;
+    struct match_entry *entry;
+    /* The address of the entry's next node, plus the number of this node's index. The two share a
+     * word because a million messages pay for each. */
+    uintptr_t sibling_and_index;
+};
+_Static_assert(MATCH_INDEXES <= _Alignof(struct match_node), "an index number fits the low bits");
+
+struct key {
+    uint64_t tag, source;
+};
+
+static struct match_entry *entry_at(struct list *link)
+{
+    return CONTAINER_OF(link, struct match_entry, link);
+}
+
+static struct match_pattern *as_pattern(struct match_entry *entry)
+{
+    return CONTAINER_OF(entry, struct match_pattern, entry);
+}
+
+static struct key key_of(const struct match_index *index, uint64_t tag, uint64_t source)
+{
+    return (struct key){tag & ~index->ignore, index->by_source ? source : MATCH_ANY_SOURCE};
+}
+
+static struct key node_key(const struct match_index *index, const struct match_node *node)
+{
+    return key_of(index, node->entry->tag, node->entry->source);
+}
+
+static struct match_node **bucket_of(const struct match_index *index, struct key key)
+{
+    return &index->buckets[hash_u64(key.tag + key.source) & (index->bucket_count - 1)];
+}
+
+/* The link that points to the oldest node with this key, or the null at the end of its bucket. */
+static struct match_node **find_key(const struct match_index *index, struct key key)
+{
+    struct match_node **link = bucket_of(index, key);
+    for (; *link; link = &(*link)->next_key) {
+        struct key other = node_key(index, *link);
+        if (other.tag == key.tag && other.source == key.source)
+            break;
+    }
+    return link;
+}
+
+/* Failing to grow only makes chains longer. */
+static void grow_buckets(struct match_index *index)
+{
+    struct match_index old = *index;
+    struct match_node **buckets = calloc(old.bucket_count * 4, sizeof(struct match_node *));
+    if (!buckets)
+        return;
+    index->buckets = buckets;
+    index->bucket_count *= 4;
+    for (size_t i = 0; i < old.bucket_count; i++) {
+        for (struct match_node *node = old.buckets[i], *next; node; node = next) {
+            struct match_node **bucket = bucket_of(index, node_key(index, node));
+            next = node->next_key;
+            node->next_key = *bucket;
+            *bucket = node;
+        }
+    }
+    free(old.buckets);
+}
+
+static bool index_add(struct match_queue *queue, struct match_index *index,
+                      struct match_entry *entry)
+{
+    struct match_node *node = pool_get(queue->nodes);
+    if (!node)
+        return false;
+    node->entry = entry;
+    node->sibling_and_index = (uintptr_t)entry->nodes + (uintptr_t)(index - queue->indexes);
+    entry->nodes = node;
+
+    struct match_node **link = find_key(index, node_key(index, node));
+    if (*link) {
+        list_append(&(*link)->same_key, &node->same_key);
+        return true;
+    }
+    list_init(&node->same_key);
+    node->next_key = NULL;
+    *link = node;
+    if (++index->key_count > index->bucket_count * KEYS_PER_BUCKET)
+        grow_buckets(index);
+    return true;
+}
+
+static void index_remove(struct match_index *index, struct match_node *node)
+{
+    struct match_node **link = find_key(index, node_key(index, node));
+    if (list_empty(&node->same_key)) {
+        *link = node->next_key;
+        index->key_count--;
+    } else if (*link == node) {
+        *link = list_first(&node->same_key, struct match_node, same_key);
+        (*link)->next_key = node->next_key;
+    }
+    list_remove(&node->same_key);
+    pool_put(node);
+}
+
+static struct match_entry *index_find(const struct match_index *index, uint64_t tag,
+                                      uint64_t source)
+{
+    struct match_node *node = *find_key(index, key_of(index, tag, source));
+    return node ? node->entry : NULL;
+}
+
+/* The index for this pattern's shape, made if need be. Null if there cannot be another. */
+static struct match_index *index_for(struct match_queue *queue, const struct match_pattern *pattern)
+{
+    bool by_source = pattern->entry.source != MATCH_ANY_SOURCE;
+    struct match_index *index = queue->indexes;
+    for (; index < queue->indexes + queue->index_count; index++)
+        if (index->ignore == pattern->ignore && index->by_source == by_source)
+            return index;
+    if (queue->index_count == MATCH_INDEXES)
+        return NULL;
+    *index = (struct match_index){.ignore = pattern->ignore,
+                                  .by_source = by_source,
+                                  .covered = &queue->entries,
+                                  .buckets = calloc(FIRST_BUCKETS, sizeof(struct match_node *)),
+                                  .bucket_count = FIRST_BUCKETS};
+    if (!index->buckets)
+        return NULL;
+    queue->index_count++;
+    return index;
+}
+
+void match_pool_init(struct pool *nodes)
+{
+    pool_init(nodes, sizeof(struct match_node));
+}
+
+void match_init(struct match_queue *queue, struct pool *nodes)
+{
+    *queue = (struct match_queue){.nodes = nodes};
+    list_init(&queue->entries);
+}
+
+/* `entry` has just left the list, and its link still names its neighbours. */
+static NOINLINE void unindex(struct match_queue *queue, struct match_entry *entry)
+{
+    for (struct match_node *node = entry->nodes, *sibling; node; node = sibling) {
+        uintptr_t number = node->sibling_and_index % MATCH_INDEXES;
+        sibling = (struct match_node *)(node->sibling_and_index - number);
+        index_remove(&queue->indexes[number], node);
+    }
+    for (unsigned i = 0; i < queue->index_count; i++)
+        if (queue->indexes[i].covered == &entry->link)
+            queue->indexes[i].covered = entry->link.prev;
+    while (list_empty(&queue->entries) && queue->index_count > 0)
+        free(queue->indexes[--queue->index_count].buckets);
+}
+
+ALWAYS_INLINE void match_remove(struct match_queue *queue, struct match_entry *entry)
+{
+    list_remove(&entry->link);
+    if (unlikely(queue->index_count))
+        unindex(queue, entry);
+}
+
+/* Puts each new pattern in the index of its shape, and stops at one that finds no place. The
+ * first index keeps the mark for all. Returns the first pattern that is in no index. */
+static struct list *index_new_patterns(struct match_queue *queue)
+{
+    struct list *link = (queue->index_count ? queue->indexes[0].covered : &queue->entries)->next;
+    for (; link != &queue->entries; link = link->next) {
+        struct match_index *index = index_for(queue, as_pattern(entry_at(link)));
+        if (!index || !index_add(queue, index, entry_at(link)))
+            break;
+        queue->indexes[0].covered = link;
+    }
+    return link;
+}
+
+static struct match_pattern *oldest_indexed_pattern(struct match_queue *queue, uint64_t tag,
+                                                    uint64_t source)
+{
+    struct match_pattern *oldest = NULL;
+    for (unsigned i = 0; i < queue->index_count; i++) {
+        struct match_entry *entry = index_find(&queue->indexes[i], tag, source);
+        if (entry && (!oldest || as_pattern(entry)->order < oldest->order))
+            oldest = as_pattern(entry);
+    }
+    return oldest;
+}
+
+static NOINLINE struct match_pattern *search_patterns(struct match_queue *queue, uint64_t tag,
+                                                      uint64_t source)
+{
+    struct list *link = queue->entries.next;
+    for (unsigned depth = queue->index_count ? SCAN_DEPTH : 0; link != &queue->entries;
+         link = link->next) {
+        if (depth++ == SCAN_DEPTH) {
+            link = index_new_patterns(queue);
+            struct match_pattern *indexed = oldest_indexed_pattern(queue, tag, source);
+            if (indexed || link == &queue->entries)
+                return indexed;
+        }
+        if (match_accepts(as_pattern(entry_at(link)), tag, source))
+            return as_pattern(entry_at(link));
+    }
+    return NULL;
+}
+
+ALWAYS_INLINE struct match_pattern *match_find_pattern(struct match_queue *queue, uint64_t tag,
+                                                       uint64_t source)
+{
+    if (unlikely(list_empty(&queue->entries)))
+        return NULL;
+    struct match_pattern *first = as_pattern(entry_at(queue->entries.next));
+    return likely(match_accepts(first, tag, source)) ? first : search_patterns(queue, tag, source);
+}
+
+/* Returns the first message that is not in the index. */
+static struct list *index_new_messages(struct match_queue *queue, struct match_index *index)
+{
+    while (index->covered->next != &queue->entries &&
+           index_add(queue, index, entry_at(index->covered->next)))
+        index->covered = index->covered->next;
+    return index->covered->next;
+}
+
+static NOINLINE struct match_entry *search_messages(struct match_queue *queue,
+                                                    const struct match_pattern *pattern)
+{
+    unsigned depth = 0;
+    for (struct list *link = queue->entries.next; link != &queue->entries; link = link->next) {
+        struct match_index *index = depth++ == SCAN_DEPTH ? index_for(queue, pattern) : NULL;
+        if (index) {
+            link = index_new_messages(queue, index);
+            struct match_entry *indexed =
+                index_find(index, pattern->entry.tag, pattern->entry.source);
+            if (indexed || link == &queue->entries)
+                return indexed;
+        }
+        if (match_accepts(pattern, entry_at(link)->tag, entry_at(link)->source))
+            return entry_at(link);
+    }
+    return NULL;
+}
+
+ALWAYS_INLINE struct match_entry *match_find_message(struct match_queue *queue,
+                                                     const struct match_pattern *pattern)
+{
+    return list_empty(&queue->entries) ? NULL : search_messages(queue, pattern);
+}
