@@ -7,6 +7,8 @@
 #include <limits.h>
 #include <sched.h>
 
+#define SETTINGS_PREFIX "FI_WEFT_"
+
 enum { IFACE_RULES_MAX = 32, IFACE_PATTERN_MAX = 32 };
 
 struct iface_rule {
