@@ -1,0 +1,318 @@
+#include "provider/av.h"
+
+#include "provider/refuse.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { FIRST_CAPACITY = 16 };
+
+static struct av *av_of(struct fid_av *fid)
+{
+    return CONTAINER_OF(fid, struct av, fid);
+}
+
+static bool holds(const struct av *av, fi_addr_t index)
+{
+    return index < av->count && av->slots[index].used;
+}
+
+/* ---- The index of senders ---- */
+
+/* The map holds each index plus one, so that its null is FI_ADDR_NOTAVAIL. */
+fi_addr_t av_find_source(const struct av *av, uint64_t source)
+{
+    return (fi_addr_t)(uintptr_t)map_get(&av->sources, source) - 1;
+}
+
+static int set_source(struct av *av, uint64_t source, fi_addr_t index)
+{
+    return map_put(&av->sources, source, (void *)(uintptr_t)(index + 1));
+}
+
+static int index_slot(struct av *av, fi_addr_t index)
+{
+    uint64_t source = address_source(&av->slots[index].address);
+    fi_addr_t first = av_find_source(av, source);
+    if (first == FI_ADDR_NOTAVAIL) {
+        av->slots[index].next = FI_ADDR_NOTAVAIL;
+        return set_source(av, source, index);
+    }
+    av->slots[index].next = av->slots[first].next;
+    av->slots[first].next = index;
+    return 0;
+}
+
+static void unindex_slot(struct av *av, fi_addr_t index)
+{
+    uint64_t source = address_source(&av->slots[index].address);
+    fi_addr_t at = av_find_source(av, source);
+    fi_addr_t next = av->slots[index].next;
+    if (at != index) {
+        while (av->slots[at].next != index)
+            at = av->slots[at].next;
+        av->slots[at].next = next;
+        return;
+    }
+    map_remove(&av->sources, source);
+    if (next != FI_ADDR_NOTAVAIL)
+        (void)set_source(av, source, next); /* it takes the room just freed */
+}
+
+int av_index_sources(struct av *av)
+{
+    if (av->indexed)
+        return 0;
+    for (fi_addr_t index = 0; index < av->count; index++) {
+        int error = holds(av, index) ? index_slot(av, index) : 0;
+        if (error) {
+            map_clear(&av->sources);
+            return error;
+        }
+    }
+    av->indexed = true;
+    return 0;
+}
+
+/* ---- Views ---- */
+
+void av_view_open(struct av_view *view, struct av *av, struct endpoint *endpoint)
+{
+    *view = (struct av_view){.av = av, .endpoint = endpoint};
+    list_append(&av->views, &view->link);
+}
+
+static void view_forget(struct av_view *view, fi_addr_t index)
+{
+    if (index < view->count && view->remotes[index].peer) {
+        remote_close(view->remotes[index]);
+        view->remotes[index].peer = NULL;
+    }
+}
+
+void av_view_close(struct av_view *view)
+{
+    for (fi_addr_t index = 0; index < view->count; index++)
+        view_forget(view, index);
+    free(view->remotes);
+    list_remove(&view->link);
+}
+
+COLD int av_view_fill(struct av_view *view, fi_addr_t index)
+{
+    const struct av *av = view->av;
+    if (!holds(av, index))
+        return -FI_EINVAL;
+    if (index >= view->count) {
+        struct remote *remotes = reallocarray(view->remotes, av->capacity, sizeof *remotes);
+        if (!remotes)
+            return -FI_ENOMEM;
+        memset(remotes + view->count, 0, (av->capacity - view->count) * sizeof *remotes);
+        view->remotes = remotes;
+        view->count = av->capacity;
+    }
+    struct remote remote;
+    int error = remote_open(view->endpoint, &av->slots[index].address, &remote);
+    if (!error)
+        view->remotes[index] = remote;
+    return error;
+}
+
+/* ---- Inserting and removing ---- */
+
+static fi_addr_t take_slot(struct av *av)
+{
+    fi_addr_t index = av->first_free;
+    if (index != FI_ADDR_NOTAVAIL) {
+        av->first_free = av->slots[index].next;
+        return index;
+    }
+    if (av->count == av->capacity) {
+        size_t capacity = max_u64(2 * av->capacity, FIRST_CAPACITY);
+        struct av_slot *slots = reallocarray(av->slots, capacity, sizeof *slots);
+        if (!slots)
+            return FI_ADDR_NOTAVAIL;
+        av->slots = slots;
+        av->capacity = capacity;
+    }
+    return av->count++;
+}
+
+static void free_slot(struct av *av, fi_addr_t index)
+{
+    av->slots[index] = (struct av_slot){.next = av->first_free};
+    av->first_free = index;
+}
+
+static int check_address(const struct address *address)
+{
+    int error = address_check(address);
+    if (error == -EPROTONOSUPPORT)
+        log_error("an address is of wire version %u, and this weft speaks version %u: "
+                  "every process must run a release with the same one",
+                  (unsigned)address->version, (unsigned)WIRE_VERSION);
+    else if (error)
+        log_error("an address given to fi_av_insert is not one of weft's");
+    return error ? -FI_EINVAL : 0;
+}
+
+static int insert_one(struct av *av, const struct address *address, fi_addr_t *inserted)
+{
+    int error = check_address(address);
+    if (error)
+        return error;
+    fi_addr_t index = take_slot(av);
+    if (index == FI_ADDR_NOTAVAIL)
+        return -FI_ENOMEM;
+    av->slots[index] = (struct av_slot){.address = *address, .used = true};
+    error = av->indexed ? index_slot(av, index) : 0;
+    if (error) {
+        free_slot(av, index);
+        return error;
+    }
+    worker_revive(av->domain->worker, address);
+    *inserted = index;
+    return 0;
+}
+
+static int av_insert(struct fid_av *fid, const void *bytes, size_t count, fi_addr_t *indices,
+                     uint64_t flags, void *context)
+{
+    struct av *av = av_of(fid);
+    const struct address *addresses = bytes; /* packed, so at any alignment */
+    int *errors = flags & FI_SYNC_ERR ? context : NULL;
+    if (flags & ~(FI_MORE | FI_SYNC_ERR))
+        return -FI_EBADFLAGS;
+    if ((count > 0 && !addresses) || count > INT_MAX || (flags & FI_SYNC_ERR && !errors))
+        return -FI_EINVAL;
+
+    int inserted = 0;
+    worker_lock(av->domain->worker);
+    for (size_t i = 0; i < count; i++) {
+        fi_addr_t index = FI_ADDR_NOTAVAIL;
+        int error = insert_one(av, &addresses[i], &index);
+        inserted += !error;
+        if (indices)
+            indices[i] = index;
+        if (errors)
+            errors[i] = -error;
+    }
+    worker_unlock(av->domain->worker);
+    return inserted;
+}
+
+static void remove_one(struct av *av, fi_addr_t index)
+{
+    for (struct list *at = av->views.next; at != &av->views; at = at->next)
+        view_forget(CONTAINER_OF(at, struct av_view, link), index);
+    if (av->indexed)
+        unindex_slot(av, index);
+    free_slot(av, index);
+}
+
+static int av_remove(struct fid_av *fid, fi_addr_t *indices, size_t count, uint64_t flags)
+{
+    struct av *av = av_of(fid);
+    if (flags)
+        return -FI_EBADFLAGS;
+    if (count > 0 && !indices)
+        return -FI_EINVAL;
+    if (worker_is_inherited(av->domain->worker))
+        return 0;
+
+    /* Backwards, so that inserting the same addresses again gives the same indices. */
+    int error = 0;
+    worker_lock(av->domain->worker);
+    for (size_t i = count; i-- > 0;) {
+        if (holds(av, indices[i]))
+            remove_one(av, indices[i]);
+        else
+            error = -FI_EINVAL;
+    }
+    worker_unlock(av->domain->worker);
+    return error;
+}
+
+/* ---- Looking up ---- */
+
+static int av_lookup(struct fid_av *fid, fi_addr_t index, void *address, size_t *size)
+{
+    struct av *av = av_of(fid);
+    if (!size || (*size > 0 && !address))
+        return -FI_EINVAL;
+    worker_lock(av->domain->worker);
+    bool found = holds(av, index);
+    if (found && *size > 0)
+        memcpy(address, &av->slots[index].address, min_u64(*size, sizeof(struct address)));
+    worker_unlock(av->domain->worker);
+    if (!found)
+        return -FI_EINVAL;
+    *size = sizeof(struct address);
+    return 0;
+}
+
+static const char *av_straddr(struct fid_av *fid, const void *address, char *text, size_t *size)
+{
+    (void)fid;
+    if (!address || !size)
+        return NULL;
+    struct address_text whole = {"not a weft address"};
+    if (address_check(address) == 0)
+        whole = address_format(address);
+    *size = (size_t)snprintf(text, text ? *size : 0, "%s", whole.text) + 1;
+    return text;
+}
+
+/* ---- Opening and closing ---- */
+
+static int av_retire(struct fid *fid)
+{
+    struct av *av = CONTAINER_OF(fid, struct av, fid.fid);
+    if (!list_empty(&av->views))
+        return -FI_EBUSY;
+    map_clear(&av->sources);
+    free(av->slots);
+    return 0;
+}
+
+static int av_close(struct fid *fid)
+{
+    return domain_close_child(CONTAINER_OF(fid, struct av, fid.fid)->domain, fid, av_retire);
+}
+
+static struct fi_ops av_fid_ops = FID_OPS(av_close, UNSUPPORTED, UNSUPPORTED);
+
+static struct fi_ops_av av_ops = {
+    .size = sizeof(struct fi_ops_av),
+    .insert = av_insert,
+    .remove = av_remove,
+    .lookup = av_lookup,
+    .straddr = av_straddr,
+    .insertsvc = UNSUPPORTED,
+    .insertsym = UNSUPPORTED,
+    .av_set = UNSUPPORTED,
+};
+
+int av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **opened,
+            void *context)
+{
+    if (!attr || !opened || attr->type > FI_AV_TABLE)
+        return -FI_EINVAL;
+    if (attr->name || attr->flags & (FI_EVENT | FI_READ))
+        return -FI_ENOSYS; /* shared or asynchronous */
+    if (attr->flags & ~FI_SYMMETRIC)
+        return -FI_EBADFLAGS;
+    struct av *av = calloc(1, sizeof *av);
+    if (!av)
+        return -FI_ENOMEM;
+    if (attr->type == FI_AV_UNSPEC)
+        attr->type = FI_AV_TABLE;
+    av->fid.fid = (struct fid){FI_CLASS_AV, context, &av_fid_ops};
+    av->fid.ops = &av_ops;
+    av->domain = domain_of(domain);
+    av->first_free = FI_ADDR_NOTAVAIL;
+    list_init(&av->views);
+    domain_adopt(av->domain);
+    *opened = &av->fid;
+    return 0;
+}

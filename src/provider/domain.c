@@ -1,0 +1,106 @@
+/* Domains: each is one worker of the engine. */
+#include "provider/av.h"
+#include "provider/cntr.h"
+#include "provider/cq.h"
+#include "provider/ep.h"
+#include "provider/info.h"
+#include "provider/refuse.h"
+
+#include <stdlib.h>
+
+void domain_adopt(struct domain *domain)
+{
+    worker_lock(domain->worker);
+    domain->children++;
+    worker_unlock(domain->worker);
+}
+
+int domain_close_child(struct domain *domain, struct fid *child, int (*retire)(struct fid *child))
+{
+    if (worker_is_inherited(domain->worker))
+        return 0;
+    worker_lock(domain->worker);
+    int error = retire(child);
+    if (!error)
+        domain->children--;
+    worker_unlock(domain->worker);
+    if (!error)
+        free(child); /* every object starts with its fid */
+    return error;
+}
+
+static int domain_close(struct fid *fid)
+{
+    struct domain *domain = CONTAINER_OF(fid, struct domain, fid.fid);
+    if (worker_is_inherited(domain->worker))
+        return 0;
+    worker_lock(domain->worker);
+    bool busy = domain->children > 0;
+    worker_unlock(domain->worker);
+    if (busy)
+        return -FI_EBUSY;
+    worker_close(domain->worker);
+    atomic_fetch_sub(&domain->fabric->domains, 1);
+    free(domain);
+    return 0;
+}
+
+static struct fi_ops domain_fid_ops = FID_OPS(domain_close, UNSUPPORTED, UNSUPPORTED);
+
+static struct fi_ops_domain domain_ops = {
+    .size = sizeof(struct fi_ops_domain),
+    .av_open = av_open,
+    .cq_open = cq_open,
+    .endpoint = ep_open,
+    .cntr_open = cntr_open,
+    .scalable_ep = UNSUPPORTED,
+    .poll_open = UNSUPPORTED,
+    .stx_ctx = UNSUPPORTED,
+    .srx_ctx = UNSUPPORTED,
+    .query_atomic = UNSUPPORTED,
+    .query_collective = UNSUPPORTED,
+    .endpoint2 = UNSUPPORTED,
+};
+
+static enum worker_threads threads_for(enum fi_threading threading)
+{
+    return threading == FI_THREAD_DOMAIN ? WORKER_SERIALISED : WORKER_CONCURRENT;
+}
+
+bool domain_serves(const struct fid_domain *fid, enum fi_threading threading)
+{
+    return fid->ops == &domain_ops && (domain_of(fid)->threads == WORKER_CONCURRENT ||
+                                       threads_for(threading) == WORKER_SERIALISED);
+}
+
+static int start_worker(struct domain *domain, const struct fi_domain_attr *attr)
+{
+    struct settings settings;
+    int error = provider_settings(&settings);
+    if (error)
+        return error;
+    domain->threads = threads_for(attr ? attr->threading : FI_THREAD_UNSPEC);
+    return worker_open(&settings, domain->threads, &domain->worker);
+}
+
+int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **opened,
+                void *context)
+{
+    if (!info || !opened || !info_is_met(info))
+        return -FI_EINVAL;
+    struct domain *domain = calloc(1, sizeof *domain);
+    if (!domain)
+        return -FI_ENOMEM;
+    int error = start_worker(domain, info->domain_attr);
+    if (error) {
+        free(domain);
+        return error;
+    }
+    domain->fid.fid = (struct fid){FI_CLASS_DOMAIN, context, &domain_fid_ops};
+    domain->fid.ops = &domain_ops;
+    domain->fid.mr = &unsupported_mr;
+    domain->fabric = CONTAINER_OF(fabric, struct fabric, fid);
+    atomic_fetch_add(&domain->fabric->domains, 1);
+    *opened = &domain->fid;
+    return 0;
+}

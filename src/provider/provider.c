@@ -1,0 +1,47 @@
+/* The entry point that libfabric loads. */
+#include "provider/provider.h"
+
+#include "provider/info.h"
+
+#include <rdma/providers/fi_prov.h>
+
+static struct fi_provider provider = {
+    .version = FI_VERSION(WEFT_VERSION_MAJOR, WEFT_VERSION_MINOR),
+    .name = PROVIDER_NAME,
+    .getinfo = info_get,
+    .fabric = fabric_open,
+    .cleanup = workers_exit,
+};
+
+int provider_settings(struct settings *settings)
+{
+    static atomic_int failure;
+    int error = atomic_load(&failure);
+    if (error)
+        return error;
+    error = settings_load(settings);
+    if (error)
+        atomic_store(&failure, error);
+    return error;
+}
+
+/* Only so that `fi_info -e` lists it: weft reads the environment itself. */
+static void declare_setting(const struct setting *setting)
+{
+    const char *name = setting->name + strlen("FI_WEFT_");
+    const char *fallback = *setting->default_value ? setting->default_value : "unset";
+    fi_param_define(&provider, name, FI_PARAM_STRING, "%s (accepts: %s; default: %s)",
+                    setting->help, setting->accepts, fallback);
+}
+
+FI_EXT_INI;
+
+FI_EXT_INI
+{
+    /* libfabric hides a provider from clients newer than it declares. Later versions only add
+     * capabilities and flags, which weft refuses, so it serves whichever library loaded it. */
+    provider.fi_version = fi_version();
+    for (size_t i = 0; i < settings_count; i++)
+        declare_setting(&settings_table[i]);
+    return &provider;
+}

@@ -1,0 +1,50 @@
+/* The provider's roots: the fabric, and domains with one worker each.
+ *
+ * All that belongs to a domain is guarded by its worker's lock. libfabric's error codes below
+ * FI_ERRNO_OFFSET are errno values, so the engine's pass through unchanged. */
+#pragma once
+
+#include "engine/engine.h"
+
+#include <rdma/fabric.h>
+#include <rdma/fi_domain.h>
+
+#define PROVIDER_NAME "weft" /* also of the fabric and the domain */
+
+struct fabric {
+    struct fid_fabric fid;
+    atomic_size_t domains;
+    unsigned generation; /* of the process that opened it */
+};
+
+struct domain {
+    struct fid_domain fid;
+    struct fabric *fabric;
+    struct worker *worker;
+    enum worker_threads threads;
+    size_t children;
+};
+
+/* Like settings_load(), but reports wrong values only once: clients ask again and again. */
+int provider_settings(struct settings *settings);
+
+int fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **opened, void *context);
+bool fabric_is_ours(const struct fid_fabric *fid);
+
+int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **opened,
+                void *context);
+
+/* Whether this is a weft domain that may be used at that threading level. */
+bool domain_serves(const struct fid_domain *fid, enum fi_threading threading);
+
+/* Counts a new child, which keeps the domain open. Takes the lock. */
+void domain_adopt(struct domain *domain);
+
+/* Closes a child. `retire` runs under the lock: it releases all that the child holds but its own
+ * memory, or refuses with an error. A forked process leaves everything as it is. */
+int domain_close_child(struct domain *domain, struct fid *child, int (*retire)(struct fid *child));
+
+static inline struct domain *domain_of(const struct fid_domain *fid)
+{
+    return CONTAINER_OF(fid, struct domain, fid);
+}

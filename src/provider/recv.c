@@ -1,0 +1,209 @@
+/* Receiving, with peek, claim and discard. */
+#include "provider/ep.h"
+
+/* MPICH passes FI_REMOTE_CQ_DATA on receives, where it means nothing. */
+#define COMMON_FLAGS (FI_COMPLETION | FI_REMOTE_CQ_DATA | IGNORED_FLAGS)
+#define PROBE_FLAGS (FI_PEEK | FI_CLAIM | FI_DISCARD)
+
+/* ---- Completion ---- */
+
+/* A multiple receive ends with an entry of its own, even where completion is selective. */
+static COLD void describe_release(struct op *op)
+{
+    op->front_flags = (op->error ? op->front_flags : FI_COMPLETION) | FI_MULTI_RECV;
+    op->length = 0;
+    op->buffer.pieces[0].iov_base = NULL;
+}
+
+static void on_received(struct op *op)
+{
+    const struct ep *ep = op->owner;
+    struct match_entry *entry = &op->match.entry;
+    fi_addr_t source = FI_ADDR_NOTAVAIL;
+    if (unlikely(op->flags & OP_MULTI)) {
+        describe_release(op);
+    } else {
+        op->front_flags |= op->flags & OP_DATA ? FI_REMOTE_CQ_DATA : 0;
+        if (unlikely(ep->caps & FI_SOURCE) && !op->error)
+            source = av_find_source(ep->view.av, entry->source);
+    }
+    entry->source = source;
+    cq_report(ep->rx.cq, op);
+}
+
+/* ---- Posting ---- */
+
+static ALWAYS_INLINE int new_receive(struct ep *ep, const struct fi_msg_tagged *request,
+                                     uint32_t op_flags, uint64_t flags, struct op **made)
+{
+    struct remote from = {0};
+    int error = 0;
+    if ((request->addr | ep->source_mask) != FI_ADDR_UNSPEC)
+        error = av_view_get(&ep->view, request->addr, &from);
+    if (likely(!error))
+        error = ep_new_op(ep, request, op_flags, made);
+    if (unlikely(error))
+        return error;
+    struct op *op = *made;
+    op->remote = from;
+    op->match.ignore = request->ignore;
+    op->complete = on_received;
+    op->front_flags =
+        FI_RECV | entry_kind(op_flags) | ((flags | ep->rx.forced_flags) & FI_COMPLETION);
+    return 0;
+}
+
+static ALWAYS_INLINE ssize_t post_receive(struct ep *ep, const struct fi_msg_tagged *request,
+                                          uint32_t op_flags, uint64_t flags)
+{
+    struct worker *worker = ep->worker;
+    struct op *op;
+    worker_lock(worker);
+    int error = new_receive(ep, request, op_flags, flags, &op);
+    if (likely(!error))
+        recv_start(op);
+    worker_unlock(worker);
+    return error;
+}
+
+/* ---- Peeking and claiming ---- */
+
+/* A claimed message waits in the caller's fi_context. */
+static void **claim_slot(void *context)
+{
+    return &((struct fi_context *)context)->internal[0];
+}
+
+/* Returns true if it found neither a message nor work to do. A caller that only peeks always has
+ * an entry to read, so its queue never makes progress: a miss does. */
+static bool peek(struct worker *worker, struct op *op, uint64_t flags)
+{
+    struct message *message = NULL;
+    struct message **claimed = flags & (FI_CLAIM | FI_DISCARD) ? &message : NULL;
+    bool found = recv_peek(op, claimed);
+    bool idle = !found && !worker_progress(worker);
+    if (!found && !idle)
+        found = recv_peek(op, claimed);
+
+    if (flags & FI_CLAIM)
+        *claim_slot(op->context) = message;
+    if (found && flags & FI_DISCARD) {
+        recv_claimed(op, message);
+        return false;
+    }
+    if (found)
+        op->error = 0; /* having no buffer is no truncation */
+    else if (!op->error)
+        op->error = ENOMSG;
+    on_received(op);
+    return idle;
+}
+
+static void claim(struct op *op)
+{
+    struct message *message = *claim_slot(op->context);
+    *claim_slot(op->context) = NULL;
+    recv_claimed(op, message);
+}
+
+static int check_probe(void *context, uint64_t flags)
+{
+    uint64_t probe = flags & PROBE_FLAGS;
+    if (probe == FI_DISCARD || probe == PROBE_FLAGS)
+        return -FI_EBADFLAGS;
+    if (flags & FI_CLAIM && (!context || (!(flags & FI_PEEK) && !*claim_slot(context))))
+        return -FI_EINVAL;
+    return 0;
+}
+
+static NOINLINE ssize_t post_probe(struct ep *ep, struct fi_msg_tagged request, uint64_t flags)
+{
+    int error = check_probe(request.context, flags);
+    if (error)
+        return error;
+    if (flags & (FI_PEEK | FI_DISCARD))
+        request.iov_count = 0;
+    if (!(flags & FI_PEEK))
+        request.addr = FI_ADDR_UNSPEC; /* Open MPI claims with address 0 */
+
+    struct op *op;
+    bool idle = false;
+    worker_lock(ep->worker);
+    error =
+        new_receive(ep, &request, OP_TAGGED | (flags & FI_DISCARD ? OP_DISCARD : 0), flags, &op);
+    if (!error && flags & FI_PEEK)
+        idle = peek(ep->worker, op, flags);
+    else if (!error)
+        claim(op);
+    worker_unlock(ep->worker);
+    if (idle)
+        worker_relax(ep->worker);
+    return error;
+}
+
+/* ---- The forms of call ---- */
+
+static ssize_t msg_recvmsg(struct fid_ep *fid, const struct fi_msg *msg, uint64_t flags)
+{
+    if (unlikely(flags & ~(COMMON_FLAGS | FI_MULTI_RECV)))
+        return -FI_EBADFLAGS;
+    if (unlikely(!msg || (msg->iov_count > 0 && !msg->msg_iov)))
+        return -FI_EINVAL;
+    /* An entry has one pointer to say where its message is. */
+    if (unlikely(flags & FI_MULTI_RECV && msg->iov_count != 1))
+        return -FI_EINVAL;
+    struct fi_msg_tagged request = untagged_request(msg);
+    request.data = 0;
+    return post_receive(ep_of(fid), &request, flags & FI_MULTI_RECV ? OP_MULTI : 0, flags);
+}
+
+static ssize_t msg_recvv(struct fid_ep *fid, const struct iovec *pieces, void **desc, size_t count,
+                         fi_addr_t from, void *context)
+{
+    struct fi_msg msg = {pieces, desc, count, from, .context = context};
+    return msg_recvmsg(fid, &msg, ep_of(fid)->rx.default_flags);
+}
+
+static ssize_t msg_recv(struct fid_ep *fid, void *bytes, size_t size, void *desc, fi_addr_t from,
+                        void *context)
+{
+    return msg_recvv(fid, &(struct iovec){bytes, size}, &desc, 1, from, context);
+}
+
+static ssize_t tagged_recvmsg(struct fid_ep *fid, const struct fi_msg_tagged *msg, uint64_t flags)
+{
+    if (unlikely(flags & ~(COMMON_FLAGS | PROBE_FLAGS)))
+        return -FI_EBADFLAGS;
+    bool uses_buffer = !(flags & (FI_PEEK | FI_DISCARD));
+    if (unlikely(!msg || (uses_buffer && msg->iov_count > 0 && !msg->msg_iov)))
+        return -FI_EINVAL;
+    struct fi_msg_tagged request = *msg;
+    request.data = 0;
+    if (flags & PROBE_FLAGS)
+        return post_probe(ep_of(fid), request, flags);
+    return post_receive(ep_of(fid), &request, OP_TAGGED, flags);
+}
+
+static ssize_t tagged_recvv(struct fid_ep *fid, const struct iovec *pieces, void **desc,
+                            size_t count, fi_addr_t from, uint64_t tag, uint64_t ignore,
+                            void *context)
+{
+    struct fi_msg_tagged request = {pieces, desc, count, from, tag, ignore, .context = context};
+    return tagged_recvmsg(fid, &request, ep_of(fid)->rx.default_flags & FI_COMPLETION);
+}
+
+static ssize_t tagged_recv(struct fid_ep *fid, void *bytes, size_t size, void *desc, fi_addr_t from,
+                           uint64_t tag, uint64_t ignore, void *context)
+{
+    (void)desc;
+    struct iovec piece = {bytes, size};
+    struct fi_msg_tagged request = {&piece, NULL, 1, from, tag, ignore, .context = context};
+    return post_receive(ep_of(fid), &request, OP_TAGGED, ep_of(fid)->rx.default_flags);
+}
+
+void ep_install_receives(struct ep *ep, void *refusal)
+{
+    INSTALL_CALL(ep, recv, refusal);
+    INSTALL_CALL(ep, recvv, refusal);
+    INSTALL_CALL(ep, recvmsg, refusal);
+}
