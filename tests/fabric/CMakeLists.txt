@@ -1,0 +1,57 @@
+# To run some tests by hand: [tests/cluster run 2] BUILD/tests/fabric/fabric-suite TRANSPORT 'GLOB'
+
+add_library(fabric-harness OBJECT
+  harness/bytes.c
+  harness/launch.c
+  harness/main.c
+  harness/node.c
+  harness/process.c
+  harness/rank.c
+  harness/traffic.c)
+target_include_directories(fabric-harness PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(fabric-harness PRIVATE
+  PROVIDER_DIRECTORY="${PROJECT_BINARY_DIR}/${WEFT_PROVIDER_DIR}")
+target_link_libraries(fabric-harness PUBLIC PkgConfig::libfabric PkgConfig::cmocka Threads::Threads)
+
+# add_fabric_suite(name SOURCES file... [LABELS label...] [TIMEOUT seconds])
+#
+# Builds a program of TEST()s, and registers it once for each transport.
+function(add_fabric_suite name)
+  cmake_parse_arguments(PARSE_ARGV 1 suite "" "TIMEOUT" "SOURCES;LABELS")
+  add_executable(${name} ${suite_SOURCES})
+  target_link_libraries(${name} PRIVATE fabric-harness)
+
+  set(under_tcp-local ${WEFT_CLUSTER} run 1)
+  set(under_tcp-ipv4 ${WEFT_CLUSTER} run 2)
+  set(under_tcp-ipv6 ${WEFT_CLUSTER} run 2 ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/ipv6-only)
+  foreach(transport shm shm-no-cma tcp-local tcp-ipv4 tcp-ipv6)
+    weft_add_test(NAME ${name}.${transport}
+      COMMAND ${under_${transport}} $<TARGET_FILE:${name}> ${transport}
+      TIMEOUT ${suite_TIMEOUT}
+      LABELS ${suite_LABELS})
+  endforeach()
+endfunction()
+
+add_fabric_suite(fabric-suite TIMEOUT 120 SOURCES
+  address_vector.c
+  closing.c
+  completion_levels.c
+  completion_queue.c
+  descriptors.c
+  floods.c
+  fork.c
+  getinfo.c
+  guest.c
+  listening.c
+  matching.c
+  messages.c
+  multi_receive.c
+  objects.c
+  probing.c
+  progress.c
+  settings.c
+  sizes.c
+  threads.c
+  truncation.c)
+
+add_fabric_suite(fabric-huge TIMEOUT 150 LABELS huge SOURCES huge.c)

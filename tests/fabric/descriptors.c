@@ -1,0 +1,89 @@
+/* Running out of descriptors names the limit, and neither hangs nor spins. */
+#include "harness/traffic.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { LIMIT = 256, TAG = 7 };
+
+static const char *const LIMIT_NAME = "ulimit -n";
+
+static int hoard[LIMIT], hoarded;
+
+static void hoard_all_but(int spare)
+{
+    struct rlimit limit;
+    check_ok(getrlimit(RLIMIT_NOFILE, &limit));
+    limit.rlim_cur = LIMIT;
+    check_ok(setrlimit(RLIMIT_NOFILE, &limit));
+    for (int fd; (fd = dup(STDERR_FILENO)) >= 0;)
+        hoard[hoarded++] = fd;
+    for (; spare > 0 && hoarded > 0; spare--)
+        close(hoard[--hoarded]);
+}
+
+static void release_hoard(void)
+{
+    while (hoarded > 0)
+        close(hoard[--hoarded]);
+}
+
+TEST(start_up_fails_cleanly_at_every_descriptor, .ranks = 1, .on = SHM | TCP_LOCAL, .may_log = true)
+{
+    struct node node = join(0);
+    const int before = descriptor_count();
+    int spare = 0;
+    for (struct fid_domain *domain;; spare++) {
+        step("%d to spare", spare);
+        clear_log();
+        hoard_all_but(spare);
+        int error = fi_domain(node.fabric, node.info, &domain, NULL);
+        release_hoard();
+        if (!error) {
+            check_ok(fi_close(&domain->fid));
+            break;
+        }
+        check_equal(error, -FI_EMFILE);
+        check(logged(LIMIT_NAME));
+        check_equal(descriptor_count(), before);
+    }
+    check_at_least(spare, 1);
+    node_close(&node);
+}
+
+TEST(sender_without_descriptors_gets_an_error, .may_log = true,
+     .settings = {"FI_WEFT_PEER_TIMEOUT=300ms"})
+{
+    struct node node = join(0);
+    if (rank == 0) {
+        struct request request;
+        hoard_all_but(0);
+        start_send(&node, &request, 1, .flags = FI_DELIVERY_COMPLETE);
+        check(outcome(&node, &request) != 0);
+        check(logged(LIMIT_NAME));
+        release_hoard();
+    }
+    leave(&node);
+}
+
+TEST(receiver_without_descriptors_waits_for_one, .may_log = true)
+{
+    enum { SHORTAGE_MS = 150 };
+    struct node node = join(0);
+    if (rank == 0) {
+        barrier();
+        send_pattern(&node, 1, SMALL, TAG);
+    } else {
+        hoard_all_but(0);
+        barrier();
+        while (!logged(LIMIT_NAME))
+            sleep_ms(1);
+        int64_t start = cpu_ms();
+        sleep_ms(SHORTAGE_MS);
+        check_at_most(cpu_ms() - start, SHORTAGE_MS / 3);
+        release_hoard();
+        recv_pattern(&node, 0, SMALL, TAG);
+    }
+    barrier();
+    node_close(&node);
+}

@@ -1,0 +1,94 @@
+/* What happens while the application makes no call. */
+#include "harness/traffic.h"
+
+TEST(started_sends_arrive_while_the_sender_is_away, .ranks = 2)
+{
+    static const size_t sizes[] = {TINY, 0, SMALL, INJECT_SIZE, MIDDLE, LARGE, (size_t)8 * MIB};
+    struct node node = join(0);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        step("%zu bytes", sizes[i]);
+        if (rank == 0) {
+            struct request request;
+            uint8_t *bytes = pattern_new(sizes[i], i);
+            start_send(&node, &request, 1, .bytes = bytes, .size = sizes[i], .tag = i);
+            barrier();
+            await(&node, &request);
+            guarded_free(bytes, sizes[i]);
+        } else {
+            recv_pattern(&node, 0, sizes[i], i);
+            barrier();
+        }
+    }
+    leave(&node);
+}
+
+TEST(end_of_a_burst_arrives_while_the_sender_is_away, .ranks = 2)
+{
+    struct node node = join(0);
+    uint8_t bytes[SMALL];
+    for (int count = 1; count <= 4096; count *= 4) {
+        step("%d messages", count);
+        for (int i = 0; i < count; i++) {
+            pattern_fill(bytes, SMALL, i);
+            if (rank == 0)
+                post(&node, fi_tinject(node.ep, bytes, SMALL, node.peers[1], i));
+            else
+                recv_pattern(&node, 0, SMALL, i);
+        }
+        barrier();
+    }
+    leave(&node);
+}
+
+TEST(posted_receives_fill_while_the_receiver_is_away, .ranks = 2)
+{
+    struct node node = join(0);
+    for (size_t i = 0; i < SIZE_CLASSES; i++) {
+        struct request request;
+        size_t size = size_classes[i];
+        uint8_t *bytes = rank == 0 ? pattern_new(size, i) : blank_new(size);
+        step("%zu bytes", size);
+        if (rank == 0) {
+            start_send(&node, &request, 1, .bytes = bytes, .size = size,
+                       .flags = FI_MATCH_COMPLETE);
+            await(&node, &request);
+        } else {
+            start_recv(&node, &request, 0, .bytes = bytes, .size = size);
+        }
+        barrier();
+        await(&node, &request);
+        pattern_check(bytes, size, i);
+        guarded_free(bytes, size);
+    }
+    leave(&node);
+}
+
+/* Timers left from the traffic may still fire, so this waits for a quiet spell. */
+TEST(idle_process_does_not_tick, .measures = true)
+{
+    enum { GLANCE_MS = 50, QUIET_MS = 1100 };
+    struct node node = join(0);
+    swap_every_size_class(&node);
+    barrier();
+    int64_t start = cpu_ms(), quiet_since = now_ms(), switches = 0;
+    while (now_ms() - quiet_since < QUIET_MS) {
+        sleep_ms(GLANCE_MS);
+        int64_t latest = background_context_switches();
+        if (latest != switches)
+            quiet_since = now_ms();
+        switches = latest;
+        step("%lld context switches", (long long)switches);
+    }
+    check_at_most(cpu_ms() - start, QUIET_MS / 10);
+    barrier();
+    node_close(&node);
+}
+
+TEST(helper_can_be_turned_off, .settings = {"FI_WEFT_HELPER=off"})
+{
+    int threads = thread_count();
+    struct node node = join(0);
+    swap_every_size_class(&node);
+    check_equal(thread_count(), threads);
+    leave(&node);
+}
