@@ -63,6 +63,14 @@ static inline void list_splice(struct list *to, struct list *from)
     list_init(from);
 }
 
+/* Starts `to` as a new list with all of `from`. Emptying it from the front visits each link once,
+ * even if a visit removes other links or adds to `from`. */
+static inline void list_take(struct list *to, struct list *from)
+{
+    list_init(to);
+    list_splice(to, from);
+}
+
 #define list_first(list, type, member) CONTAINER_OF((list)->next, type, member)
 
 #define list_for_each(at, list) for (struct list *at = (list)->next; at != (list); at = at->next)

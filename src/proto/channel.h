@@ -1,0 +1,76 @@
+/* What a transport gives the engine for each peer: reliable ordered frames, and bulk transfers
+ * between user buffers. The engine's lock covers all of it. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/list.h"
+#include "proto/address.h"
+#include "proto/wire.h"
+
+struct channel;
+
+/* One end of a bulk transfer. The engine sets the first three fields. */
+struct transfer {
+    uint64_t id; /* chosen by the source, and never reused */
+    const struct buffer *buffer;
+    size_t size;
+
+    struct list link;
+    size_t moved;
+    union {
+        struct {
+            uint64_t *landed;    /* sink: one bit for each granule */
+            uint64_t few_landed; /* what `landed` points to in a short transfer */
+            size_t chunks;       /* source: records that point here */
+        } tcp;
+        struct {
+            uint64_t far_address;
+            uint32_t claim, method;
+            bool is_sink;
+        } shm;
+    };
+};
+
+struct channel_ops {
+    /* A source may be withdrawn at any time. Once that returns, nothing touches its buffer. */
+    void (*source_open)(struct channel *, struct transfer *, struct transfer_hint *for_sink);
+    int (*source_start)(struct channel *, struct transfer *, const struct transfer_hint *from_sink);
+    void (*source_close)(struct channel *, struct transfer *);
+
+    /* Likewise a sink. `hint` comes from the source and is rewritten for it. */
+    int (*sink_open)(struct channel *, struct transfer *, struct transfer_hint *hint);
+    void (*sink_close)(struct channel *, struct transfer *);
+
+    /* The frame just committed was the last. Delivers the rest, then reports `ended`. */
+    void (*finish)(struct channel *);
+
+    /* Ends it now, with no further events. No transfer may be open. */
+    void (*close)(struct channel *);
+};
+
+/* Raised only while the transport is being polled. A handler may commit frames, open and close
+ * transfers, and close the channel. */
+struct channel_events {
+    /* A peer has proved who it is. False turns it away. */
+    bool (*admit)(void *context, struct channel *, const struct address *);
+    void (*frame)(struct channel *, struct frame, const void *body);
+    struct transfer *(*find_sink)(struct channel *, uint64_t id);
+
+    /* With EAGAIN the chosen method has failed: open the sink again with an empty hint. */
+    void (*sink_done)(struct channel *, struct transfer *, int error);
+
+    /* With error 0 after finish(). The handler must close the channel. */
+    void (*ended)(struct channel *, int error, const char *why);
+};
+
+enum channel_kind { CHANNEL_SHM, CHANNEL_TCP };
+
+enum { HOST_NAME_SIZE = 64 };
+
+struct channel {
+    enum channel_kind kind;
+    uint32_t eager_limit;      /* longer messages are better offered, */
+    uint32_t eager_limit_idle; /* or this, while nothing else is in flight */
+    const struct channel_ops *ops;
+    void *owner; /* the engine's */
+};

@@ -1,0 +1,298 @@
+/* When to dial which route, and when to give the peer up. */
+#include "proto/mesh/session.h"
+
+#include "base/log.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define STAGGER (30 * MSEC)      /* before the next route joins a race */
+#define HEAD_START (1 * SEC)     /* of a dial that has connected and awaits the peer's answer */
+#define DIAL_PATIENCE (1500 * MSEC) /* a fresh attempt finds a mended rail sooner than a backed-off one */
+#define FIRST_RETRY (20 * MSEC)
+#define LAST_RETRY (500 * MSEC)
+#define LAST_RETRY_UNPROVEN (30 * SEC) /* for an extra rail that has never worked */
+
+/* Refusals must last this long, so that a peer which can only dial in gets its turn. */
+#define REFUSAL_PATIENCE (200 * MSEC)
+#define REFUSAL_PATIENCE_AT_FIRST (2 * SEC)
+
+enum { OUTRUN_PENALTY = 1 << 16, REASON_SIZE = 1024 };
+
+static bool is_dialling(const struct path *path)
+{
+    return path->dialled && path->state < PATH_READY;
+}
+
+/* An interface serves in one rail to a peer, at each end. */
+static bool is_taken(const struct session *session, const struct route *route, uint64_t now)
+{
+    uint32_t local_link = interface_link(session->mesh, route->local);
+    list_for_each (link, &session->paths) {
+        const struct path *path = path_at(link);
+        uint64_t claim = path->state == PATH_CONNECTING ? STAGGER : HEAD_START;
+        bool holds = path_is_healthy(path) || (path->state < PATH_READY && now - path->since < claim);
+        if (holds && (session->ready_paths == 0 || path->local_link == local_link ||
+                      path->remote_link == route->remote.link))
+            return true;
+    }
+    return false;
+}
+
+static int rank_of(const struct session *session, const struct route *route)
+{
+    bool outrun = route->local >= 0 && session->mesh->outrun[route->local];
+    return route->score - (outrun ? OUTRUN_PENALTY : 0);
+}
+
+/* Equal routes go by address, so that both ends prefer the same network. */
+static bool is_better(const struct session *session, const struct route *a, const struct route *b)
+{
+    if (rank_of(session, a) != rank_of(session, b))
+        return rank_of(session, a) > rank_of(session, b);
+    return memcmp(&a->remote.ip, &b->remote.ip, sizeof(struct ip)) < 0;
+}
+
+static struct route *best_free_route(struct session *session, uint64_t now)
+{
+    struct route *best = NULL;
+    for (size_t i = 0; i < session->route_count; i++) {
+        struct route *route = &session->routes[i];
+        if (!route->dialling && now >= route->retry_at &&
+            (!best || is_better(session, route, best)) && !is_taken(session, route, now))
+            best = route;
+    }
+    return best;
+}
+
+static void note_failure(struct session *session, struct route *route, int error,
+                         enum verdict verdict)
+{
+    bool spare = !route->worked && rails_have_healthy(session);
+    uint64_t delay = FIRST_RETRY << min_u64(route->failures++, 16);
+    route->error = error;
+    route->verdict = (uint8_t)verdict;
+    route->retry_at =
+        mesh_now(session->mesh) + min_u64(delay, spare ? LAST_RETRY_UNPROVEN : LAST_RETRY);
+    log_debug("%s from %s: %s", ip_format(route->remote.ip).text,
+              interface_name(session->mesh, route->local),
+              error == ECONNABORTED ? verdict_text(verdict) : error_text(error));
+}
+
+static int dial(struct session *session, struct route *route)
+{
+    struct mesh *mesh = session->mesh;
+    struct network *network = mesh->config.network;
+    if (route->local == SOURCE_NONE)
+        route->local = network->source_for(network, route->remote.ip);
+    if (route->local == SOURCE_NONE)
+        return -ENETUNREACH;
+    struct path *path = path_new(mesh);
+    if (!path)
+        return -ENOMEM;
+    path->session = session;
+    path->dialled = path->socket.wants_write = true;
+    path->route = (int)(route - session->routes);
+    path->remote_ip = route->remote.ip;
+    path->remote_link = route->remote.link;
+    path_set_local(path, route->local);
+
+    const struct interface *from = route->local < 0 ? NULL : &mesh->config.interfaces[route->local];
+    int status = greeting_start(path);
+    if (status == 0)
+        status = network->dial(network, &path->socket, from, path->remote_ip, session->address.port);
+    if (status < 0) {
+        free(path->greeting);
+        free(path);
+        return status;
+    }
+    route->dialling = true;
+    list_append(&session->paths, &path->link);
+    return 0;
+}
+
+void dial_more(struct session *session, uint64_t now)
+{
+    bool wants_rails = now >= session->rails_wanted_from && now < session->rails_wanted_until;
+    if (!wants_rails && rails_have_healthy(session))
+        return;
+    for (struct route *route; (route = best_free_route(session, now));) {
+        int status = dial(session, route);
+        if (status < 0)
+            note_failure(session, route, -status, VERDICT_WELCOME);
+    }
+    session_watch(session);
+}
+
+void dial_succeeded(struct path *path)
+{
+    struct session *session = path->session;
+    bool *outrun = session->mesh->outrun;
+    if (path->route != NO_ROUTE) {
+        struct route *route = &session->routes[path->route];
+        route->dialling &= !path->dialled;
+        route->worked = true;
+        route->error = 0;
+        route->failures = 0;
+        route->retry_at = 0;
+    }
+    /* The race is over, except for dials that the peer may already count as paths. */
+    bool ends_race = session->ready_paths == 0;
+    list_for_each_safe (link, &session->paths) {
+        struct path *rival = path_at(link);
+        if (!ends_race || !is_dialling(rival) || rival->state == PATH_AWAITING_INTRODUCTION)
+            continue;
+        if (rival->state == PATH_CONNECTING && rival->since + STAGGER <= path->since &&
+            rival->local >= 0)
+            outrun[rival->local] = true;
+        path_close(rival);
+    }
+    if (path->local >= 0)
+        outrun[path->local] = false;
+}
+
+static void give_up(struct session *session, int error, const char *summary)
+{
+    char reason[REASON_SIZE];
+    int at = snprintf(reason, sizeof reason, "%s; ", summary);
+    routes_describe(session, reason + at, sizeof reason - (size_t)at);
+    /* A peer that has left has no use for a goodbye. */
+    bool has_left = session->state == SESSION_FINISHING && error == ECONNREFUSED;
+    session_end(session, has_left ? 0 : error, reason);
+}
+
+void dial_failed(struct path *path, int error, enum verdict verdict)
+{
+    struct session *session = path->session;
+    struct route *route = &session->routes[path->route];
+    path_close(path);
+    note_failure(session, route, error, verdict);
+    /* A session that has a path hears the same news there, behind the peer's last frames. */
+    if (verdict == VERDICT_NO_SESSION && !rails_have_healthy(session))
+        give_up(session, ECONNREFUSED, "it refuses the session");
+    else
+        dial_more(session, mesh_now(session->mesh));
+}
+
+/* The error with which a route has said for certain that it does not lead to the peer, or 0. */
+static int refusal_of(const struct route *route)
+{
+    switch (route->error) {
+    case ECONNABORTED:
+        if (route->verdict == VERDICT_WRONG_KEY)
+            return EACCES;
+        if (route->verdict == VERDICT_NO_DESCRIPTORS)
+            return EMFILE;
+        return route->verdict == VERDICT_OTHER_VERSION ? EPROTONOSUPPORT : ECONNREFUSED;
+    case ECONNREFUSED:
+    case EMFILE:
+    case ENFILE:
+        return route->error;
+    default:
+        return 0;
+    }
+}
+
+static bool any_route_worked(const struct session *session)
+{
+    for (size_t i = 0; i < session->route_count; i++)
+        if (session->routes[i].worked)
+            return true;
+    return false;
+}
+
+/* Whether every route that has worked refuses now, or, if none ever has, every one that this host
+ * can dial. A peer that could only dial in cannot be judged by its routes. */
+static int common_refusal(const struct session *session)
+{
+    bool only_worked = any_route_worked(session);
+    int refusal = 0;
+    if (!only_worked && session->peer_number != 0)
+        return 0;
+    for (size_t i = 0; i < session->route_count; i++) {
+        const struct route *route = &session->routes[i];
+        int error = refusal_of(route);
+        if (error == EACCES || error == EPROTONOSUPPORT)
+            return error; /* the peer itself has spoken */
+        if (only_worked ? !route->worked : route->local == SOURCE_NONE)
+            continue;
+        if (error == 0)
+            return 0;
+        refusal = error;
+    }
+    return session->route_count ? refusal : ECONNREFUSED;
+}
+
+/* Returns whether some dial has reached a listener whose process has yet to answer. */
+static bool expire_dials(struct session *session, uint64_t now)
+{
+    struct network *network = session->mesh->config.network;
+    bool reached = false;
+    list_for_each_safe (link, &session->paths) {
+        struct path *path = path_at(link);
+        if (path->state >= PATH_READY)
+            continue;
+        if (now - path->since < DIAL_PATIENCE) {
+            reached |= path->state != PATH_CONNECTING;
+        } else if (path->state == PATH_CONNECTING ||
+                   network->health(network, &path->socket).silent) {
+            if (path->dialled)
+                note_failure(session, &session->routes[path->route], ETIMEDOUT, VERDICT_WELCOME);
+            path_close(path);
+        } else {
+            reached = true;
+        }
+    }
+    return reached;
+}
+
+static void warn_of_silence(struct session *session, uint64_t elapsed)
+{
+    uint64_t timeout = session->mesh->config.peer_timeout;
+    bool warned = session->unanswered_for >= timeout;
+    session->unanswered_for += elapsed;
+    if (!warned && session->unanswered_for >= timeout && timeout >= 10 * SEC)
+        log_warn("%s accepts connections but has not answered for %g s; it may be stopped, and is "
+                 "not given up",
+                 address_format(&session->address).text, (double)timeout / SEC);
+}
+
+static void count_time_without_path(struct session *session, uint64_t elapsed)
+{
+    uint64_t timeout = session->mesh->config.peer_timeout;
+    int refusal = common_refusal(session);
+    uint64_t patience = session->peer_number ? REFUSAL_PATIENCE : REFUSAL_PATIENCE_AT_FIRST;
+    session->refused_for = refusal ? session->refused_for + elapsed : 0;
+    session->pathless_for += elapsed;
+
+    bool has_left = refusal == ECONNREFUSED && session->state == SESSION_FINISHING;
+    if (refusal && (has_left || session->refused_for >= patience || session->pathless_for >= timeout)) {
+        bool has_died = refusal == ECONNREFUSED && session->peer_number;
+        give_up(session, refusal, has_died ? "its process has ended" : "it cannot be connected to");
+    } else if (session->pathless_for >= timeout) {
+        char summary[96];
+        snprintf(summary, sizeof summary, "no working path for %g s (FI_WEFT_PEER_TIMEOUT)",
+                 (double)timeout / SEC);
+        give_up(session, EHOSTUNREACH, summary);
+    }
+}
+
+bool dial_tick(struct session *session, uint64_t now, uint64_t elapsed)
+{
+    bool reached = expire_dials(session, now);
+    dial_more(session, now);
+    if (!rails_have_healthy(session)) {
+        /* A kernel that accepts a connection vouches for its process, however busy that is. */
+        if (reached)
+            warn_of_silence(session, elapsed);
+        else
+            count_time_without_path(session, elapsed);
+        return true;
+    }
+    session->pathless_for = session->refused_for = session->unanswered_for = 0;
+    list_for_each (link, &session->paths)
+        if (path_at(link)->state < PATH_READY)
+            return true;
+    return now < session->rails_wanted_until;
+}

@@ -1,0 +1,140 @@
+/* The mesh's entry points: they hand each event to the session or path that it concerns. */
+#include "proto/mesh/session.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+struct mesh *mesh_open(const struct mesh_config *config)
+{
+    struct mesh *mesh = calloc(1, sizeof *mesh);
+    char *inbox = malloc(INBOX_SIZE);
+    if (!mesh || !inbox) {
+        free(mesh);
+        free(inbox);
+        return NULL;
+    }
+    mesh->config = *config;
+    mesh->id = address_id(&config->address);
+    mesh->inbox = inbox;
+    list_init(&mesh->dirty);
+    list_init(&mesh->watched);
+    list_init(&mesh->strangers);
+    list_init(&mesh->closed_paths);
+    list_init(&mesh->closed_sessions);
+    block_cache_init(&mesh->blocks);
+    pool_init(&mesh->chunks, sizeof(struct chunk));
+    return mesh;
+}
+
+static void free_closed(struct mesh *mesh)
+{
+    list_for_each_safe (link, &mesh->closed_paths)
+        free(path_at(link));
+    list_init(&mesh->closed_paths);
+    list_for_each_safe (link, &mesh->closed_sessions)
+        free(CONTAINER_OF(link, struct session, dirty_link));
+    list_init(&mesh->closed_sessions);
+}
+
+void mesh_close(struct mesh *mesh)
+{
+    assert(mesh->sessions.count == 0);
+    while (!list_empty(&mesh->strangers))
+        path_close(path_at(mesh->strangers.next));
+    free_closed(mesh);
+    map_clear(&mesh->sessions);
+    block_cache_destroy(&mesh->blocks);
+    pool_destroy(&mesh->chunks);
+    free(mesh->inbox);
+    free(mesh);
+}
+
+struct channel *mesh_connect(struct mesh *mesh, const struct address *address)
+{
+    struct session *session = session_open(mesh, address);
+    if (!session)
+        return NULL;
+    struct ip ips[ADDRESS_IPS_MAX];
+    struct interface remotes[ADDRESS_IPS_MAX];
+    size_t count = address_ips(address, ips);
+    /* Nothing is known of them yet, so the local end decides their scores. */
+    for (size_t i = 0; i < count; i++)
+        remotes[i] = (struct interface){.ip = ips[i], .speed = UINT32_MAX};
+    routes_add(session, remotes, count);
+    dial_more(session, mesh_now(mesh));
+    return &session->channel;
+}
+
+bool mesh_readable(struct socket *socket)
+{
+    struct path *path = CONTAINER_OF(socket, struct path, socket);
+    if (likely(path->state == PATH_READY))
+        return path_read(path);
+    if (path->state == PATH_RETIRED)
+        return path_drain(path);
+    return path->state != PATH_CLOSED && greeting_continue(path);
+}
+
+void mesh_writable(struct socket *socket)
+{
+    struct path *path = CONTAINER_OF(socket, struct path, socket);
+    if (path->state == PATH_READY) {
+        path_want_write(path, false);
+        session_urge(&path->session->channel);
+    } else if (path->state < PATH_READY) {
+        greeting_continue(path);
+    }
+}
+
+static NOINLINE bool flush_dirty(struct mesh *mesh)
+{
+    bool wrote = false;
+    struct list turn;
+    mesh->urgent = false;
+    for (list_take(&turn, &mesh->dirty); !list_empty(&turn);) {
+        struct session *session = list_first(&turn, struct session, dirty_link);
+        list_detach(&session->dirty_link);
+        wrote |= session_flush(session);
+    }
+    return wrote;
+}
+
+bool mesh_flush(struct mesh *mesh)
+{
+    bool wrote = mesh_is_dirty(mesh) && flush_dirty(mesh);
+    mesh->flushes++;
+    if (unlikely(!list_empty(&mesh->closed_paths) || !list_empty(&mesh->closed_sessions)))
+        free_closed(mesh);
+    return wrote;
+}
+
+bool mesh_is_dirty(const struct mesh *mesh)
+{
+    return !list_empty(&mesh->dirty);
+}
+
+bool mesh_is_urgent(const struct mesh *mesh)
+{
+    return mesh->urgent;
+}
+
+uint64_t mesh_deadline(const struct mesh *mesh)
+{
+    return list_empty(&mesh->watched) && mesh->stranger_count == 0 ? NEVER : mesh->last_tick + TICK;
+}
+
+void mesh_tick(struct mesh *mesh)
+{
+    uint64_t now = mesh_now(mesh);
+    /* Time for which this process was idle or stopped does not count against its peers. */
+    uint64_t elapsed = min_u64(now - mesh->last_tick, 10 * TICK);
+    mesh->last_tick = now;
+    strangers_tick(mesh, now);
+
+    struct list turn;
+    for (list_take(&turn, &mesh->watched); !list_empty(&turn);) {
+        struct session *session = list_first(&turn, struct session, watched_link);
+        list_detach(&session->watched_link);
+        session_tick(session, now, elapsed);
+    }
+}

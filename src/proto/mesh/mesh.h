@@ -1,0 +1,109 @@
+/* The mesh: one worker's TCP sessions, with their handshakes, replay, striping and failover.
+ *
+ * It makes no system call and reads no clock. Sockets and time come through `struct network`,
+ * which src/transport/tcp implements for real and the tests' simulator in memory. */
+#pragma once
+
+#include "proto/handshake.h"
+
+#include <sys/types.h>
+
+struct mesh;
+struct path; /* one connection */
+
+/* What the network keeps in each path. */
+struct socket {
+    int handle;
+    bool wants_write; /* report it with mesh_writable() as well as with mesh_readable() */
+};
+
+struct socket_health {
+    bool silent;       /* the far kernel is not answering what was sent */
+    bool drained;      /* the far kernel has everything that was written */
+    uint64_t round_trip; /* the shortest seen */
+    uint64_t quiet_for;  /* since the far kernel was last heard */
+};
+
+/* Where this host's routing table would send an address, if not by one of its interfaces. */
+enum { SOURCE_NONE = -1, SOURCE_OWN = -2 };
+
+/* Calls never block. They return a negative errno, with -EAGAIN for "not now". */
+struct network {
+    /* `from` is null for an address of this host. The socket starts with `wants_write`. */
+    int (*dial)(struct network *, struct socket *, const struct interface *from, struct ip to,
+                uint16_t port);
+    ssize_t (*read)(struct network *, struct socket *, const struct iovec *, size_t count);
+    ssize_t (*write)(struct network *, struct socket *, const struct iovec *, size_t count);
+    void (*interest_changed)(struct network *, struct socket *);
+    void (*close)(struct network *, struct socket *);
+    struct socket_health (*health)(struct network *, struct socket *);
+    int (*source_for)(struct network *, struct ip to); /* an index into the interfaces */
+    uint64_t (*now)(struct network *);
+    void (*random)(struct network *, void *bytes, size_t size);
+};
+
+struct mesh_config {
+    struct network *network;
+    const struct channel_events *events;
+    void *context; /* for events->admit */
+    struct address address;
+    struct key job_key;
+    uint64_t peer_timeout;
+    char host[HOST_NAME_SIZE];
+    size_t interface_count;
+    struct interface interfaces[INTERFACES_MAX];
+    char interface_names[INTERFACES_MAX][INTERFACE_NAME_SIZE];
+};
+
+struct mesh *mesh_open(const struct mesh_config *config);
+
+/* Every channel must have been closed. */
+void mesh_close(struct mesh *mesh);
+
+/* Frames may be committed at once. Null if memory has run out. */
+struct channel *mesh_connect(struct mesh *mesh, const struct address *address);
+
+/* False while too many connections have yet to prove themselves: leave the rest in the queue. */
+bool mesh_can_accept(const struct mesh *mesh);
+
+/* Null if memory has run out, and the handle is then still the caller's. */
+struct socket *mesh_accept(struct mesh *mesh, int handle, struct ip local, struct ip remote);
+
+/* Frees a descriptor by closing a connection that has said nothing. False if there is none. */
+bool mesh_evict_stranger(struct mesh *mesh);
+
+/* A closed socket stays valid, and is ignored, until the next mesh_flush(). Reading returns true
+ * if there was anything to read. */
+bool mesh_readable(struct socket *socket);
+void mesh_writable(struct socket *socket);
+
+/* Writes what is waiting, and ends a burst. True if it wrote anything. Not from an event. */
+bool mesh_flush(struct mesh *mesh);
+
+/* Whether a flush has work to do, and whether some of that should not wait for the next poll. */
+bool mesh_is_dirty(const struct mesh *mesh);
+bool mesh_is_urgent(const struct mesh *mesh);
+
+/* Timers. The deadline is NEVER in a mesh with nothing to watch. */
+uint64_t mesh_deadline(const struct mesh *mesh);
+void mesh_tick(struct mesh *mesh);
+
+/* ---- Sending on a channel ---- */
+
+/* Room for a body, or null while too much awaits acknowledgement. */
+void *session_reserve(struct channel *channel, size_t size);
+
+/* Queues the frame for the next flush. */
+void session_commit(struct channel *channel, struct frame frame);
+
+/* The application's frame: it goes now, unless it is part of a burst. Not from an event. */
+void session_push(struct channel *channel);
+
+/* Someone is waiting for what was committed: it goes at the end of this poll. */
+void session_urge(struct channel *channel);
+
+/* Bytes of frames that the peer has yet to acknowledge. */
+size_t session_in_flight(const struct channel *channel);
+
+/* As the peer calls itself, or empty before it has answered. */
+const char *session_host(const struct channel *channel);

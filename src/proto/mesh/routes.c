@@ -1,0 +1,113 @@
+/* A session's match table: the pairs of a local and a remote address that might make a path. */
+#include "proto/mesh/session.h"
+
+#include "base/log.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+const char *interface_name(const struct mesh *mesh, int local)
+{
+    return local < 0 ? "this host" : mesh->config.interface_names[local];
+}
+
+int interface_with_ip(const struct mesh *mesh, struct ip ip)
+{
+    for (size_t i = 0; i < mesh->config.interface_count; i++)
+        if (ip_equal(mesh->config.interfaces[i].ip, ip))
+            return (int)i;
+    return SOURCE_NONE;
+}
+
+uint32_t interface_link(const struct mesh *mesh, int local)
+{
+    if (local < 0)
+        return local == SOURCE_OWN ? LOOPBACK_LINK : 0;
+    return mesh->config.interfaces[local].link;
+}
+
+int routes_find(const struct session *session, int local, struct ip remote)
+{
+    for (size_t i = 0; i < session->route_count; i++)
+        if (session->routes[i].local == local && ip_equal(session->routes[i].remote.ip, remote))
+            return (int)i;
+    return NO_ROUTE;
+}
+
+static void put_route(struct session *session, int local, const struct interface *remote)
+{
+    int index = routes_find(session, local, remote->ip);
+    if (index == NO_ROUTE) {
+        if (session->route_count == ROUTES_MAX)
+            return;
+        struct route *routes = realloc(session->routes, (session->route_count + 1) * sizeof *routes);
+        if (!routes) {
+            session_fail_later(session, ENOMEM);
+            return;
+        }
+        session->routes = routes;
+        index = (int)session->route_count++;
+        routes[index] = (struct route){.local = local};
+    }
+    struct route *route = &session->routes[index];
+    route->remote = *remote;
+    if (local == SOURCE_OWN)
+        route->remote.link = LOOPBACK_LINK;
+    else if (local >= 0)
+        route->score = interface_pair_score(&session->mesh->config.interfaces[local], remote);
+}
+
+/* A neighbour is tried from each interface on its subnet, and any other as it is routed. */
+static void put_routes_to(struct session *session, const struct interface *remote, int source)
+{
+    const struct mesh_config *config = &session->mesh->config;
+    bool is_neighbour = false;
+    for (size_t i = 0; i < config->interface_count; i++) {
+        if (interface_shares_subnet(&config->interfaces[i], remote->ip)) {
+            put_route(session, (int)i, remote);
+            is_neighbour = true;
+        }
+    }
+    if (!is_neighbour)
+        put_route(session, source, remote);
+}
+
+void routes_add(struct session *session, const struct interface *remotes, size_t count)
+{
+    struct network *network = session->mesh->config.network;
+    size_t own = 0;
+    for (size_t i = 0; i < count; i++) {
+        int source = network->source_for(network, remotes[i].ip);
+        if (source == SOURCE_OWN)
+            own++;
+        else
+            put_routes_to(session, &remotes[i], source);
+    }
+    /* An address that this host has too, as with a container bridge, leads back here. That is the
+     * way to the peer only if it has no other. */
+    for (size_t i = 0; own == count && i < count; i++)
+        if (!ip_is_link_local(remotes[i].ip) || count == 1)
+            put_route(session, SOURCE_OWN, &remotes[i]);
+}
+
+static const char *last_answer(const struct route *route)
+{
+    if (route->error == ECONNABORTED)
+        return verdict_text(route->verdict);
+    if (route->error == ETIMEDOUT || (route->error == 0 && route->dialling))
+        return "no answer";
+    return route->error ? error_text(route->error) : "not tried";
+}
+
+void routes_describe(const struct session *session, char *text, size_t size)
+{
+    size_t at = (size_t)snprintf(text, size, "%s",
+                                 session->route_count ? "tried" : "it has no address to dial");
+    for (size_t i = 0; i < session->route_count && at < size; i++) {
+        const struct route *route = &session->routes[i];
+        at += (size_t)snprintf(text + at, size - at, "%s %s port %u from %s: %s", i ? ";" : "",
+                               ip_format(route->remote.ip).text, session->address.port,
+                               interface_name(session->mesh, route->local), last_answer(route));
+    }
+}

@@ -1,0 +1,235 @@
+/* A session's life, and its stream of frames on the sending side. */
+#include "proto/mesh/session.h"
+
+#include "base/log.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum {
+    BATCH_BYTES = 60 * KIB, /* about what the kernel passes down its stack as one packet */
+    EAGER_LIMIT = 32 * KIB,
+    EAGER_LIMIT_IDLE = 128 * KIB,
+};
+
+/* A send that follows a write this closely, with no poll between them, starts a batch. */
+#define BURST_GAP (10 * USEC)
+
+/* How long a goodbye waits for a peer that has everything else, at least in its kernel. */
+#define GOODBYE_PATIENCE (500 * MSEC)
+
+void session_watch(struct session *session)
+{
+    list_append_once(&session->mesh->watched, &session->watched_link);
+}
+
+void session_end(struct session *session, int error, const char *why)
+{
+    session->mesh->config.events->ended(&session->channel, error, why);
+}
+
+void session_fail_later(struct session *session, int error)
+{
+    session->failure = error;
+    session_urge(&session->channel);
+}
+
+static void session_finish(struct channel *channel)
+{
+    struct session *session = session_of(channel);
+    session->state = SESSION_FINISHING;
+    session_urge(channel);
+    session_watch(session);
+}
+
+static void session_close(struct channel *channel)
+{
+    struct session *session = session_of(channel);
+    struct mesh *mesh = session->mesh;
+    session->state = SESSION_CLOSED;
+    /* A last acknowledgement spares a leaving peer the detour of dialling again to find out. */
+    if (session->ordered && session->taken != session->taken_reported) {
+        session->ordered->ack_due = true;
+        path_write(session->ordered);
+    }
+    while (!list_empty(&session->paths))
+        path_close(path_at(session->paths.next));
+    strangers_forget(mesh, session->id);
+    replay_trim(&session->replay, &mesh->blocks, session->replay.end);
+    free(session->routes);
+    map_remove(&mesh->sessions, session->id.words[0]);
+    list_remove(&session->watched_link);
+    list_remove(&session->dirty_link);
+    list_append(&mesh->closed_sessions, &session->dirty_link);
+}
+
+static const struct channel_ops session_ops = {
+    .source_open = stripe_source_open,
+    .source_start = stripe_source_start,
+    .source_close = stripe_source_close,
+    .sink_open = sink_open,
+    .sink_close = sink_close,
+    .finish = session_finish,
+    .close = session_close,
+};
+
+struct session *session_open(struct mesh *mesh, const struct address *address)
+{
+    struct public_id id = address_id(address);
+    struct session *session = calloc(1, sizeof *session);
+    if (!session || map_put(&mesh->sessions, id.words[0], session) < 0) {
+        free(session);
+        return NULL;
+    }
+    session->channel = (struct channel){.kind = CHANNEL_TCP,
+                                        .eager_limit = EAGER_LIMIT,
+                                        .eager_limit_idle = EAGER_LIMIT_IDLE,
+                                        .ops = &session_ops};
+    session->mesh = mesh;
+    session->address = *address;
+    session->id = id;
+    session->number = ++mesh->sessions_opened;
+    replay_init(&session->replay);
+    list_init(&session->dirty_link);
+    list_init(&session->watched_link);
+    list_init(&session->sources);
+    list_init(&session->orphans);
+    list_init(&session->paths);
+    session_watch(session);
+    return session;
+}
+
+static NOINLINE bool make_room(struct session *session, size_t size)
+{
+    if (session_in_flight(&session->channel) >= REPLAY_WINDOW)
+        return false;
+    bool in_burst = session->replay.end - session->pushed_end >= KIB;
+    if (replay_extend(&session->replay, &session->mesh->blocks, size, in_burst))
+        return true;
+    /* With frames in flight, an acknowledgement will bring a block back. */
+    if (session_in_flight(&session->channel) == 0)
+        session_fail_later(session, ENOMEM);
+    return false;
+}
+
+ALWAYS_INLINE void *session_reserve(struct channel *channel, size_t size)
+{
+    struct session *session = session_of(channel);
+    size += sizeof(struct frame);
+    if (unlikely(!replay_has_room(&session->replay, size)) && !make_room(session, size))
+        return NULL;
+    return session->replay.next + sizeof(struct frame);
+}
+
+ALWAYS_INLINE void session_commit(struct channel *channel, struct frame frame)
+{
+    struct session *session = session_of(channel);
+    *(struct frame *)session->replay.next = frame;
+    replay_append(&session->replay, sizeof frame + frame.size);
+    session_mark_dirty(session);
+}
+
+static NOINLINE void push_unless_in_burst(struct session *session)
+{
+    struct mesh *mesh = session->mesh;
+    bool follows_write = session->pushed_flush == mesh->flushes &&
+                         session->replay.end - session->pushed_end < BATCH_BYTES;
+    if (follows_write && mesh_now(mesh) - session->pushed_at < BURST_GAP) {
+        session->batching = true;
+        return;
+    }
+    if (session->ordered)
+        path_write(session->ordered);
+    session->pushed_flush = mesh->flushes;
+    session->pushed_at = mesh_now(mesh);
+}
+
+ALWAYS_INLINE void session_push(struct channel *channel)
+{
+    struct session *session = session_of(channel);
+    if (!session->batching || session->replay.end - session->pushed_end >= BATCH_BYTES)
+        push_unless_in_burst(session);
+}
+
+void session_urge(struct channel *channel)
+{
+    struct session *session = session_of(channel);
+    session_mark_dirty(session);
+    session->mesh->urgent = true;
+}
+
+size_t session_in_flight(const struct channel *channel)
+{
+    const struct session *session = session_of(channel);
+    return session->replay.end - session->acknowledged;
+}
+
+const char *session_host(const struct channel *channel)
+{
+    return session_of(channel)->host;
+}
+
+void session_trim(struct session *session)
+{
+    /* During a replay the peer may acknowledge frames that are still being written. */
+    uint64_t unwritten =
+        session->ordered && !session->must_resume ? session->ordered->out.frames_at : NEVER;
+    replay_trim(&session->replay, &session->mesh->blocks,
+                min_u64(session->acknowledged, unwritten));
+}
+
+bool session_flush(struct session *session)
+{
+    if (unlikely(session->failure)) {
+        session_end(session, session->failure, error_text(session->failure));
+        return true;
+    }
+    if (unlikely(session->state == SESSION_FINISHING) &&
+        session_in_flight(&session->channel) == 0) {
+        session_end(session, 0, NULL);
+        return true;
+    }
+    bool wrote = false;
+    list_for_each (link, &session->paths)
+        if (path_at(link)->state == PATH_READY)
+            wrote |= path_write(path_at(link));
+    return wrote;
+}
+
+/* An acknowledgement rides on other traffic for a tick, and then goes by itself. */
+static bool acknowledge_in_time(struct session *session)
+{
+    if (session->taken == session->taken_reported)
+        return false;
+    if (++session->ticks_unreported > 1 && session->ordered) {
+        session->ordered->ack_due = true;
+        session_urge(&session->channel);
+    }
+    return true;
+}
+
+static bool goodbye_is_enough(const struct session *session)
+{
+    const struct path *path = session->ordered;
+    bool only_goodbye_left = session_in_flight(&session->channel) <= sizeof(struct frame);
+    bool in_far_kernel = path && path_is_healthy(path) && !session->must_resume &&
+                         path->out.frames_at == session->replay.end && !path->unverified;
+    return session->finishing_for >= GOODBYE_PATIENCE && (only_goodbye_left || in_far_kernel);
+}
+
+void session_tick(struct session *session, uint64_t now, uint64_t elapsed)
+{
+    bool busy = acknowledge_in_time(session);
+    busy |= rails_tick(session, now);
+    if (session->state == SESSION_FINISHING) {
+        session->finishing_for += elapsed;
+        if (goodbye_is_enough(session)) {
+            session_end(session, 0, NULL);
+            return;
+        }
+        busy = true;
+    }
+    busy |= dial_tick(session, now, elapsed);
+    if (busy && session->state != SESSION_CLOSED)
+        session_watch(session);
+}

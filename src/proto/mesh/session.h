@@ -1,0 +1,312 @@
+/* The mesh's own structures.
+ *
+ * A session with a peer outlives its paths. The engine's frames form one numbered stream of bytes
+ * each way, which travels on one path at a time. When that path fails, the sender goes back to the
+ * last acknowledged position on another, and the receiver skips what it has already taken: no
+ * agreement is needed, and a straggler on the old path does no harm. Bulk chunks use every path. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "base/pool.h"
+#include "proto/mesh/mesh.h"
+#include "proto/mesh/replay.h"
+
+enum {
+    REPLAY_WINDOW = 2 * MIB, /* unacknowledged bytes at which a session stops taking frames */
+    ROUTES_MAX = 64,
+    DROPS_MAX = 4,
+    NO_ROUTE = -1,
+    INBOX_SIZE = 256 * KIB,
+};
+
+#define LOOPBACK_LINK UINT32_MAX /* all ways to a peer on this host are one rail */
+#define TICK (10 * MSEC)
+#define SECOND_DIALLER_DELAY (200 * MSEC) /* keeps both ends from dialling a rail at once */
+
+struct mesh {
+    struct mesh_config config;
+    struct public_id id;
+    struct map sessions; /* by the first word of the peer's id */
+    uint64_t sessions_opened;
+
+    struct list dirty; /* sessions with something to write */
+    bool urgent;
+    uint64_t flushes;
+    struct list watched; /* sessions that need the tick */
+    uint64_t last_tick;
+
+    struct list strangers; /* accepted paths that have yet to prove themselves, oldest first */
+    size_t stranger_count;
+    struct list closed_paths, closed_sessions; /* freed by the next flush */
+
+    bool outrun[INTERFACES_MAX]; /* lost its last race without an answer: dial from it later */
+    struct {
+        uint32_t link;
+        char host[HOST_NAME_SIZE];
+        uint64_t time;
+    } last_fault; /* the ranks of a host share their rails: one line does for all */
+    uint64_t next_refusal_warning, next_sweep;
+
+    struct block_cache blocks;
+    struct pool chunks;
+    char *inbox; /* every path reads into this, and keeps only what is left of a frame */
+};
+
+/* One pair of a local and a remote address, and what dialling it last gave. */
+struct route {
+    struct interface remote; /* with link 0 until the peer has introduced itself */
+    int local;               /* an index into the mesh's interfaces, or SOURCE_OWN */
+    int score;
+    bool dialling, worked;
+    uint8_t verdict; /* of a refused handshake, with error ECONNABORTED */
+    int error;
+    unsigned failures;
+    uint64_t retry_at;
+};
+
+enum path_state {
+    PATH_CONNECTING,
+    PATH_AWAITING_HELLO,
+    PATH_AWAITING_CHALLENGE,
+    PATH_AWAITING_INTRODUCTION,
+    PATH_ANSWERING, /* the acceptor is writing its introduction */
+    PATH_READY,
+    PATH_RETIRED, /* unused, and open only until the peer has heard so */
+    PATH_CLOSED,
+};
+
+struct PACKED ack_frame {
+    struct frame frame;
+    struct wire_ack ack;
+};
+
+struct PACKED count_frame {
+    struct frame frame;
+    struct wire_count count;
+};
+
+struct PACKED chunk_frame {
+    struct frame frame;
+    struct wire_chunk chunk;
+};
+
+/* Part of a transfer, from when a path takes it until the peer's receipt. */
+struct chunk {
+    struct list link;
+    struct chunk_frame header;
+    struct transfer *source; /* null once that is closed */
+    char *rescued;           /* a copy of the payload, if it was closed in mid-write */
+    uint64_t sent_at;
+    bool duplicated; /* another path has it too */
+};
+
+/* What a path is writing, in this order. It plans again only when all of it has gone. */
+struct outbound {
+    char control[sizeof(struct ack_frame) + (1 + DROPS_MAX) * sizeof(struct count_frame)];
+    size_t control_at, control_end;
+    uint64_t frames_at, frames_end;
+    struct list staged; /* chunks */
+    size_t chunk_at;    /* bytes written of the first */
+};
+
+struct inbound {
+    bool has_position;
+    uint64_t position; /* of the next engine frame on this path */
+    char *leftover;    /* the start of a frame: points at `short_leftover` if it fits */
+    size_t leftover_size;
+    char short_leftover[sizeof(struct chunk_frame)];
+
+    struct transfer *sink; /* of the chunk being read, or null to discard it */
+    uint64_t chunk_start, chunk_at, chunk_end;
+    bool chunk_wants_receipt;
+    uint64_t chunks, chunks_reported;
+};
+
+struct path {
+    struct socket socket;
+    enum path_state state;
+    struct list link; /* in its session, among the strangers, or among the closed */
+    struct mesh *mesh;
+    struct session *session;
+    struct greeting *greeting; /* until it is ready */
+    uint64_t id;               /* the same at both ends */
+    uint64_t since;            /* of this state */
+    bool dialled;
+    int route;
+    int local; /* as in a route */
+    struct ip remote_ip;
+    uint32_t local_link, remote_link;
+
+    struct outbound out;
+    struct inbound in;
+    bool ack_due;
+    int broken;      /* why a write failed: read to the end, and write no more */
+    bool unverified; /* the far kernel may not have all that was written */
+    bool suspect;
+    uint64_t silent_since, round_trip;
+
+    struct list flying; /* chunks written and not yet receipted */
+    size_t load;        /* their bytes, and those of the staged */
+    uint64_t receipts;
+    uint64_t busy_since, timed_bytes, timed_ns, timed_at; /* a fading measure of its rate */
+};
+
+enum session_state { SESSION_OPEN, SESSION_FINISHING, SESSION_CLOSED };
+
+struct session {
+    struct channel channel;
+    struct mesh *mesh;
+    enum session_state state;
+    struct list dirty_link, watched_link;
+
+    struct replay replay;
+    uint64_t acknowledged; /* by the peer */
+    struct path *ordered;  /* carries the stream */
+    bool must_resume, batching;
+    uint64_t pushed_flush, pushed_at, pushed_end; /* when the stream was last written */
+
+    uint64_t taken, taken_reported; /* of the peer's stream */
+    unsigned ticks_unreported;
+
+    struct list sources; /* with bytes that no chunk covers yet */
+    struct list orphans; /* chunks whose path has failed */
+    size_t bulk_waiting; /* the bytes of both */
+    size_t open_sources, open_sinks;
+
+    struct list paths;
+    size_t ready_paths;
+    struct count_frame drops[DROPS_MAX]; /* to tell the peer */
+    size_t drop_count;
+
+    struct address address;
+    struct public_id id;
+    uint64_t number, peer_number;
+    char host[HOST_NAME_SIZE];
+
+    struct route *routes;
+    size_t route_count;
+    uint64_t rails_wanted_from, rails_wanted_until;
+    uint64_t bulk_seen; /* since the other rails were last asked for */
+    uint64_t pathless_for, refused_for, unanswered_for, finishing_for;
+    struct {
+        int error, local;
+        struct ip remote_ip;
+        uint64_t time;
+    } fault; /* to log once it is clear that the session survives */
+    int failure; /* found where no event may be raised */
+};
+
+static inline struct session *session_of(const struct channel *channel)
+{
+    return CONTAINER_OF(channel, struct session, channel);
+}
+
+static inline struct path *path_at(const struct list *link)
+{
+    return CONTAINER_OF(link, struct path, link);
+}
+
+static inline uint64_t mesh_now(const struct mesh *mesh)
+{
+    return mesh->config.network->now(mesh->config.network);
+}
+
+/* The side with the lower id settles what both must agree on. */
+static inline bool session_leads(const struct session *session)
+{
+    return memcmp(&session->mesh->id, &session->id, sizeof session->id) < 0;
+}
+
+static inline bool path_is_healthy(const struct path *path)
+{
+    return path->state == PATH_READY && !path->suspect && !path->broken;
+}
+
+static inline bool session_has_bulk(const struct session *session)
+{
+    return session->bulk_waiting > 0;
+}
+
+static inline void session_mark_dirty(struct session *session)
+{
+    list_append_once(&session->mesh->dirty, &session->dirty_link);
+}
+
+/* session.c */
+struct session *session_open(struct mesh *mesh, const struct address *address);
+void session_watch(struct session *session);
+void session_end(struct session *session, int error, const char *why);
+void session_fail_later(struct session *session, int error);
+void session_trim(struct session *session);
+bool session_flush(struct session *session);
+void session_tick(struct session *session, uint64_t now, uint64_t elapsed);
+
+/* path.c */
+struct path *path_new(struct mesh *mesh);
+void path_set_local(struct path *path, int local);
+void path_want_write(struct path *path, bool wanted);
+void path_withdraw(struct path *path);
+void path_close(struct path *path);
+void path_failed(struct path *path, int error);
+
+/* greeting.c */
+int greeting_start(struct path *path);
+bool greeting_continue(struct path *path);
+void strangers_forget(struct mesh *mesh, struct public_id id);
+void strangers_tick(struct mesh *mesh, uint64_t now);
+
+/* routes.c */
+void routes_add(struct session *session, const struct interface *remotes, size_t count);
+int routes_find(const struct session *session, int local, struct ip remote);
+void routes_describe(const struct session *session, char *text, size_t size);
+int interface_with_ip(const struct mesh *mesh, struct ip ip);
+uint32_t interface_link(const struct mesh *mesh, int local);
+const char *interface_name(const struct mesh *mesh, int local);
+
+/* dial.c */
+void dial_more(struct session *session, uint64_t now);
+void dial_succeeded(struct path *path);
+void dial_failed(struct path *path, int error, enum verdict verdict);
+bool dial_tick(struct session *session, uint64_t now, uint64_t elapsed);
+
+/* rails.c */
+void rails_add(struct path *path);
+void rails_remove(struct path *path, int error);
+void rails_want_all(struct session *session, uint64_t delay);
+void rails_on_drop(struct path *via, uint64_t id, bool fault);
+void rails_on_resume(struct path *path);
+bool rails_have_healthy(const struct session *session);
+bool rails_tick(struct session *session, uint64_t now);
+
+/* reader.c, writer.c */
+bool path_read(struct path *path);
+bool path_drain(struct path *path);
+void path_stop_reading(struct path *path);
+bool path_write(struct path *path);
+
+/* stripe.c */
+void stripe_stage(struct path *path);
+bool stripe_on_receipt(struct path *path, uint64_t chunks);
+void stripe_release_path(struct path *path);
+void stripe_note_bulk(struct session *session, size_t size, uint64_t delay);
+double stripe_rate(const struct path *path);
+void stripe_source_open(struct channel *, struct transfer *, struct transfer_hint *);
+int stripe_source_start(struct channel *, struct transfer *, const struct transfer_hint *);
+void stripe_source_close(struct channel *, struct transfer *);
+
+static inline struct chunk *chunk_at(const struct list *link)
+{
+    return CONTAINER_OF(link, struct chunk, link);
+}
+
+static inline size_t chunk_size(const struct chunk *chunk)
+{
+    return chunk->header.frame.size - sizeof(struct wire_chunk);
+}
+
+/* sink.c */
+bool sink_begin_chunk(struct path *path, struct chunk_frame header);
+void sink_end_chunk(struct path *path);
+int sink_open(struct channel *, struct transfer *, struct transfer_hint *);
+void sink_close(struct channel *, struct transfer *);

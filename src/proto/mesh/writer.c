@@ -1,0 +1,170 @@
+/* Gathers a path's acknowledgements, frames and chunks into one write. */
+#include "proto/mesh/session.h"
+
+#include <errno.h>
+
+enum {
+    PIECES_MAX = 64,
+    ACK_ALONGSIDE = 4 * KIB, /* below this, a plain send is worth more than the memory */
+};
+
+static bool has_unwritten(const struct outbound *out)
+{
+    return out->control_at < out->control_end || out->frames_at < out->frames_end ||
+           !list_empty(&out->staged);
+}
+
+static void add_control(struct outbound *out, const void *frame, size_t size)
+{
+    memcpy(out->control + out->control_end, frame, size);
+    out->control_end += size;
+}
+
+static void plan_ack(struct path *path)
+{
+    struct session *session = path->session;
+    struct ack_frame frame = {{sizeof frame.ack, FRAME_ACK, 0, 0},
+                              {session->taken, path->in.chunks}};
+    add_control(&path->out, &frame, sizeof frame);
+    path->ack_due = false;
+    path->in.chunks_reported = path->in.chunks;
+    /* Only a failure of the ordered path leads to a repeat, so only there does it count. */
+    if (path == session->ordered) {
+        session->taken_reported = session->taken;
+        session->ticks_unreported = 0;
+    }
+}
+
+static bool ack_should_ride(const struct path *path)
+{
+    const struct session *session = path->session;
+    return session->taken - session->taken_reported >= ACK_ALONGSIDE ||
+           session->ticks_unreported > 0 || session->state != SESSION_OPEN ||
+           path->in.chunks != path->in.chunks_reported;
+}
+
+static void plan_stream(struct path *path)
+{
+    struct session *session = path->session;
+    struct outbound *out = &path->out;
+    if (unlikely(session->drop_count > 0)) {
+        add_control(out, session->drops, session->drop_count * sizeof *session->drops);
+        session->drop_count = 0;
+    }
+    if (unlikely(session->must_resume)) {
+        struct count_frame resume = {{sizeof resume.count, FRAME_RESUME, 0, 0},
+                                     {session->acknowledged}};
+        add_control(out, &resume, sizeof resume);
+        out->frames_at = session->acknowledged;
+        session->must_resume = false;
+    }
+    out->frames_end = session->pushed_end = session->replay.end;
+    session->batching = false;
+}
+
+static void plan(struct path *path)
+{
+    struct session *session = path->session;
+    struct outbound *out = &path->out;
+    out->control_at = out->control_end = 0;
+    if (likely(session->state != SESSION_CLOSED)) {
+        if (path == session->ordered)
+            plan_stream(path);
+        if (unlikely(session->ready_paths > 1 || session_has_bulk(session)))
+            stripe_stage(path);
+    }
+    if (path->ack_due || (has_unwritten(out) && ack_should_ride(path)))
+        plan_ack(path);
+}
+
+/* Describes a chunk from its byte `at` on. */
+static size_t gather_chunk(struct chunk *chunk, size_t at, struct iovec *pieces)
+{
+    size_t count = 0;
+    if (at < sizeof chunk->header)
+        pieces[count++] = (struct iovec){(char *)&chunk->header + at, sizeof chunk->header - at};
+    at = at < sizeof chunk->header ? 0 : at - sizeof chunk->header;
+    if (chunk->rescued) {
+        pieces[count] = (struct iovec){chunk->rescued + at, chunk_size(chunk) - at};
+        return count + 1;
+    }
+    return count + buffer_slice(chunk->source->buffer, chunk->header.chunk.offset + at,
+                                chunk_size(chunk) - at, pieces + count);
+}
+
+static size_t gather(struct path *path, struct iovec pieces[PIECES_MAX])
+{
+    struct outbound *out = &path->out;
+    size_t count = 0;
+    if (out->control_at < out->control_end)
+        pieces[count++] =
+            (struct iovec){out->control + out->control_at, out->control_end - out->control_at};
+    count += replay_slice(&path->session->replay, out->frames_at, out->frames_end, pieces + count,
+                          PIECES_MAX - count);
+    size_t at = out->chunk_at;
+    list_for_each (link, &out->staged) {
+        if (count + 1 + BUFFER_PIECES > PIECES_MAX)
+            break;
+        count += gather_chunk(chunk_at(link), at, pieces + count);
+        at = 0;
+    }
+    return count;
+}
+
+static void consume(struct path *path, size_t size)
+{
+    struct outbound *out = &path->out;
+    size_t control = min_u64(size, out->control_end - out->control_at);
+    size_t frames = min_u64(size - control, out->frames_end - out->frames_at);
+    out->control_at += control;
+    out->frames_at += frames;
+    out->chunk_at += size - control - frames;
+    list_for_each_safe (link, &out->staged) {
+        size_t whole = sizeof(struct chunk_frame) + chunk_size(chunk_at(link));
+        if (out->chunk_at < whole)
+            break;
+        out->chunk_at -= whole;
+        list_remove(link);
+        list_append(&path->flying, link);
+    }
+}
+
+static bool has_more_to_plan(const struct path *path)
+{
+    const struct session *session = path->session;
+    if (path->ack_due || session_has_bulk(session))
+        return true;
+    return path == session->ordered && (session->must_resume || session->drop_count > 0 ||
+                                        path->out.frames_end != session->replay.end);
+}
+
+/* One system call at most, so that reading gets its turn. */
+bool path_write(struct path *path)
+{
+    struct session *session = path->session;
+    struct network *network = path->mesh->config.network;
+    if (unlikely(path->socket.wants_write || path->broken))
+        return false;
+    if (likely(!has_unwritten(&path->out)))
+        plan(path);
+    struct iovec pieces[PIECES_MAX];
+    size_t count = gather(path, pieces);
+    if (count == 0)
+        return false;
+
+    ssize_t written = network->write(network, &path->socket, pieces, count);
+    path->unverified = true;
+    session_watch(session);
+    if (unlikely(written < 0)) {
+        /* The peer's last words may still be unread, so it is the reader that closes. */
+        if (written == -EAGAIN)
+            path_want_write(path, true);
+        else
+            path->broken = (int)-written;
+        return false;
+    }
+    consume(path, (size_t)written);
+    if (has_unwritten(&path->out) || has_more_to_plan(path))
+        session_mark_dirty(session);
+    return true;
+}

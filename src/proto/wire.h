@@ -1,0 +1,116 @@
+/* Every frame that passes between peers. Integers are little-endian, as on all supported hosts.
+ * Any change here, or in handshake.h, needs a new WIRE_VERSION. */
+#pragma once
+
+#include "base/compiler.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire format is little-endian");
+
+struct PACKED frame {
+    uint32_t size; /* of the body that follows */
+    uint8_t type;
+    uint8_t flags;
+    uint16_t lap; /* in a shared-memory ring, what makes the frame visible; 0 elsewhere */
+};
+_Static_assert(sizeof(struct frame) == 8, "a ring publishes a frame with one store");
+
+enum frame_type {
+    /* The engine's frames: each takes effect once, in order. */
+    FRAME_MESSAGE = 1, /* wire_message, whole payload */
+    FRAME_FIRST,       /* wire_first, start of the payload */
+    FRAME_MORE,        /* the next part of the payload that the last request began */
+    FRAME_OFFER,       /* wire_offer: the payload waits at the sender */
+    FRAME_ACCEPT,      /* wire_accept: move an offered payload */
+    FRAME_FINISHED,    /* wire_verdict: the sink has all that it wants of an offer */
+    FRAME_WITHDRAWN,   /* wire_verdict: the source has taken its offer back */
+    FRAME_CONFIRMED,   /* wire_count: so many requests with FLAG_CONFIRM have taken effect */
+    FRAME_FAILED,      /* wire_verdict: the next such request has not */
+    FRAME_THROTTLE,    /* with FLAG_ON, offer all messages above inject size; without, resume */
+    FRAME_BYE,         /* the sender has no more use for the session, or agrees to end it */
+    FRAME_STAY,        /* the answer to a BYE that came too early */
+    FRAME_GONE,        /* the sender's worker is closing */
+
+    /* The transports' own. */
+    FRAME_CHUNK = 0x80, /* wire_chunk, part of a transfer */
+    FRAME_IN_POOL,      /* shared memory, wire_in_pool: a frame whose body lies in the pool */
+    FRAME_ACK,          /* TCP, wire_ack */
+    FRAME_RESUME,       /* TCP, wire_count: engine frames go on from this position, on this path */
+    FRAME_DROP,         /* TCP, wire_count: close the path with this id */
+};
+
+enum frame_flag {
+    /* Requests. */
+    FLAG_TAGGED = 1 << 0,
+    FLAG_DATA = 1 << 1,
+    FLAG_CONFIRM = 1 << 2,
+    FLAG_AWAIT_MATCH = 1 << 3, /* do not fetch this offer until a receive takes it */
+
+    FLAG_ON = 1 << 0,      /* THROTTLE */
+    FLAG_ABRUPT = 1 << 0,  /* GONE: the process is exiting without having closed */
+    FLAG_RECEIPT = 1 << 0, /* CHUNK: acknowledge at once, for the sender is timing its rails */
+    FLAG_FAULT = 1 << 0,   /* DROP: the path has failed, and was not merely redundant */
+};
+
+enum {
+    HEADER_MAX = 128,         /* of any body, before its payload */
+    PAYLOAD_ASSURED = 4 * KIB, /* a channel takes this much in one frame, or nothing */
+    PAYLOAD_MAX = 64 * KIB,
+    CHUNK_GRANULE = 64 * KIB, /* over TCP, chunks start at multiples of this */
+};
+
+struct PACKED wire_message {
+    uint32_t to, from; /* endpoints */
+    uint64_t tag, data;
+};
+_Static_assert(sizeof(struct wire_message) == 24, "32 bytes of payload fit the first cache line");
+
+struct PACKED wire_first {
+    struct wire_message message;
+    uint64_t size;
+};
+
+/* What a transport needs to know about the other end of a transfer. */
+struct PACKED transfer_hint {
+    uint64_t address;
+    uint32_t claim;
+    uint32_t method;
+};
+
+/* A payload that waits at its source. */
+struct PACKED wire_ticket {
+    uint64_t id, size;
+    struct transfer_hint hint;
+};
+
+struct PACKED wire_offer {
+    struct wire_message message;
+    struct wire_ticket ticket;
+};
+
+struct PACKED wire_accept {
+    uint64_t id, size;
+    struct transfer_hint hint;
+};
+
+struct PACKED wire_verdict {
+    uint64_t id;
+    uint32_t error; /* a Linux errno, or 0 */
+};
+
+struct PACKED wire_count {
+    uint64_t value;
+};
+
+struct PACKED wire_chunk {
+    uint64_t id, offset;
+};
+
+struct PACKED wire_in_pool {
+    struct frame frame;
+    uint32_t offset;
+};
+
+struct PACKED wire_ack {
+    uint64_t position; /* bytes of engine frames taken, in the whole session */
+    uint64_t chunks;   /* taken from this path */
+};
