@@ -51,7 +51,7 @@ TEST(close_delivers_a_long_backlog, .ranks = 2)
 TEST(closing_drops_posted_receives_silently, .may_log = true)
 {
     struct node node = join(0);
-    struct request request;
+    struct request request = {0};
     uint8_t *bytes = blank_new(LARGE);
     if (rank == 1) {
         start_recv(&node, &request, ANYONE, .bytes = bytes, .size = LARGE);
