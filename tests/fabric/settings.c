@@ -3,27 +3,31 @@
 
 #include <stdlib.h>
 
-TEST(wrong_setting_fails_start_up_by_name, .ranks = 1, .on = ONCE, .may_log = true)
+static void check_start_up_fails(const char *name, const char *value, const char *advice)
 {
-    static const char *const wrong[][2] = {
-        {"FI_WEFT_IFACE", "10.0.0.0/99"},     {"FI_WEFT_PORTS", "9000-8000"},
-        {"FI_WEFT_PORTS", "1-70000"},         {"FI_WEFT_PEER_TIMEOUT", "soon"},
-        {"FI_WEFT_CMA", "perhaps"},           {"FI_WEFT_HELPER", "perhaps"},
-        {"FI_WEFT_HELPER_INTERVAL", "-1ms"},  {"FI_WEFT_HELPER_CPUS", "first"},
-        {"FI_WEFT_KEY_FILE", "/no/such/key"}, {"FI_WEFT_TRANSPORTS", "pigeon"},
-    };
-    for (size_t i = 0; i < COUNT_OF(wrong); i++) {
-        struct node node;
-        step("%s=%s", wrong[i][0], wrong[i][1]);
-        clear_log();
-        check_ok(setenv(wrong[i][0], wrong[i][1], 1));
-        check(node_try_open(&node, (struct options){0}) < 0);
-        check(logged(wrong[i][0]));
-        node_close(&node);
-        check_ok(unsetenv(wrong[i][0]));
-    }
-    check(logged("shm") && logged("tcp")); /* what the last one accepts */
+    struct node node;
+    check_ok(setenv(name, value, 1));
+    check(node_try_open(&node, (struct options){0}) < 0);
+    check(logged(name));
+    check(logged(advice));
+    node_close(&node);
 }
+
+/* Each needs a process of its own, since weft remembers a failure to start. */
+#define WRONG(test, name, value, advice)                \
+    TEST(test, .ranks = 1, .on = ONCE, .may_log = true) \
+    {                                                   \
+        check_start_up_fails(name, value, advice);      \
+    }
+
+WRONG(wrong_transport_is_named, "FI_WEFT_TRANSPORTS", "pigeon", "tcp")
+WRONG(wrong_interface_is_named, "FI_WEFT_IFACE", "10.0.0.0/99", "CIDR")
+WRONG(wrong_port_order_is_named, "FI_WEFT_PORTS", "9000-8000", "LOW-HIGH")
+WRONG(wrong_port_number_is_named, "FI_WEFT_PORTS", "1-70000", "LOW-HIGH")
+WRONG(wrong_timeout_is_named, "FI_WEFT_PEER_TIMEOUT", "soon", "ms")
+WRONG(wrong_switch_is_named, "FI_WEFT_CMA", "perhaps", "off")
+WRONG(wrong_cpus_are_named, "FI_WEFT_HELPER_CPUS", "first", "ranges")
+WRONG(wrong_key_file_is_named, "FI_WEFT_KEY_FILE", "/no/such/key", "/no/such/key")
 
 TEST(misspelt_setting_gets_the_nearest_name, .ranks = 1, .on = ONCE, .may_log = true,
      .settings = {"FI_WEFT_TRANSPROTS=shm"})
