@@ -1,0 +1,9 @@
+/* Turns the user's launcher arguments into a command that gives every rank our variables. */
+#pragma once
+
+#include "cli/launcher.h"
+#include "cli/support.h"
+
+/* `names` are variables of this process. Exits if an option would keep the job off weft. */
+struct words command_line_build(struct launcher launcher, const struct words *names,
+                                char **arguments);

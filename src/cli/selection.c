@@ -1,0 +1,110 @@
+#include "cli/selection.h"
+
+#include "base/settings.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const struct selector {
+    unsigned mpis;
+    const char *name, *value;
+    const char *synonym;
+} selectors[] = {
+    {OPEN_MPI | MPICH, "FI_PROVIDER", "weft", NULL},
+    {OPEN_MPI, "OMPI_MCA_pml", "cm", NULL},
+    {OPEN_MPI, "OMPI_MCA_mtl", "ofi", NULL},
+    {OPEN_MPI, "OMPI_MCA_mtl_ofi_provider_include", "weft",
+     "OMPI_MCA_opal_common_ofi_provider_include"},
+    {MPICH, "MPIR_CVAR_CH4_NETMOD", "ofi", "MPICH_CH4_NETMOD"},
+    /* Or MPICH would use its own shared memory inside a host. */
+    {MPICH, "MPIR_CVAR_NOLOCAL", "1", "MPIR_CVAR_NO_LOCAL"},
+};
+
+static bool means(struct span text, const char *value)
+{
+    bool on;
+    return span_is(text, value) || (equal(value, "1") && parse_switch(text, &on) && on);
+}
+
+/* Whether a list such as "cm,ob1" or "^ucx", which a site may set for everyone, permits `value`. */
+static bool admits(const char *text, const char *value)
+{
+    struct span list = span_of(text), item;
+    bool excluding = list.length == 0 || span_take(&list, '^');
+    while (list.length > 0) {
+        span_split(&list, ',', &item);
+        if (means(item, value))
+            return !excluding;
+    }
+    return excluding;
+}
+
+static void set(const char *name, const char *value, struct words *names)
+{
+    if (setenv(name, value, 1) != 0)
+        die(EXIT_FAILURE, "cannot set %s: %s", name, strerror(errno));
+    words_add(names, name);
+}
+
+static void narrow(const char *name, const char *value, struct words *names)
+{
+    const char *present = getenv(name);
+    if (present && !admits(present, value))
+        die(EXIT_USAGE, "%s=%s in the environment would keep the job off weft; unset it", name,
+            present);
+    set(name, value, names);
+}
+
+static void set_provider_path(struct words *names)
+{
+    char self[PATH_MAX], path[PATH_MAX + NAME_MAX];
+    if (!realpath("/proc/self/exe", self))
+        die(EXIT_FAILURE, "cannot find where weft is installed: %s", strerror(errno));
+    snprintf(path, sizeof path, "%s/" WEFT_PROVIDER_DIR "/libweft-fi.so", dirname(dirname(self)));
+    if (access(path, R_OK) != 0)
+        die(EXIT_FAILURE, "cannot read the provider %s: %s", path, strerror(errno));
+    if (strchr(path, ':'))
+        die(EXIT_FAILURE, "libfabric cannot load %s, since the path has a colon", path);
+    set("FI_PROVIDER_PATH", dirname(path), names);
+}
+
+void selection_apply(enum mpi mpi, struct words *names)
+{
+    set_provider_path(names);
+    for (size_t i = 0; i < COUNT_OF(selectors); i++) {
+        const struct selector *selector = &selectors[i];
+        if (!(selector->mpis & mpi))
+            continue;
+        narrow(selector->name, selector->value, names);
+        if (selector->synonym && getenv(selector->synonym))
+            narrow(selector->synonym, selector->value, names);
+    }
+    for (size_t i = 0; i < settings_count; i++) {
+        const char *value = getenv(settings_table[i].name);
+        if (value && value[0] != '\0')
+            words_add(names, settings_table[i].name);
+    }
+}
+
+static bool names_variable(const char *prefix, struct span name, const char *variable)
+{
+    return variable && starts_with(variable, prefix) && span_is(name, variable + strlen(prefix));
+}
+
+/* An option overrides our variable, so unlike the environment it must leave no other choice. */
+void selection_check_option(enum mpi mpi, const char *prefix, struct span name, const char *value)
+{
+    for (size_t i = 0; i < COUNT_OF(selectors); i++) {
+        const struct selector *selector = &selectors[i];
+        bool named = names_variable(prefix, name, selector->name) ||
+                     names_variable(prefix, name, selector->synonym);
+        if ((selector->mpis & mpi) && named && !means(span_of(value), selector->value))
+            die(EXIT_USAGE,
+                "setting %.*s to '%s' could keep the job off weft, which needs '%s'; "
+                "remove that option",
+                (int)name.length, name.start, value, selector->value);
+    }
+}

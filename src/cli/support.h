@@ -1,0 +1,37 @@
+/* What the subcommands share. Unlike the library, they exit on a mistake or when out of memory. */
+#pragma once
+
+#include "base/compiler.h"
+
+#include <string.h>
+
+enum { EXIT_USAGE = 2 };
+
+_Noreturn void die(int status, const char *format, ...) PRINTF_LIKE(2);
+
+/* A growing list that owns its words. Unless empty, it ends with NULL, as exec wants. */
+struct words {
+    char **at;
+    size_t count;
+};
+
+void words_add(struct words *words, const char *word);
+void words_free(struct words *words);
+
+/* Prints `word` so that a POSIX shell reads it back unchanged. */
+void print_quoted(const char *word);
+
+static inline bool equal(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool is_help(const char *word)
+{
+    return equal(word, "--help") || equal(word, "-h");
+}
