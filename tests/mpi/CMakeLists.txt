@@ -1,0 +1,59 @@
+# To test another MPI, configure another build directory with -DMPI_C_COMPILER=PATH and
+# -DMPIEXEC_EXECUTABLE=PATH.
+find_package(MPI COMPONENTS C)
+if(NOT MPI_FOUND)
+  weft_add_test(NAME mpi COMMAND sh -c "echo 'skipped: no MPI was found'; exit 77")
+  return()
+endif()
+
+function(add_mpi_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE MPI::MPI_C m)
+  set_target_properties(${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
+endfunction()
+
+add_mpi_program(mpi-checks checks.c delivery.c matching.c progress.c support.c)
+add_mpi_program(mpi-soak soak.c support.c)
+add_mpi_program(mpi-poisson ${PROJECT_SOURCE_DIR}/examples/poisson.c)
+add_mpi_program(mpi-bench ${PROJECT_SOURCE_DIR}/bench/mpibench.c)
+
+set(job ${CMAKE_CURRENT_SOURCE_DIR}/job)
+set(checks $<TARGET_FILE:mpi-checks>)
+set(soak $<TARGET_FILE:mpi-soak> 1)
+
+# The arguments after the name are a command, then options of weft_add_test().
+function(add_mpi_test name)
+  weft_add_test(NAME mpi.${name} PROCESSORS 2 COMMAND ${WEFT_CLUSTER} run 2
+    env WEFT=$<TARGET_FILE:weft> MPIEXEC=${MPIEXEC_EXECUTABLE} ${ARGN})
+endfunction()
+
+set(places host net)
+set(layouts 2 1,1)
+foreach(place layout IN ZIP_LISTS places layouts)
+  add_mpi_test(soak.${place} ${job} ${layout} ${soak})
+  add_mpi_test(messages.${place} ${job} ${layout} ${checks}
+    sizes truncation probes cancel synchronous)
+  add_mpi_test(progress.${place} ${job} ${layout} ${checks} absent_sender fork)
+  # Open MPI would otherwise hold the sender in MPI_Finalize until the receiver gets there.
+  add_mpi_test(early_exit.${place} OMPI_MCA_async_mpi_finalize=1 ${job} ${layout} ${checks}
+    early_exit)
+  if(NOT WEFT_SANITIZE) # which multiplies the memory that these measure or need
+    add_mpi_test(unexpected.${place} ${job} ${layout} ${checks} unexpected)
+    add_mpi_test(huge.${place} ${job} ${layout} ${checks} huge TIMEOUT 120)
+  endif()
+endforeach()
+
+add_mpi_test(soak.mixed ${job} 2,2 ${soak})
+add_mpi_test(soak.mixed.no_cma FI_WEFT_CMA=off ${job} 2,2 ${soak})
+add_mpi_test(messages.no_cma FI_WEFT_CMA=off ${job} 2 ${checks} sizes truncation absent_sender)
+add_mpi_test(example ${job} 2,1 $<TARGET_FILE:mpi-poisson> 1)
+add_mpi_test(settings ${CMAKE_CURRENT_SOURCE_DIR}/settings ${soak})
+
+if(NOT WEFT_SANITIZE)
+  add_mpi_test(crowded ${CMAKE_CURRENT_SOURCE_DIR}/two-cores ${job} 8 ${checks} crowded)
+  # Debian builds these for its own Open MPI. The test presets leave them out.
+  foreach(application hpcc lammps)
+    add_mpi_test(${application} ${CMAKE_CURRENT_SOURCE_DIR}/application ${application}
+      TIMEOUT 300 LABELS applications)
+  endforeach()
+endif()

@@ -1,0 +1,35 @@
+/* Usage: mpi-checks NAME... */
+#include "checks.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const struct {
+    const char *name;
+    void (*run)(void);
+} checks[] = {
+    {"sizes", check_sizes},           {"huge", check_huge},
+    {"truncation", check_truncation}, {"probes", check_probes},
+    {"cancel", check_cancel},         {"synchronous", check_synchronous},
+    {"unexpected", check_unexpected}, {"absent_sender", check_absent_sender},
+    {"early_exit", check_early_exit}, {"fork", check_fork},
+    {"crowded", check_crowded},
+};
+
+int main(int argc, char **argv)
+{
+    start(&argc, &argv);
+    EXPECT(argc > 1, "name a check");
+    for (int i = 1; i < argc; i++) {
+        size_t c = 0;
+        while (c < COUNT_OF(checks) && strcmp(argv[i], checks[c].name) != 0)
+            c++;
+        EXPECT(c < COUNT_OF(checks), "there is no check named %s", argv[i]);
+        if (i > 1) /* the first check starts with no connection made */
+            MPI_Barrier(WORLD);
+        if (rank == 0)
+            printf("checking %s\n", argv[i]);
+        checks[c].run();
+    }
+    return MPI_Finalize();
+}

@@ -1,0 +1,111 @@
+/* Messages move whatever the other process is doing: computing, exiting or waiting for a core. */
+#include "checks.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { PATIENCE_MS = 20000 };
+
+/* Ranks that must make no MPI call signal through the cluster's shared temporary directory. */
+static void enter_meeting_place(void)
+{
+    EXPECT(chdir("/run/cluster/tmp") == 0, "this check needs tests/cluster");
+}
+
+static bool await_path(const char *path, bool present, int milliseconds)
+{
+    for (; milliseconds > 0 && (access(path, F_OK) == 0) != present; milliseconds--)
+        usleep(1000);
+    return milliseconds > 0;
+}
+
+void check_absent_sender(void)
+{
+    static const int sizes[] = {8, 8, 8, 2 * KIB, 100 * KIB, 32 * MIB, 8};
+    enum { COUNT = COUNT_OF(sizes) };
+    enter_meeting_place();
+    if (rank == 1) {
+        for (int i = 0; i < COUNT; i++)
+            receive_pattern(sizes[i], 0, i);
+        mkdir("arrived", S_IRWXU);
+        return;
+    }
+    void *buffers[COUNT];
+    MPI_Request requests[COUNT];
+    MPI_Status statuses[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        buffers[i] = allocate(sizes[i]);
+        fill(buffers[i], sizes[i], i);
+        MPI_Isend(buffers[i], sizes[i], MPI_BYTE, 1, i, WORLD, &requests[i]);
+    }
+    EXPECT(await_path("arrived", true, PATIENCE_MS), "started sends stalled without MPI calls");
+    MPI_Waitall(COUNT, requests, statuses);
+    for (int i = 0; i < COUNT; i++)
+        free(buffers[i]);
+}
+
+void check_early_exit(void)
+{
+    enum { MESSAGES = 2000, FINALIZE_MS = 2000 };
+    enter_meeting_place();
+    if (rank == 0) {
+        for (int tag = 0; tag < MESSAGES; tag++)
+            send_pattern(tag % 32, 1, tag);
+        char self[PATH_MAX];
+        snprintf(self, sizeof self, "/proc/%d/exe", getpid());
+        EXPECT(symlink(self, "sender") == 0 && mkdir("sent", S_IRWXU) == 0, "cannot signal");
+        return;
+    }
+    EXPECT(await_path("sent", true, PATIENCE_MS), "small sends waited for their receiver");
+    if (!await_path("sender", false, FINALIZE_MS))
+        puts("the sender is still in MPI_Finalize, which this MPI may make collective");
+    for (int tag = 0; tag < MESSAGES; tag++)
+        receive_pattern(tag % 32, 0, tag);
+}
+
+static void round_trip(int size)
+{
+    for (int sender = 0; sender < 2; sender++) {
+        if (rank == sender)
+            send_pattern(size, 1 - rank, 1);
+        else
+            receive_pattern(size, sender, 1);
+    }
+}
+
+void check_fork(void)
+{
+    round_trip(MIB);
+    pid_t child = fork();
+    if (child == 0)
+        exit(EXIT_SUCCESS); /* runs the libraries' destructors */
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT(status == 0, "the child ended with status %#x", status);
+    round_trip(8);
+    round_trip(MIB);
+}
+
+/* Eight ranks on two cores have half a second. That is counted in processor time, which other work
+ * on the machine does not add to, but a rank that spins through its time slice does. */
+void check_crowded(void)
+{
+    enum { ROUNDS = 200, CORES = 2 };
+    MPI_Barrier(WORLD);
+    clock_t start = clock();
+    for (int round = 0; round < ROUNDS; round++) {
+        int sum = round + rank;
+        MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, WORLD);
+        EXPECT(sum == ranks * round + ranks * (ranks - 1) / 2, "sum %d is wrong", round);
+    }
+    double seconds = (double)(clock() - start) / CLOCKS_PER_SEC / CORES;
+    MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_SUM, WORLD);
+    if (rank == 0)
+        printf("%d allreduces kept two cores busy for %.3f s\n", ROUNDS, seconds);
+    EXPECT(seconds < 0.5, "that is too long");
+}

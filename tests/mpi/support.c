@@ -1,0 +1,101 @@
+#include "support.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int rank, ranks;
+
+void start(int *argc, char ***argv)
+{
+    MPI_Init(argc, argv);
+    MPI_Comm_rank(WORLD, &rank);
+    MPI_Comm_size(WORLD, &ranks);
+    setvbuf(stdout, NULL, _IOLBF, 0);
+}
+
+void fail(const char *format, ...)
+{
+    char text[KIB];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "rank %d: %s\n", rank, text);
+    MPI_Abort(WORLD, EXIT_FAILURE);
+    abort();
+}
+
+void *allocate(size_t size)
+{
+    void *buffer = calloc(size ? size : 1, 1);
+    EXPECT(buffer, "no memory for %zu bytes", size);
+    return buffer;
+}
+
+uint64_t mix(uint64_t value)
+{
+    value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
+    value = (value ^ value >> 27) * 0x94d049bb133111eb;
+    return value ^ value >> 31;
+}
+
+void fill(void *buffer, size_t size, uint64_t seed)
+{
+    uint64_t base = mix(seed + 1), word;
+    size_t at = 0;
+    for (; word = mix(base + at), at + sizeof word <= size; at += sizeof word)
+        memcpy((char *)buffer + at, &word, sizeof word);
+    memcpy((char *)buffer + at, &word, size - at);
+}
+
+void verify(const void *buffer, size_t size, uint64_t seed)
+{
+    char *expected = allocate(size);
+    fill(expected, size, seed);
+    if (memcmp(buffer, expected, size) != 0) {
+        size_t at = 0;
+        while (((const char *)buffer)[at] == expected[at])
+            at++;
+        fail("byte %zu of %zu is wrong (seed %llu)", at, size, (unsigned long long)seed);
+    }
+    free(expected);
+}
+
+void send_pattern(int size, int to, int tag)
+{
+    void *buffer = allocate(size);
+    fill(buffer, size, tag);
+    MPI_Send(buffer, size, MPI_BYTE, to, tag, WORLD);
+    free(buffer);
+}
+
+void receive_pattern(int size, int from, int tag)
+{
+    void *buffer = allocate(size);
+    MPI_Status status;
+    EXPECT(MPI_Recv(buffer, size, MPI_BYTE, from, tag, WORLD, &status) == MPI_SUCCESS,
+           "receiving %d bytes failed", size);
+    EXPECT(count_of(&status) == size, "%d bytes came, not %d", count_of(&status), size);
+    verify(buffer, size, tag);
+    free(buffer);
+}
+
+int count_of(const MPI_Status *status)
+{
+    int count;
+    MPI_Get_count(status, MPI_BYTE, &count);
+    return count;
+}
+
+long kib_in(const char *proc_file, const char *field)
+{
+    char text[8 * KIB] = "";
+    FILE *file = fopen(proc_file, "r");
+    EXPECT(file && fread(text, 1, sizeof text - 1, file) > 0, "cannot read %s", proc_file);
+    fclose(file);
+    const char *found = strstr(text, field);
+    EXPECT(found, "%s has no %s", proc_file, field);
+    return strtol(found + strlen(field), NULL, 10);
+}
