@@ -1,0 +1,117 @@
+"""The communication stacks that weft is measured against, and how to run a job on each."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+BENCH = Path(__file__).resolve().parent
+PROJECT = BENCH.parent
+CLUSTER = str(PROJECT / "tests/cluster")
+JOB_SECONDS = 120
+
+MPIS = ("ompi4", "ompi5", "mpich")
+PEERS = ("ob1", "ucx", "ofi-tcp", "mpich", "intel", "psm3")
+
+
+@dataclass(frozen=True)
+class Stack:
+    mpi: str  # ompi4 is Debian's Open MPI; the others come from conda-forge
+    env: dict[str, str] = field(default_factory=dict)
+    wrapper: tuple[str, ...] = ()  # what precedes the launcher on the command line
+
+
+@dataclass(frozen=True)
+class Scene:
+    layout: tuple[int, ...]  # the ranks on each host
+    peers: tuple[str, ...]
+    rail: str = "rail1"
+
+
+def output_of(command: Sequence[str], env: dict[str, str] | None = None) -> str:
+    job = subprocess.run(command, env=env, text=True, errors="replace", stdin=subprocess.DEVNULL,
+                         stdout=subprocess.PIPE, check=False)
+    if job.returncode != 0:
+        sys.exit(f"{job.stdout}{' '.join(command)}\nfailed with status {job.returncode}")
+    return job.stdout
+
+
+@cache
+def root(mpi: str) -> str:
+    return "/usr" if mpi == "ompi4" else output_of([f"{PROJECT}/scripts/conda-mpi", mpi]).strip()
+
+
+def mca(**settings: str) -> dict[str, str]:
+    return {f"OMPI_MCA_{name}": value for name, value in settings.items()}
+
+
+def intel(env: dict[str, str]) -> Stack:
+    base = root("impi")
+    return Stack("impi", env | {"I_MPI_ROOT": base, "LD_LIBRARY_PATH": f"{base}/lib",
+                                "FI_PROVIDER_PATH": f"{base}/lib", "I_MPI_PIN": "0"})
+
+
+def peer(name: str, rail: str) -> Stack:
+    """One of PEERS, limited to one network interface."""
+    tcp = {"FI_PROVIDER": "tcp", "FI_TCP_IFACE": rail}
+    if name == "intel":
+        return intel(tcp)
+    if name == "psm3":
+        return intel({"I_MPI_FABRICS": "ofi", "FI_PROVIDER": "psm3", "PSM3_HAL": "sockets",
+                      "PSM3_NIC": rail})
+    return {
+        "ob1": Stack("ompi5", mca(pml="ob1", btl="self,sm,tcp", btl_tcp_if_include=rail)),
+        "ucx": Stack("ompi5", mca(pml="ucx", pml_ucx_tls="any", pml_ucx_devices="any")
+                     | {"UCX_NET_DEVICES": rail}),
+        "ofi-tcp": Stack("ompi5", tcp | mca(pml="cm", mtl="ofi", mtl_ofi_provider_include="tcp")),
+        "mpich": Stack("mpich", tcp | {"MPIR_CVAR_CH4_NETMOD": "ofi"}),
+    }[name]
+
+
+def weft(prefix: Path, mpi: str, rail: str) -> Stack:
+    return Stack(mpi, {"FI_WEFT_IFACE": rail}, (str(prefix / "bin/weft"), "run", "--mpirun"))
+
+
+@cache
+def benchmark_for(mpi: str) -> str:
+    program = PROJECT / f"build/bench/mpibench-{mpi}"
+    program.parent.mkdir(parents=True, exist_ok=True)
+    base = root(mpi)
+    if mpi == "ompi4":
+        compiler, flags = "mpicc.openmpi", []
+    elif mpi == "impi":  # it has MPICH's binary interface and comes without headers
+        compiler, flags = "cc", [f"-I{root('mpich')}/include", f"{base}/lib/libmpi.so.12"]
+    else:
+        compiler = "cc"
+        flags = [f"-I{base}/include", f"-L{base}/lib", f"-Wl,-rpath,{base}/lib", "-lmpi"]
+    output_of([compiler, "-O2", "-w", str(BENCH / "mpibench.c"), "-o", str(program), *flags])
+    return str(program)
+
+
+def launcher(stack: Stack, layout: Sequence[int]) -> list[str]:
+    hosts = [f"host{i + 1}" for i in range(len(layout))]
+    slots = ",".join(f"{host}:{ranks}" for host, ranks in zip(hosts, layout))
+    if stack.mpi == "impi":
+        options = ["-hosts", ",".join(hosts), "-ppn", str(layout[0]), "-iface", "mgmt"]
+    elif stack.mpi == "mpich":
+        options = ["-hosts", slots]
+    else:  # it takes only the variables that it is told to, to other hosts
+        options = ["--host", slots, "--bind-to", "none"]
+        options += [word for name in stack.env for word in ("-x", name)]
+    program = "mpiexec.openmpi" if stack.mpi == "ompi4" else "mpiexec"
+    return [*stack.wrapper, f"{root(stack.mpi)}/bin/{program}", *options, "-n", str(sum(layout))]
+
+
+def measure(stack: Stack, scene: Scene, cases: Sequence[str]) -> dict[str, float]:
+    """Runs the benchmarks once, on a cluster of their own."""
+    cluster = ["timeout", str(JOB_SECONDS), CLUSTER, "run", str(len(scene.layout))]
+    output = output_of([*cluster, *launcher(stack, scene.layout), str(BENCH / "pin"),
+                        benchmark_for(stack.mpi), *cases], env=os.environ | stack.env)
+    lines = [line.split() for line in output.splitlines()]
+    return {words[0]: float(words[1]) for words in lines
+            if len(words) == 2 and "_" in words[0] and words[1][0].isdigit()}
