@@ -82,7 +82,7 @@ static bool span_among(struct span span, const char *comma_separated)
 {
     struct span words = span_of(comma_separated), word;
     while (words.length > 0) {
-        char text[WORD_MAX];
+        char text[WORD_MAX] = "";
         span_split(&words, ',', &word);
         if (span_copy(word, text, sizeof text) && span_is(span, text))
             return true;
