@@ -73,9 +73,9 @@ static inline void list_take(struct list *to, struct list *from)
 
 #define list_first(list, type, member) CONTAINER_OF((list)->next, type, member)
 
-#define list_for_each(at, list) for (struct list *at = (list)->next; at != (list); at = at->next)
+#define list_for_each(at, head) for (struct list *at = (head)->next; at != (head); at = at->next)
 
 /* The body may remove `at`, and no other link. */
-#define list_for_each_safe(at, list)                                          \
-    for (struct list *at = (list)->next, *at##_next = at->next; at != (list); \
+#define list_for_each_safe(at, head)                                          \
+    for (struct list *at = (head)->next, *at##_next = at->next; at != (head); \
          at = at##_next, at##_next = at->next)

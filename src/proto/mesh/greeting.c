@@ -327,7 +327,7 @@ bool mesh_can_accept(const struct mesh *mesh)
     return mesh->stranger_count < STRANGERS_MAX;
 }
 
-struct socket *mesh_accept(struct mesh *mesh, int handle, struct ip local, struct ip remote)
+struct socket *mesh_accept(struct mesh *mesh, void *handle, struct ip local, struct ip remote)
 {
     struct path *path = path_new(mesh);
     if (!path || greeting_start(path) < 0) {

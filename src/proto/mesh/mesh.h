@@ -13,7 +13,7 @@ struct path; /* one connection */
 
 /* What the network keeps in each path. */
 struct socket {
-    int handle;
+    void *handle;
     bool wants_write; /* report it with mesh_writable() as well as with mesh_readable() */
 };
 
@@ -67,7 +67,7 @@ struct channel *mesh_connect(struct mesh *mesh, const struct address *address);
 bool mesh_can_accept(const struct mesh *mesh);
 
 /* Null if memory has run out, and the handle is then still the caller's. */
-struct socket *mesh_accept(struct mesh *mesh, int handle, struct ip local, struct ip remote);
+struct socket *mesh_accept(struct mesh *mesh, void *handle, struct ip local, struct ip remote);
 
 /* Frees a descriptor by closing a connection that has said nothing. False if there is none. */
 bool mesh_evict_stranger(struct mesh *mesh);
