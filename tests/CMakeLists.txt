@@ -34,7 +34,5 @@ function(weft_add_test)
 endfunction()
 
 foreach(suite base unit fabric cli mpi)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${suite}/CMakeLists.txt)
-    add_subdirectory(${suite})
-  endif()
+  add_subdirectory(${suite})
 endforeach()
