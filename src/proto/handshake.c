@@ -1,5 +1,6 @@
 #include "proto/handshake.h"
 
+#include <errno.h>
 #include <sodium.h>
 
 _Static_assert(KEY_SIZE == crypto_aead_chacha20poly1305_ietf_KEYBYTES, "");
@@ -42,7 +43,7 @@ enum verdict preamble_check(const struct preamble *preamble)
         return VERDICT_NOT_WEFT;
     if (preamble->version != WIRE_VERSION)
         return VERDICT_OTHER_VERSION;
-    return preamble->verdict <= VERDICT_NO_DESCRIPTORS ? preamble->verdict : VERDICT_NOT_WEFT;
+    return preamble->verdict < VERDICT_NOT_WEFT ? preamble->verdict : VERDICT_NOT_WEFT;
 }
 
 struct key handshake_key(const struct address *acceptor, const struct key *job_key,
@@ -118,6 +119,20 @@ enum verdict local_hello_check(const struct local_hello *hello, const struct add
     struct local_hello expected = local_hello_make(&hello->address, self, job_key);
     return crypto_verify_16(expected.proof, hello->proof) == 0 ? VERDICT_WELCOME
                                                                : VERDICT_WRONG_KEY;
+}
+
+int verdict_error(enum verdict verdict)
+{
+    switch (verdict) {
+    case VERDICT_OTHER_VERSION:
+        return EPROTONOSUPPORT;
+    case VERDICT_NO_DESCRIPTORS:
+        return EMFILE;
+    case VERDICT_WRONG_KEY:
+        return EACCES;
+    default:
+        return ECONNREFUSED;
+    }
 }
 
 const char *verdict_text(enum verdict verdict)

@@ -25,9 +25,8 @@ enum verdict {
     VERDICT_SOMEONE_ELSE,
     VERDICT_NO_DESCRIPTORS,
     VERDICT_NO_SESSION, /* it has ended this session, or will not start one */
-    /* Reached without being told. */
-    VERDICT_NOT_WEFT,
     VERDICT_WRONG_KEY,
+    VERDICT_NOT_WEFT,
 };
 
 /* Starts the first message each way, and keeps this form in every wire version. */
@@ -96,6 +95,8 @@ struct local_hello local_hello_make(const struct address *from, const struct add
                                     const struct key *job_key);
 enum verdict local_hello_check(const struct local_hello *hello, const struct address *self,
                                const struct key *job_key);
+
+int verdict_error(enum verdict verdict);
 
 /* Completes "the peer ...". */
 const char *verdict_text(enum verdict verdict);

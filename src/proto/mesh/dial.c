@@ -180,11 +180,7 @@ static int refusal_of(const struct route *route)
 {
     switch (route->error) {
     case ECONNABORTED:
-        if (route->verdict == VERDICT_WRONG_KEY)
-            return EACCES;
-        if (route->verdict == VERDICT_NO_DESCRIPTORS)
-            return EMFILE;
-        return route->verdict == VERDICT_OTHER_VERSION ? EPROTONOSUPPORT : ECONNREFUSED;
+        return verdict_error(route->verdict);
     case ECONNREFUSED:
     case EMFILE:
     case ENFILE:

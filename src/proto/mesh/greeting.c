@@ -247,7 +247,8 @@ static int hear_opening(struct path *path)
         return status;
     enum verdict verdict = preamble_check(&path->greeting->in.preamble);
     if (verdict != VERDICT_WELCOME) {
-        refuse(path, verdict);
+        /* Only a sealed answer can end a session. */
+        refuse(path, verdict == VERDICT_NO_SESSION ? VERDICT_NOT_WEFT : verdict);
         return 0;
     }
     status = hear(path, path->dialled ? sizeof(struct challenge) : sizeof(struct hello));

@@ -1,0 +1,15 @@
+/* What both transports are opened with. */
+#pragma once
+
+#include "base/settings.h"
+#include "proto/handshake.h"
+#include "transport/poller.h"
+
+struct transport_config {
+    const struct settings *settings;
+    struct poller *poller;
+    struct address *address; /* TCP adds its port and addresses */
+    struct key job_key;
+    const struct channel_events *events;
+    void *context;
+};

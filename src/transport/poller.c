@@ -1,0 +1,94 @@
+#include "transport/poller.h"
+
+#include "base/fd.h"
+#include "base/log.h"
+
+#include <errno.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+static int open_spare(void)
+{
+    return fd_track(eventfd(0, EFD_CLOEXEC));
+}
+
+int poller_open(struct poller *poller)
+{
+    poller->batch_size = 0;
+    poller->fd = fd_track(epoll_create1(EPOLL_CLOEXEC));
+    poller->spare = poller->fd < 0 ? poller->fd : open_spare();
+    return poller->spare < 0 ? poller->spare : 0;
+}
+
+void poller_close(struct poller *poller)
+{
+    fd_close(poller->spare);
+    fd_close(poller->fd);
+}
+
+static int control(struct poller *poller, int operation, struct watch *watch, uint32_t events)
+{
+    struct epoll_event event = {.events = events, .data.ptr = watch};
+    return epoll_ctl(poller->fd, operation, watch->fd, &event) < 0 ? -errno : 0;
+}
+
+int poller_add(struct poller *poller, struct watch *watch, uint32_t events)
+{
+    return control(poller, EPOLL_CTL_ADD, watch, events);
+}
+
+void poller_change(struct poller *poller, struct watch *watch, uint32_t events)
+{
+    control(poller, EPOLL_CTL_MOD, watch, events);
+}
+
+void poller_remove(struct poller *poller, struct watch *watch)
+{
+    control(poller, EPOLL_CTL_DEL, watch, 0);
+    for (int i = 0; i < poller->batch_size; i++)
+        if (poller->batch[i].data.ptr == watch)
+            poller->batch[i].data.ptr = NULL;
+}
+
+void poller_close_watch(struct poller *poller, struct watch *watch)
+{
+    if (watch->fd < 0)
+        return;
+    poller_remove(poller, watch);
+    fd_close(watch->fd);
+    watch->fd = -1;
+}
+
+bool poller_run(struct poller *poller)
+{
+    int count = epoll_wait(poller->fd, poller->batch, POLLER_BATCH, 0);
+    if (count <= 0)
+        return false;
+    poller->batch_size = count;
+    for (int i = 0; i < count; i++) {
+        struct watch *watch = poller->batch[i].data.ptr;
+        if (watch)
+            watch->ready(watch, poller->batch[i].events);
+    }
+    poller->batch_size = 0;
+    return true;
+}
+
+int poller_accept(int listener)
+{
+    return fd_track(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
+}
+
+void poller_turn_away(struct poller *poller, int listener, const void *answer, size_t size)
+{
+    static atomic_flag said = ATOMIC_FLAG_INIT;
+    fd_close(poller->spare);
+    int fd = poller_accept(listener);
+    if (fd >= 0) {
+        if (!atomic_flag_test_and_set(&said))
+            log_error("cannot accept a peer's connection: %s", error_text(EMFILE));
+        send(fd, answer, size, MSG_NOSIGNAL);
+    }
+    fd_close(fd);
+    poller->spare = open_spare();
+}

@@ -1,0 +1,158 @@
+/* Cross-memory attach. The sink reads and the source writes, each claiming the next chunk from a
+ * word in the source's ring, so the copy takes both cores and goes on while either side is away.
+ * Either side can shut the word to further claims, and has its buffer back once all have finished. */
+#include "transport/shm/channel.h"
+
+#include "base/barrier.h"
+
+#include <poll.h>
+
+enum { CHUNK_MIN = 128 * KIB, CHUNK_MAX = MIB, CHUNKS_WANTED = 8 };
+
+union claim_word {
+    struct {
+        uint64_t finished : 23, claimed : 23, shut : 1;
+        uint64_t generation : 17; /* tells a transfer from the next that uses this word */
+    };
+    uint64_t word;
+};
+
+/* A claim number is a generation, which is never 0, and the index of a word. */
+
+static _Atomic uint64_t *word_of(const struct shm_channel *channel, const struct transfer *transfer)
+{
+    struct ring *ring = transfer->shm.is_sink ? channel->in.ring : channel->out.ring;
+    return &ring->claims[transfer->shm.claim % CLAIMS];
+}
+
+static bool is_current(union claim_word state, const struct transfer *transfer)
+{
+    return state.generation == transfer->shm.claim / CLAIMS;
+}
+
+uint32_t attach_offer(struct shm_channel *channel)
+{
+    _Static_assert(CLAIMS == 8 * sizeof channel->claims_in_use, "one bit for each");
+    if (channel->claims_in_use == UINT32_MAX)
+        return 0;
+    unsigned index = (unsigned)__builtin_ctz(~channel->claims_in_use);
+    _Atomic uint64_t *word = &channel->out.ring->claims[index];
+    union claim_word old = {.word = atomic_load(word)};
+    union claim_word fresh = {.word = 0};
+    fresh.generation = old.generation % 0x1ffff + 1;
+    atomic_store_explicit(word, fresh.word, memory_order_release);
+    channel->claims_in_use |= 1U << index;
+    return (uint32_t)fresh.generation * CLAIMS + index;
+}
+
+static bool may_copy(const struct shm_channel *channel)
+{
+    return channel->shm->config.settings->cma && channel->in.ring &&
+           channel->in.ring->allows_attach && channel->pid > 0 && !channel->attach_failed;
+}
+
+bool attach_is_possible(const struct shm_channel *channel, uint32_t claim)
+{
+    return claim >= CLAIMS && may_copy(channel);
+}
+
+static struct iovec far_memory(uint64_t address, size_t size)
+{
+    return (struct iovec){(void *)(uintptr_t)address, size};
+}
+
+/* The process id may have been reused since the last time, so this comes before every copy. */
+static bool pid_is_peer(const struct shm_channel *channel)
+{
+    const struct ring *ring = channel->in.ring;
+    uint64_t cookie = 0;
+    struct iovec far = far_memory(ring->mapped_at + offsetof(struct ring, cookie), sizeof cookie);
+    return process_vm_readv(channel->pid, &(struct iovec){&cookie, sizeof cookie}, 1, &far, 1, 0) ==
+               sizeof cookie &&
+           cookie == ring->cookie;
+}
+
+static bool copy_chunk(const struct shm_channel *channel, const struct transfer *transfer,
+                       size_t offset, size_t end)
+{
+    while (offset < end) {
+        struct iovec near = {(char *)transfer->buffer->pieces[0].iov_base + offset, end - offset};
+        struct iovec far = far_memory(transfer->shm.far_address + offset, end - offset);
+        ssize_t copied = transfer->shm.is_sink
+                             ? process_vm_readv(channel->pid, &near, 1, &far, 1, 0)
+                             : process_vm_writev(channel->pid, &near, 1, &far, 1, 0);
+        if (copied <= 0)
+            return false;
+        offset += (size_t)copied;
+    }
+    return true;
+}
+
+static size_t chunk_size_for(size_t size)
+{
+    return min_u64(max_u64(round_up(size / CHUNKS_WANTED, CHUNK_MIN), CHUNK_MIN), CHUNK_MAX);
+}
+
+static void shut(_Atomic uint64_t *word, const struct transfer *transfer)
+{
+    union claim_word state = {.word = atomic_load(word)};
+    union claim_word next;
+    do {
+        next = state;
+        next.shut = 1;
+    } while (is_current(state, transfer) &&
+             !atomic_compare_exchange_weak(word, &state.word, next.word));
+}
+
+enum attach_progress attach_step(struct shm_channel *channel, struct transfer *transfer)
+{
+    _Atomic uint64_t *word = word_of(channel, transfer);
+    size_t chunk = chunk_size_for(transfer->size);
+    size_t chunks = divide_up(transfer->size, chunk);
+    union claim_word state = {.word = atomic_load(word)};
+    if (!is_current(state, transfer) || state.shut)
+        return ATTACH_FAILED;
+    if (state.claimed >= chunks)
+        return !transfer->shm.is_sink || state.finished == chunks ? ATTACH_DONE : ATTACH_WAITING;
+    if (!may_copy(channel) || !pid_is_peer(channel)) {
+        channel->attach_failed = channel->in.ring != NULL;
+        return ATTACH_FAILED;
+    }
+
+    union claim_word next;
+    do {
+        if (!is_current(state, transfer) || state.shut || state.claimed >= chunks)
+            return ATTACH_COPIED; /* by the peer: look again */
+        next = state;
+        next.claimed++;
+    } while (!atomic_compare_exchange_weak(word, &state.word, next.word));
+
+    size_t offset = state.claimed * chunk;
+    if (!copy_chunk(channel, transfer, offset, min_u64(offset + chunk, transfer->size))) {
+        channel->attach_failed = true;
+        shut(word, transfer);
+    }
+    atomic_fetch_add(word, 1); /* `finished`, in the lowest bits */
+    return ATTACH_COPIED;
+}
+
+/* A process's sockets close only after its last thread has left the kernel. */
+static bool peer_is_dead(const struct shm_channel *channel)
+{
+    struct pollfd sockets[] = {{.fd = channel->out_socket.fd}, {.fd = channel->in_socket.fd}};
+    return channel->hung_up || poll(sockets, COUNT_OF(sockets), 1) > 0;
+}
+
+void attach_withdraw(struct shm_channel *channel, struct transfer *transfer)
+{
+    _Atomic uint64_t *word = word_of(channel, transfer);
+    shut(word, transfer);
+    for (;;) {
+        union claim_word state = {.word = atomic_load(word)};
+        if (!is_current(state, transfer) || state.finished == state.claimed || peer_is_dead(channel))
+            break;
+    }
+    if (!transfer->shm.is_sink)
+        channel->claims_in_use &= ~(1U << transfer->shm.claim % CLAIMS);
+    transfer->shm.claim = 0;
+}

@@ -1,0 +1,217 @@
+/* One channel's life. */
+#include "transport/shm/channel.h"
+
+#include "base/fd.h"
+
+#include <errno.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+enum { EAGER_LIMIT = 32 * KIB, EAGER_LIMIT_IDLE = 128 * KIB };
+
+static void channel_finish(struct channel *base)
+{
+    shm_channel_of(base)->finishing = true;
+    mark_busy(shm_channel_of(base));
+}
+
+/* Cells that the peer has yet to read must stay as they are, so they leave the pool for good. */
+static void give_up_cells(struct shm_channel *channel)
+{
+    bool reads_on = channel->finishing && !channel->hung_up;
+    shm_return_cells(channel, reads_on ? atomic_load(&channel->out.ring->head) : UINT64_MAX);
+    list_remove(&channel->borrower_link);
+}
+
+/* The mappings go at the next tick: a frame's handler may be the caller. */
+static void channel_close(struct channel *base)
+{
+    struct shm_channel *channel = shm_channel_of(base);
+    struct shm *shm = channel->shm;
+    channel->closed = true;
+    give_up_cells(channel);
+    poller_close_watch(shm->config.poller, &channel->out_socket);
+    poller_close_watch(shm->config.poller, &channel->in_socket);
+    fd_close(channel->ring_fd);
+    if (channel->bell)
+        shm->by_bell[channel->bell - 1] = NULL;
+    map_remove(&shm->channels, channel->id.words[0]);
+    list_remove(&channel->hot_link); /* it keeps its successor, for a poll that is standing on it */
+    list_remove(&channel->starved_link);
+    list_remove(&channel->redial_link);
+    list_remove(&channel->busy_link);
+    list_append(&shm->closed, &channel->busy_link);
+}
+
+static const struct channel_ops shm_ops = {
+    .source_open = shm_source_open,
+    .source_start = shm_source_start,
+    .source_close = shm_source_close,
+    .sink_open = shm_sink_open,
+    .sink_close = shm_sink_close,
+    .finish = channel_finish,
+    .close = channel_close,
+};
+
+void send_wake_byte(const struct watch *socket)
+{
+    /* A full socket already holds a wake-up, and a broken one shows by itself. */
+    while (socket->fd >= 0 && send(socket->fd, "", 1, MSG_NOSIGNAL) < 0 && errno == EINTR)
+        continue;
+}
+
+static void read_socket(struct shm_channel *channel, const struct watch *socket)
+{
+    struct preamble message;
+    ssize_t got;
+    /* A peer that closes with bytes unread leaves an error in front of its last words. */
+    while ((got = recv(socket->fd, &message, sizeof message, 0)) > 0 ||
+           (got < 0 && errno == ECONNRESET))
+        if (got == sizeof message)
+            channel->verdict = preamble_check(&message);
+    if (got == 0 || (errno != EAGAIN && errno != EINTR))
+        shm_channel_hang_up(channel);
+    else if (channel->in.ring)
+        shm_promote(channel);
+}
+
+static void out_socket_ready(struct watch *socket, uint32_t events)
+{
+    (void)events;
+    read_socket(CONTAINER_OF(socket, struct shm_channel, out_socket), socket);
+}
+
+static void in_socket_ready(struct watch *socket, uint32_t events)
+{
+    (void)events;
+    read_socket(CONTAINER_OF(socket, struct shm_channel, in_socket), socket);
+}
+
+int shm_channel_watch(struct shm_channel *channel, struct watch *socket, int fd)
+{
+    socket->fd = fd;
+    return poller_add(channel->shm->config.poller, socket, EPOLLIN);
+}
+
+int shm_channel_open(struct shm *shm, const struct address *address, struct shm_channel **opened)
+{
+    struct public_id id = address_id(address);
+    struct shm_channel *channel = calloc(1, sizeof *channel);
+    void *memory = NULL;
+    int fd = -ENOMEM;
+    if (channel && map_put(&shm->channels, id.words[0], channel) == 0)
+        fd = segment_create(sizeof(struct ring), &memory);
+    if (fd < 0) {
+        map_remove(&shm->channels, id.words[0]);
+        free(channel);
+        return fd;
+    }
+    struct ring *ring = memory;
+    ring->wake = WAKE_FENCE; /* the receiver starts by polling */
+    ring->heavy_barrier_reaches = shm->has_heavy_barrier;
+    ring->allows_attach = shm->config.settings->cma;
+    ring->mapped_at = (uintptr_t)ring;
+    randombytes_buf(&ring->cookie, sizeof ring->cookie);
+
+    *channel = (struct shm_channel){
+        .channel = {CHANNEL_SHM, EAGER_LIMIT, EAGER_LIMIT_IDLE, &shm_ops, NULL},
+        .out.ring = ring,
+        .shm = shm,
+        .address = *address,
+        .id = id,
+        .out_socket = {-1, out_socket_ready},
+        .in_socket = {-1, in_socket_ready},
+        .ring_fd = fd};
+    struct list *lists[] = {&channel->hot_link,  &channel->borrower_link, &channel->starved_link,
+                            &channel->busy_link, &channel->redial_link,   &channel->piping,
+                            &channel->attaching};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        list_init(lists[i]);
+    *opened = channel;
+    return 0;
+}
+
+/* Without a place in the doorbell, the sender uses the socket. */
+static unsigned assign_bell(struct shm_channel *channel)
+{
+    struct shm *shm = channel->shm;
+    size_t index = 0;
+    while (index < shm->bell_count && shm->by_bell[index])
+        index++;
+    if (index == (size_t)BELL_WORDS * 64)
+        return 0;
+    if (index == shm->bell_count) {
+        struct shm_channel **grown = realloc(shm->by_bell, (index + 1) * sizeof(void *));
+        if (!grown)
+            return 0;
+        shm->by_bell = grown;
+        shm->bell_count++;
+    }
+    shm->by_bell[index] = channel;
+    return (unsigned)index + 1;
+}
+
+void shm_channel_attach(struct shm_channel *channel, struct ring *ring, struct home *home)
+{
+    channel->in.ring = ring;
+    channel->far_home = home;
+    channel->bell = assign_bell(channel);
+    atomic_store(&ring->bell, channel->bell);
+    shm_promote(channel);
+}
+
+void shm_channel_hang_up(struct shm_channel *channel)
+{
+    channel->hung_up = true;
+    mark_busy(channel);
+}
+
+void shm_channel_end(struct shm_channel *channel, int error, const char *why)
+{
+    channel->shm->config.events->ended(&channel->channel, error, why);
+}
+
+/* All that the peer sent comes first, even if its connection is still in the accept queue. */
+static void act_on_hang_up(struct shm_channel *channel)
+{
+    if (!channel->in.ring)
+        shm_accept_all(channel->shm);
+    while (!channel->closed && channel->in.ring && shm_drain(channel))
+        continue;
+    if (channel->closed)
+        return;
+    if (channel->error)
+        shm_channel_end(channel, channel->error, error_text(channel->error));
+    else if (channel->verdict)
+        shm_channel_end(channel, verdict_error(channel->verdict), verdict_text(channel->verdict));
+    else
+        shm_channel_end(channel, channel->finishing ? 0 : ECONNRESET, "its process has ended");
+}
+
+bool shm_channel_serve(struct shm_channel *channel)
+{
+    if (unlikely(channel->hung_up)) {
+        act_on_hang_up(channel);
+        return true;
+    }
+    if (unlikely(channel->finishing) && channel->ring_fd < 0) {
+        shm_channel_end(channel, 0, NULL);
+        return true;
+    }
+    bool moved = shm_move_transfers(channel);
+    if (!channel->closed &&
+        (channel->finishing || !list_empty(&channel->piping) || !list_empty(&channel->attaching)))
+        mark_busy(channel);
+    return moved;
+}
+
+size_t shm_in_flight(const struct channel *channel)
+{
+    return shm_channel_of(channel)->ring_fd < 0 ? 0 : shm_channel_of(channel)->out.tail;
+}
+
+int shm_pid(const struct channel *channel)
+{
+    return shm_channel_of(channel)->pid;
+}

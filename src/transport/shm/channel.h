@@ -1,0 +1,115 @@
+/* Between the files of the shared-memory transport.
+ *
+ * Each direction has its own ring and its own socket, which the sender connects: two workers that
+ * start at once have nothing to settle. The sockets carry wake-up bytes and show a death. */
+#pragma once
+
+#include "base/clock.h"
+#include "transport/shm/shm.h"
+
+enum { CELLS_PER_PEER = 8 };
+
+struct loan {
+    uint64_t due; /* the cell is free once the receiver's position has reached this */
+    uint8_t cell;
+};
+
+struct shm_channel {
+    struct channel channel;
+    struct {
+        struct ring *ring;
+        uint64_t tail, head;  /* `head` as last read */
+        uint64_t dirty_until; /* before here, a line may hold old payload */
+        uint64_t starved_at;  /* `head` when there was last no room */
+    } out;
+    struct {
+        struct ring *ring; /* null until the peer has called */
+        uint64_t head, published;
+        size_t pool_bytes; /* taken since `head` was published */
+        size_t frames;     /* since the last sweep */
+    } in;
+    bool closed;
+    struct list hot_link;
+    struct shm *shm;
+    struct home *far_home;
+
+    struct loan loans[CELLS_PER_PEER]; /* oldest first; the last is being filled */
+    size_t loan_count, cell_used;
+    struct list borrower_link, starved_link;
+
+    struct list busy_link;
+    struct list piping;    /* sources */
+    struct list attaching; /* sources and sinks */
+    uint32_t claims_in_use;
+    size_t open_sinks;
+    struct trial trial;
+    pid_t pid;
+    bool attach_failed;
+
+    struct address address;
+    struct public_id id;
+    struct watch out_socket, in_socket;
+    int ring_fd; /* until the ring has been passed on */
+    struct list redial_link;
+    unsigned bell;
+    bool finishing, hung_up;
+    enum verdict verdict; /* if the peer hung up with one */
+    int error;            /* if it is this side that cannot go on */
+};
+
+static inline struct shm_channel *shm_channel_of(const struct channel *channel)
+{
+    return CONTAINER_OF(channel, struct shm_channel, channel);
+}
+
+static inline void mark_busy(struct shm_channel *channel)
+{
+    list_append_once(&channel->shm->busy, &channel->busy_link);
+}
+
+/* segment.c: sealed memory files. Each returns a descriptor or 0, or a negative errno. */
+int segment_create(size_t size, void **memory);
+int segment_map(int fd, size_t size, void **memory);
+
+/* channel.c */
+int shm_channel_open(struct shm *shm, const struct address *address, struct shm_channel **channel);
+void shm_channel_attach(struct shm_channel *channel, struct ring *ring, struct home *home);
+void shm_channel_hang_up(struct shm_channel *channel);
+void shm_channel_end(struct shm_channel *channel, int error, const char *why);
+bool shm_channel_serve(struct shm_channel *channel);
+int shm_channel_watch(struct shm_channel *channel, struct watch *socket, int fd);
+void send_wake_byte(const struct watch *socket);
+
+/* connect.c */
+int shm_listen(struct shm *shm);
+void shm_stop_listening(struct shm *shm);
+void shm_accept_all(struct shm *shm);
+void shm_connections_tick(struct shm *shm, uint64_t now);
+
+/* send.c */
+bool shm_send_up_to(struct shm_channel *channel, struct frame frame, const void *header,
+                    const struct buffer *payload, size_t *offset, size_t size);
+void shm_return_cells(struct shm_channel *channel, uint64_t head);
+bool shm_await_space(struct shm *shm);
+
+/* receive.c */
+void shm_promote(struct shm_channel *channel);
+bool shm_drain(struct shm_channel *channel);
+void shm_sweep(struct shm *shm);
+bool shm_demote_all(struct shm *shm);
+
+/* transfer.c */
+void shm_source_open(struct channel *, struct transfer *, struct transfer_hint *);
+int shm_source_start(struct channel *, struct transfer *, const struct transfer_hint *);
+void shm_source_close(struct channel *, struct transfer *);
+int shm_sink_open(struct channel *, struct transfer *, struct transfer_hint *);
+void shm_sink_close(struct channel *, struct transfer *);
+bool shm_move_transfers(struct shm_channel *channel);
+bool shm_take_chunk(struct shm_channel *channel, const void *body, size_t size);
+
+/* attach.c */
+enum attach_progress { ATTACH_COPIED, ATTACH_WAITING, ATTACH_DONE, ATTACH_FAILED };
+uint32_t attach_offer(struct shm_channel *channel);
+bool attach_is_possible(const struct shm_channel *channel, uint32_t claim);
+enum attach_progress attach_step(struct shm_channel *channel, struct transfer *transfer);
+void attach_withdraw(struct shm_channel *channel, struct transfer *transfer);

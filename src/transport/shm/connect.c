@@ -1,0 +1,363 @@
+/* Finding local peers, and passing them rings. A worker listens on an abstract socket named after
+ * its public id, so nothing is left behind, and a peer in another network namespace is remote. */
+#include "transport/shm/channel.h"
+
+#include "base/fd.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum { BACKLOG = 65535 /* the kernel caps it */, CALLERS_MAX = 128 };
+enum { RING_FILE, HOME_FILE, FILES };
+
+#define CALLER_PATIENCE (10 * SEC)
+
+struct caller {
+    struct watch watch;
+    struct list link;
+    struct shm *shm;
+    uint64_t since;
+    pid_t pid;
+};
+
+union file_rights {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(FILES * sizeof(int))];
+};
+
+static socklen_t socket_name(struct public_id id, struct sockaddr_un *name)
+{
+    *name = (struct sockaddr_un){.sun_family = AF_UNIX};
+    int length = snprintf(name->sun_path + 1, sizeof name->sun_path - 1,
+                          "weft-%016" PRIx64 "%016" PRIx64, id.words[0], id.words[1]);
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+}
+
+static int open_socket(void)
+{
+    return fd_track(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+static bool is_same_user(int fd, pid_t *pid)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 || peer.uid != geteuid())
+        return false;
+    *pid = peer.pid;
+    return true;
+}
+
+/* ---- Calling ---- */
+
+/* Returns the socket, -EAGAIN for a full queue, or -ECONNREFUSED if the peer is not local. */
+static int call(struct public_id id, pid_t *pid)
+{
+    struct sockaddr_un name;
+    int fd = open_socket();
+    if (fd < 0)
+        return fd;
+    int status = connect(fd, (struct sockaddr *)&name, socket_name(id, &name)) < 0 ? -errno : 0;
+    if (status == 0 && is_same_user(fd, pid))
+        return fd;
+    fd_close(fd);
+    return status == -EAGAIN || status == -EINTR ? -EAGAIN : -ECONNREFUSED;
+}
+
+static int send_hello(const struct shm_channel *channel, int fd)
+{
+    const struct shm *shm = channel->shm;
+    struct local_hello hello =
+        local_hello_make(shm->config.address, &channel->address, &shm->config.job_key);
+    int files[FILES] = {[RING_FILE] = channel->ring_fd, [HOME_FILE] = shm->home_fd};
+    union file_rights rights = {.space = {0}};
+    rights.header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof files), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&rights.header), files, sizeof files);
+    struct msghdr message = {.msg_iov = &(struct iovec){&hello, sizeof hello},
+                             .msg_iovlen = 1,
+                             .msg_control = &rights,
+                             .msg_controllen = sizeof rights};
+    return sendmsg(fd, &message, MSG_NOSIGNAL) < 0 ? -errno : 0;
+}
+
+static void ring_is_passed(struct shm_channel *channel)
+{
+    fd_close(channel->ring_fd);
+    channel->ring_fd = -1;
+    list_detach(&channel->redial_link);
+}
+
+/* `fd` is what call() returned. Too many descriptors in flight, like a full queue, clears as the
+ * peers catch up. */
+static void pass_ring(struct shm_channel *channel, int fd)
+{
+    if (fd >= 0 && send_hello(channel, fd) < 0) {
+        fd_close(fd);
+        fd = -EAGAIN;
+    }
+    if (fd == -EAGAIN) {
+        list_append_once(&channel->shm->redials, &channel->redial_link);
+        return;
+    }
+    ring_is_passed(channel);
+    if (fd >= 0 && shm_channel_watch(channel, &channel->out_socket, fd) == 0)
+        return;
+    if (fd != -ECONNREFUSED)
+        channel->error = fd < 0 ? -fd : ENOMEM;
+    shm_channel_hang_up(channel);
+}
+
+static int connect_to_self(struct shm *shm, struct channel **base)
+{
+    struct shm_channel *channel;
+    int status = shm_channel_open(shm, shm->config.address, &channel);
+    if (status < 0)
+        return status;
+    channel->pid = getpid();
+    ring_is_passed(channel);
+    shm_channel_attach(channel, channel->out.ring, shm->home);
+    *base = &channel->channel;
+    return 0;
+}
+
+int shm_connect(struct shm *shm, const struct address *address, struct channel **base)
+{
+    struct public_id id = address_id(address);
+    if (id_equal(id, shm->id))
+        return connect_to_self(shm, base);
+    if (shm->listener.fd < 0)
+        return -ECONNREFUSED;
+
+    pid_t pid = 0;
+    int fd = call(id, &pid);
+    if (fd == -ECONNREFUSED) {
+        shm_accept_all(shm); /* it may have called and left */
+        return map_get(&shm->channels, id.words[0]) ? -EEXIST : fd;
+    }
+    struct shm_channel *channel = NULL;
+    int status = fd < 0 && fd != -EAGAIN ? fd : shm_channel_open(shm, address, &channel);
+    if (status < 0) {
+        fd_close(fd);
+        return status;
+    }
+    channel->pid = pid;
+    pass_ring(channel, fd);
+    *base = &channel->channel;
+    return 0;
+}
+
+/* ---- Answering ---- */
+
+/* Returns the socket, which the caller no longer owns. */
+static int caller_free(struct caller *caller)
+{
+    int fd = caller->watch.fd;
+    poller_remove(caller->shm->config.poller, &caller->watch);
+    list_remove(&caller->link);
+    caller->shm->caller_count--;
+    free(caller);
+    return fd;
+}
+
+static enum verdict find_channel(struct shm *shm, const struct address *address,
+                                 struct shm_channel **found)
+{
+    uint64_t key = address_id(address).words[0];
+    struct shm_channel *channel = map_get(&shm->channels, key);
+    if (key == shm->id.words[0])
+        return VERDICT_NO_SESSION;
+    if (channel && channel->in.ring) {
+        /* The peer has started afresh, so it has closed the channel that is open here. */
+        shm_channel_hang_up(channel);
+        shm_channel_serve(channel);
+        channel = NULL;
+    }
+    if (!channel) {
+        if (shm_channel_open(shm, address, &channel) < 0)
+            return VERDICT_NO_DESCRIPTORS;
+        if (!shm->config.events->admit(shm->config.context, &channel->channel, address)) {
+            channel->channel.ops->close(&channel->channel);
+            return VERDICT_NO_SESSION;
+        }
+        pass_ring(channel, call(channel->id, &channel->pid));
+    }
+    *found = channel;
+    return VERDICT_WELCOME;
+}
+
+/* Each file is closed as soon as it is mapped, to leave descriptors for the call back. */
+static enum verdict map_files(const struct msghdr *message, void *memory[FILES])
+{
+    static const size_t sizes[FILES] = {sizeof(struct ring), sizeof(struct home)};
+    const struct cmsghdr *rights = CMSG_FIRSTHDR(message);
+    size_t count = rights ? (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
+    for (size_t i = 0; i < count && i < FILES; i++) {
+        int fd;
+        memcpy(&fd, CMSG_DATA(rights) + i * sizeof fd, sizeof fd);
+        segment_map(fd, sizes[i], &memory[i]);
+        close(fd);
+    }
+    if (memory[RING_FILE] && memory[HOME_FILE])
+        return VERDICT_WELCOME;
+    return message->msg_flags & MSG_CTRUNC ? VERDICT_NO_DESCRIPTORS : VERDICT_NOT_WEFT;
+}
+
+static void turn_away(int fd, pid_t pid, enum verdict verdict, void *memory[FILES])
+{
+    struct preamble refusal = preamble_make(verdict);
+    if (verdict == VERDICT_NO_DESCRIPTORS)
+        log_error("cannot accept process %d: %s", pid, error_text(EMFILE));
+    else if (verdict == VERDICT_OTHER_VERSION || verdict == VERDICT_WRONG_KEY)
+        log_warn("turned away process %d, which %s", pid, verdict_text(verdict));
+    send(fd, &refusal, sizeof refusal, MSG_NOSIGNAL);
+    fd_close(fd);
+    if (memory[RING_FILE])
+        munmap(memory[RING_FILE], sizeof(struct ring));
+    if (memory[HOME_FILE])
+        munmap(memory[HOME_FILE], sizeof(struct home));
+}
+
+/* False if the hello has yet to come. */
+static bool hear_caller(struct caller *caller)
+{
+    struct shm *shm = caller->shm;
+    struct local_hello hello = {0};
+    union file_rights rights;
+    struct msghdr message = {.msg_iov = &(struct iovec){&hello, sizeof hello},
+                             .msg_iovlen = 1,
+                             .msg_control = &rights,
+                             .msg_controllen = sizeof rights};
+    ssize_t got = recvmsg(caller->watch.fd, &message, MSG_CMSG_CLOEXEC);
+    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+        return false;
+    pid_t pid = caller->pid;
+    int fd = caller_free(caller);
+    if (got <= 0) {
+        fd_close(fd);
+        return true;
+    }
+
+    void *memory[FILES] = {0};
+    struct shm_channel *channel = NULL;
+    enum verdict files = map_files(&message, memory);
+    enum verdict verdict = local_hello_check(&hello, shm->config.address, &shm->config.job_key);
+    if (verdict == VERDICT_WELCOME)
+        verdict = files == VERDICT_WELCOME ? find_channel(shm, &hello.address, &channel) : files;
+    if (!channel) {
+        turn_away(fd, pid, verdict, memory);
+        return true;
+    }
+    channel->pid = pid;
+    shm_channel_attach(channel, memory[RING_FILE], memory[HOME_FILE]);
+    if (shm_channel_watch(channel, &channel->in_socket, fd) < 0) {
+        channel->error = ENOMEM;
+        shm_channel_hang_up(channel);
+    }
+    return true;
+}
+
+static void caller_ready(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    hear_caller(CONTAINER_OF(watch, struct caller, watch));
+}
+
+static struct caller *oldest_caller(struct shm *shm)
+{
+    return list_first(&shm->callers, struct caller, link);
+}
+
+/* A genuine caller whose socket is closed before its hello calls again. */
+static void dismiss(struct caller *caller)
+{
+    shutdown(caller->watch.fd, SHUT_RD);
+    if (!hear_caller(caller))
+        fd_close(caller_free(caller));
+}
+
+static void answer(struct shm *shm, int fd)
+{
+    struct caller *caller = malloc(sizeof *caller);
+    if (caller)
+        *caller = (struct caller){.watch = {fd, caller_ready}, .shm = shm, .since = clock_now()};
+    if (!caller || !is_same_user(fd, &caller->pid) ||
+        poller_add(shm->config.poller, &caller->watch, EPOLLIN) < 0) {
+        free(caller);
+        fd_close(fd);
+        return;
+    }
+    list_append(&shm->callers, &caller->link);
+    shm->caller_count++;
+    if (!hear_caller(caller) && shm->caller_count > CALLERS_MAX)
+        dismiss(oldest_caller(shm));
+}
+
+static int accept_one(struct shm *shm)
+{
+    int fd = poller_accept(shm->listener.fd);
+    if (fd >= 0)
+        answer(shm, fd);
+    return fd;
+}
+
+void shm_accept_all(struct shm *shm)
+{
+    struct list waiting;
+    for (list_take(&waiting, &shm->callers); !list_empty(&waiting);) {
+        struct caller *caller = list_first(&waiting, struct caller, link);
+        list_remove(&caller->link);
+        list_append(&shm->callers, &caller->link);
+        hear_caller(caller);
+    }
+    for (int i = 0; i < BACKLOG && shm->listener.fd >= 0 && accept_one(shm) >= 0; i++)
+        continue;
+}
+
+static void listener_ready(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    struct shm *shm = CONTAINER_OF(watch, struct shm, listener);
+    int fd = accept_one(shm);
+    if (fd == -EMFILE || fd == -ENFILE) {
+        struct preamble refusal = preamble_make(VERDICT_NO_DESCRIPTORS);
+        poller_turn_away(shm->config.poller, watch->fd, &refusal, sizeof refusal);
+    }
+    for (int i = 1; i < POLLER_BATCH && fd >= 0; i++)
+        fd = accept_one(shm);
+}
+
+int shm_listen(struct shm *shm)
+{
+    struct sockaddr_un name;
+    shm->listener = (struct watch){open_socket(), listener_ready};
+    if (shm->listener.fd < 0)
+        return shm->listener.fd;
+    if (bind(shm->listener.fd, (struct sockaddr *)&name, socket_name(shm->id, &name)) < 0 ||
+        listen(shm->listener.fd, BACKLOG) < 0)
+        return -errno;
+    return poller_add(shm->config.poller, &shm->listener, EPOLLIN);
+}
+
+void shm_stop_listening(struct shm *shm)
+{
+    poller_close_watch(shm->config.poller, &shm->listener);
+    list_for_each_safe (link, &shm->callers)
+        fd_close(caller_free(CONTAINER_OF(link, struct caller, link)));
+}
+
+void shm_connections_tick(struct shm *shm, uint64_t now)
+{
+    list_for_each_safe (link, &shm->redials) {
+        struct shm_channel *channel = CONTAINER_OF(link, struct shm_channel, redial_link);
+        pass_ring(channel, call(channel->id, &channel->pid));
+    }
+    while (shm->caller_count > 0 && now > oldest_caller(shm)->since + CALLER_PATIENCE)
+        dismiss(oldest_caller(shm));
+}

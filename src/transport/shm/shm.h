@@ -1,0 +1,54 @@
+/* Channels to the workers on this host, and to oneself. */
+#pragma once
+
+#include "base/map.h"
+#include "transport/config.h"
+#include "transport/shm/layout.h"
+#include "transport/shm/tuner.h"
+
+struct shm {
+    struct home *home;
+    struct list hot;  /* channels whose rings are polled; the rest ring the doorbell */
+    struct list busy; /* with transfers to move, or an end to report */
+    bool dozing;      /* `home->asleep` may be set */
+
+    uint8_t free_cells[CELLS];
+    size_t free_cell_count;
+    struct list borrowers; /* of cells */
+    struct list starved;   /* found no room since the receiver last made some */
+
+    struct transport_config config;
+    struct public_id id;
+    int home_fd;
+    bool has_heavy_barrier;
+    struct map channels; /* by the first word of the peer's id */
+    struct shm_channel **by_bell;
+    size_t bell_count;
+    struct list redials, closed;
+    uint64_t next_sweep;
+
+    struct watch listener;
+    struct list callers; /* connections whose hello has yet to come */
+    size_t caller_count;
+
+    struct tuner tuner;
+};
+
+int shm_open_transport(struct shm *shm, const struct transport_config *config);
+void shm_close_transport(struct shm *shm);
+
+/* Returns -ECONNREFUSED for a peer that is not local, and -EEXIST if that peer had called first and
+ * has now been admitted. */
+int shm_connect(struct shm *shm, const struct address *address, struct channel **channel);
+
+bool shm_poll(struct shm *shm);
+void shm_tick(struct shm *shm, uint64_t now);
+uint64_t shm_prepare_sleep(struct shm *shm);
+
+/* As their counterparts in transport.h. */
+void *shm_reserve(struct channel *channel, size_t size);
+void shm_commit(struct channel *channel, struct frame frame);
+bool shm_send_part(struct channel *channel, struct frame frame, const void *header,
+                   const struct buffer *payload, size_t *offset, size_t end);
+size_t shm_in_flight(const struct channel *channel);
+int shm_pid(const struct channel *channel);

@@ -1,0 +1,106 @@
+/* Listening: on every address at once, or with FI_WEFT_IFACE on each allowed one, at one port. */
+#include "transport/tcp/sockets.h"
+
+#include "base/fd.h"
+
+#include <errno.h>
+#include <sodium.h>
+#include <sys/socket.h>
+
+enum { BACKLOG = 65535 /* the kernel caps it */, ACCEPTS_PER_TURN = 32, ANY_PORT_TRIES = 64 };
+
+static void set_accepting(struct tcp *tcp, bool accepting)
+{
+    tcp->accepting = accepting;
+    for (size_t i = 0; i < tcp->listener_count; i++)
+        poller_change(tcp->poller, &tcp->listeners[i].watch, accepting ? EPOLLIN : 0);
+}
+
+void listeners_resume(struct tcp *tcp)
+{
+    if (!tcp->accepting && mesh_can_accept(tcp->mesh))
+        set_accepting(tcp, true);
+}
+
+static void listener_ready(struct watch *watch, uint32_t events)
+{
+    (void)events;
+    struct tcp *tcp = CONTAINER_OF(watch, struct listener, watch)->tcp;
+    for (int i = 0; i < ACCEPTS_PER_TURN && mesh_can_accept(tcp->mesh); i++) {
+        int fd = poller_accept(watch->fd);
+        if (fd >= 0) {
+            connection_adopt(tcp, fd);
+            continue;
+        }
+        /* The limit is checked before the queue, so only the first call proves a caller. */
+        if (i == 0 && (fd == -EMFILE || fd == -ENFILE) && !mesh_evict_stranger(tcp->mesh)) {
+            struct preamble refusal = preamble_make(VERDICT_NO_DESCRIPTORS);
+            poller_turn_away(tcp->poller, watch->fd, &refusal, sizeof refusal);
+        }
+        break;
+    }
+    if (!mesh_can_accept(tcp->mesh))
+        set_accepting(tcp, false);
+}
+
+/* Port 0 becomes the one that the kernel chose. */
+static int listen_on(struct tcp *tcp, struct ip ip, uint32_t scope, uint16_t *port)
+{
+    union socket_address address;
+    socklen_t size = ip_to_socket(ip, *port, scope, &address);
+    int fd = fd_track(socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    if (fd < 0)
+        return fd;
+    int on = 1;
+    int off = 0;
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &on, sizeof on); /* a new IPv6 address is tentative */
+    setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
+
+    struct listener *listener = &tcp->listeners[tcp->listener_count++];
+    *listener = (struct listener){{fd, listener_ready}, tcp};
+    if (bind(fd, &address.any, size) < 0 || listen(fd, BACKLOG) < 0 ||
+        getsockname(fd, &address.any, &size) < 0)
+        return -errno;
+    *port = ntohs(ip_is_v4(ip) ? address.v4.sin_port : address.v6.sin6_port);
+    return poller_add(tcp->poller, &listener->watch, EPOLLIN);
+}
+
+static int listen_at(struct tcp *tcp, bool everywhere, uint16_t *port)
+{
+    static const uint8_t any_v4[4];
+    int status = everywhere ? listen_on(tcp, (struct ip){0}, 0, port) : 0;
+    if (status == -EAFNOSUPPORT)
+        status = listen_on(tcp, ip_from_v4(any_v4), 0, port);
+    for (size_t i = 0; !everywhere && status == 0 && i < tcp->config.interface_count; i++)
+        status = listen_on(tcp, tcp->config.interfaces[i].ip, tcp->config.interfaces[i].link, port);
+    if (status < 0)
+        listeners_close(tcp);
+    return status;
+}
+
+int listeners_open(struct tcp *tcp, const struct settings *settings, uint16_t *port)
+{
+    unsigned low = settings->port_low;
+    unsigned span = low ? settings->port_high - low + 1 : ANY_PORT_TRIES;
+    unsigned first = randombytes_uniform(span); /* so that ranks do not queue for the same ports */
+    int status = -EADDRINUSE;
+    for (unsigned i = 0; i < span && status == -EADDRINUSE; i++) {
+        *port = (uint16_t)(low ? low + (first + i) % span : 0);
+        status = listen_at(tcp, settings->iface_rule_count == 0, port);
+    }
+    if (status < 0 && low && (status == -EADDRINUSE || status == -EACCES))
+        log_error("cannot listen on any port of FI_WEFT_PORTS=%u-%u: %s; each rank of a host needs "
+                  "one",
+                  low, settings->port_high, strerror(-status));
+    else if (status < 0)
+        log_error("cannot listen for TCP connections: %s", error_text(-status));
+    tcp->accepting = true;
+    return status;
+}
+
+void listeners_close(struct tcp *tcp)
+{
+    while (tcp->listener_count > 0)
+        poller_close_watch(tcp->poller, &tcp->listeners[--tcp->listener_count].watch);
+}

@@ -1,0 +1,268 @@
+/* `struct network` as system calls. */
+#include "transport/tcp/sockets.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+
+#include <errno.h>
+#include <linux/tcp.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    KEEPALIVE_PROBES = 3,
+    UNSENT_MAX = 512 * KIB, /* keeps a rail from taking work that it cannot start on */
+    DISCARD_PORT = 9,
+};
+
+static struct tcp *tcp_of(struct network *network)
+{
+    return CONTAINER_OF(network, struct tcp, network);
+}
+
+static int fd_of(const struct socket *socket)
+{
+    return ((const struct connection *)socket->handle)->watch.fd;
+}
+
+static void set_option(int fd, int level, int name, int value)
+{
+    setsockopt(fd, level, name, &value, sizeof value);
+}
+
+uint32_t connection_interest(const struct connection *connection)
+{
+    return EPOLLIN | (connection->socket && connection->socket->wants_write ? EPOLLOUT : 0);
+}
+
+static void connection_free(struct connection *connection)
+{
+    struct tcp *tcp = connection->tcp;
+    if (tcp->hot == connection)
+        tcp->hot = NULL;
+    if (tcp->latest == connection)
+        tcp->latest = NULL;
+    tcp->connections--;
+    tcp->blocked_writers -= (connection_interest(connection) & EPOLLOUT) != 0;
+    poller_close_watch(tcp->poller, &connection->watch);
+    free(connection);
+}
+
+/* Takes the descriptor, even on failure. */
+static struct connection *connection_new(struct tcp *tcp, int fd, struct socket *socket)
+{
+    struct connection *connection = malloc(sizeof *connection);
+    if (!connection) {
+        fd_close(fd);
+        return NULL;
+    }
+    *connection = (struct connection){{fd, connection_ready}, tcp, socket};
+    tcp->connections++;
+    tcp->blocked_writers += (connection_interest(connection) & EPOLLOUT) != 0;
+    if (poller_add(tcp->poller, &connection->watch, connection_interest(connection)) < 0) {
+        connection_free(connection);
+        return NULL;
+    }
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_MAX);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, tcp->keepalive_idle);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 1);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+    return connection;
+}
+
+void connection_adopt(struct tcp *tcp, int fd)
+{
+    union socket_address local = {0};
+    union socket_address remote = {0};
+    socklen_t local_size = sizeof local;
+    socklen_t remote_size = sizeof remote;
+    if (getsockname(fd, &local.any, &local_size) < 0 ||
+        getpeername(fd, &remote.any, &remote_size) < 0) {
+        fd_close(fd);
+        return;
+    }
+    struct connection *connection = connection_new(tcp, fd, NULL);
+    if (!connection)
+        return;
+    connection->socket =
+        mesh_accept(tcp->mesh, connection, ip_from_socket(&local.any), ip_from_socket(&remote.any));
+    if (connection->socket)
+        mesh_readable(connection->socket);
+    else
+        connection_free(connection);
+}
+
+static int open_socket(struct ip ip, int type)
+{
+    return fd_track(socket(ip_is_v4(ip) ? AF_INET : AF_INET6, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+static int start_connecting(int fd, const struct interface *from, struct ip to, uint32_t scope,
+                            uint16_t port)
+{
+    union socket_address address;
+    if (from) {
+        set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+        if (bind(fd, &address.any, ip_to_socket(from->ip, 0, from->link, &address)) < 0)
+            return -errno;
+    }
+    /* Its port may lie in FI_WEFT_PORTS, and must not block a later listener there. */
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (connect(fd, &address.any, ip_to_socket(to, port, scope, &address)) < 0 &&
+        errno != EINPROGRESS && errno != EINTR)
+        return -errno;
+    return 0;
+}
+
+static const struct interface *own_interface(const struct tcp *tcp, struct ip ip)
+{
+    for (size_t i = 0; i < tcp->config.interface_count; i++)
+        if (ip_equal(tcp->config.interfaces[i].ip, ip))
+            return &tcp->config.interfaces[i];
+    return NULL;
+}
+
+static int network_dial(struct network *network, struct socket *socket,
+                        const struct interface *from, struct ip to, uint16_t port)
+{
+    struct tcp *tcp = tcp_of(network);
+    const struct interface *via = from ? from : own_interface(tcp, to);
+    int fd = open_socket(to, SOCK_STREAM);
+    int status = fd < 0 ? fd : start_connecting(fd, from, to, via ? via->link : 0, port);
+    if (status < 0) {
+        fd_close(fd);
+        return status;
+    }
+    socket->handle = connection_new(tcp, fd, socket);
+    return socket->handle ? 0 : -ENOMEM;
+}
+
+static ssize_t result_of(long result)
+{
+    if (result >= 0)
+        return result;
+    return errno == EINTR ? -EAGAIN : -errno;
+}
+
+/* Not through libc's wrappers: in a threaded process each is a cancellation point, which costs two
+ * locked instructions and could end a thread that holds the worker's lock. */
+
+static ssize_t network_read(struct network *network, struct socket *socket,
+                            const struct iovec *pieces, size_t count)
+{
+    (void)network;
+    if (count == 1)
+        return result_of(
+            syscall(SYS_recvfrom, fd_of(socket), pieces->iov_base, pieces->iov_len, 0, NULL, NULL));
+    struct msghdr message = {.msg_iov = (struct iovec *)pieces, .msg_iovlen = count};
+    return result_of(syscall(SYS_recvmsg, fd_of(socket), &message, 0));
+}
+
+static ssize_t network_write(struct network *network, struct socket *socket,
+                             const struct iovec *pieces, size_t count)
+{
+    tcp_warm(tcp_of(network));
+    if (count == 1)
+        return result_of(syscall(SYS_sendto, fd_of(socket), pieces->iov_base, pieces->iov_len,
+                                 MSG_NOSIGNAL, NULL, 0));
+    struct msghdr message = {.msg_iov = (struct iovec *)pieces, .msg_iovlen = count};
+    return result_of(syscall(SYS_sendmsg, fd_of(socket), &message, MSG_NOSIGNAL));
+}
+
+static void network_interest_changed(struct network *network, struct socket *socket)
+{
+    struct tcp *tcp = tcp_of(network);
+    struct connection *connection = socket->handle;
+    tcp->blocked_writers += socket->wants_write ? 1 : -1U;
+    if (connection == tcp->hot)
+        tcp_cool(tcp);
+    else
+        poller_change(tcp->poller, &connection->watch, connection_interest(connection));
+}
+
+static void network_close(struct network *network, struct socket *socket)
+{
+    (void)network;
+    connection_free(socket->handle);
+}
+
+static struct socket_health network_health(struct network *network, struct socket *socket)
+{
+    (void)network;
+    struct tcp_info info = {0};
+    socklen_t size = sizeof info;
+    getsockopt(fd_of(socket), IPPROTO_TCP, TCP_INFO, &info, &size);
+    /* A full window is not silence: its probes are answered, though rate limiting may skip one. */
+    return (struct socket_health){
+        .silent = info.tcpi_retransmits > 0 || info.tcpi_probes > 1,
+        .drained = info.tcpi_unacked == 0 && info.tcpi_notsent_bytes == 0,
+        .round_trip = (info.tcpi_min_rtt == UINT32_MAX ? 0 : info.tcpi_min_rtt) * USEC,
+        .quiet_for = min_u64(info.tcpi_last_ack_recv, info.tcpi_last_data_recv) * MSEC};
+}
+
+/* Connecting a datagram socket sends nothing, and shows the source that routing would pick. */
+static int routed_source(struct ip to, struct ip *source)
+{
+    union socket_address address;
+    socklen_t size = ip_to_socket(to, DISCARD_PORT, 0, &address);
+    int fd = open_socket(to, SOCK_DGRAM);
+    if (fd < 0)
+        return fd;
+    bool found = connect(fd, &address.any, size) == 0 && getsockname(fd, &address.any, &size) == 0;
+    fd_close(fd);
+    if (found)
+        *source = ip_from_socket(&address.any);
+    return found ? 0 : -ENETUNREACH;
+}
+
+static int network_source_for(struct network *network, struct ip to)
+{
+    const struct tcp *tcp = tcp_of(network);
+    const struct interface *interfaces = tcp->config.interfaces;
+    struct ip source = {0};
+    if (own_interface(tcp, to) || ip_is_loopback(to))
+        return SOURCE_OWN;
+    int status = ip_is_link_local(to) ? -ENETUNREACH : routed_source(to, &source);
+    if (status == -ENETUNREACH || status == -EAFNOSUPPORT)
+        return SOURCE_NONE;
+    if (ip_equal(source, to))
+        return SOURCE_OWN;
+    const struct interface *routed = own_interface(tcp, source);
+    if (routed)
+        return (int)(routed - interfaces);
+    /* FI_WEFT_IFACE rules that source out. Policy routing may still serve one that it allows. */
+    for (size_t i = 0; i < tcp->config.interface_count; i++)
+        if (ip_is_v4(interfaces[i].ip) == ip_is_v4(to) && !ip_is_link_local(interfaces[i].ip) &&
+            interfaces[i].kind != INTERFACE_LOOPBACK)
+            return (int)i;
+    return SOURCE_NONE;
+}
+
+static uint64_t network_now(struct network *network)
+{
+    (void)network;
+    return clock_now();
+}
+
+static void network_random(struct network *network, void *bytes, size_t size)
+{
+    (void)network;
+    randombytes_buf(bytes, size);
+}
+
+const struct network real_network = {
+    .dial = network_dial,
+    .read = network_read,
+    .write = network_write,
+    .interest_changed = network_interest_changed,
+    .close = network_close,
+    .health = network_health,
+    .source_for = network_source_for,
+    .now = network_now,
+    .random = network_random,
+};

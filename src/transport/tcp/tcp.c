@@ -1,0 +1,139 @@
+#include "transport/tcp/sockets.h"
+
+#include "base/clock.h"
+#include "transport/tcp/interfaces.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    WARM_POLLS = 2048,
+    HOT_STREAK = 16,
+    POLLS_PER_SWEEP = 32, /* of the other sockets, while one is hot */
+};
+
+/* One address of each interface first, so that aliases do not crowd out a network. */
+static void export_addresses(const struct mesh_config *config, struct address *address)
+{
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < config->interface_count; i++) {
+            size_t first = 0;
+            while (config->interfaces[first].link != config->interfaces[i].link)
+                first++;
+            bool is_needless = first != i && ip_is_link_local(config->interfaces[i].ip);
+            if ((first == i) == (pass == 0) && !is_needless)
+                address_add_ip(address, config->interfaces[i].ip);
+        }
+    }
+}
+
+int tcp_open(struct tcp *tcp, const struct transport_config *config)
+{
+    const struct settings *settings = config->settings;
+    struct mesh_config *mesh = &tcp->config;
+    tcp->network = real_network;
+    tcp->poller = config->poller;
+    tcp->keepalive_idle = (int)min_u64(max_u64(settings->peer_timeout_ns / SEC / 4, 1), 15);
+
+    uint16_t port = 0;
+    int status = interfaces_choose(settings, mesh);
+    if (status < 0 || (status = listeners_open(tcp, settings, &port)) < 0)
+        return status;
+    config->address->port = port;
+    export_addresses(mesh, config->address);
+
+    mesh->network = &tcp->network;
+    mesh->events = config->events;
+    mesh->context = config->context;
+    mesh->address = *config->address;
+    mesh->job_key = config->job_key;
+    mesh->peer_timeout = settings->peer_timeout_ns;
+    gethostname(mesh->host, sizeof mesh->host - 1);
+    tcp->mesh = mesh_open(mesh);
+    return tcp->mesh ? 0 : -ENOMEM;
+}
+
+void tcp_close(struct tcp *tcp)
+{
+    listeners_close(tcp);
+    if (tcp->mesh)
+        mesh_close(tcp->mesh);
+}
+
+struct channel *tcp_connect(struct tcp *tcp, const struct address *address)
+{
+    tcp_warm(tcp);
+    return mesh_connect(tcp->mesh, address);
+}
+
+void tcp_warm(struct tcp *tcp)
+{
+    tcp->warmth = WARM_POLLS;
+}
+
+void tcp_cool(struct tcp *tcp)
+{
+    struct connection *hot = tcp->hot;
+    tcp->streak = 0;
+    /* If the poller has no room for it, it stays hot, and nobody sleeps. */
+    if (hot && poller_add(tcp->poller, &hot->watch, connection_interest(hot)) == 0)
+        tcp->hot = NULL;
+}
+
+void connection_ready(struct watch *watch, uint32_t events)
+{
+    struct connection *connection = CONTAINER_OF(watch, struct connection, watch);
+    struct tcp *tcp = connection->tcp;
+    struct socket *socket = connection->socket; /* outlives the connection, if that is closed */
+    tcp_warm(tcp);
+    if (connection != tcp->latest || (events & EPOLLOUT)) {
+        tcp_cool(tcp);
+        tcp->latest = connection;
+    } else if (++tcp->streak >= HOT_STREAK && !tcp->hot && !socket->wants_write) {
+        poller_remove(tcp->poller, watch);
+        tcp->hot = connection;
+    }
+    if (events & ~(uint32_t)EPOLLOUT)
+        mesh_readable(socket);
+    if (events & EPOLLOUT)
+        mesh_writable(socket);
+}
+
+bool tcp_poll(struct tcp *tcp, bool poller_follows)
+{
+    bool active = mesh_flush(tcp->mesh);
+    bool sweep = !tcp->hot || tcp->blocked_writers > 0 ||
+                 (tcp->connections > 1 && ++tcp->polls % POLLS_PER_SWEEP == 0);
+    if (tcp->hot && mesh_readable(tcp->hot->socket)) {
+        tcp_warm(tcp);
+        active = true;
+    }
+    if (sweep && !poller_follows)
+        active |= poller_run(tcp->poller);
+    if (tcp->warmth > 0 && --tcp->warmth == 0) {
+        tcp_cool(tcp);
+        tcp->warmth = tcp->hot != NULL;
+    }
+    return active;
+}
+
+bool tcp_tick(struct tcp *tcp, uint64_t now)
+{
+    if (!tcp->mesh)
+        return false;
+    if (now >= mesh_deadline(tcp->mesh))
+        mesh_tick(tcp->mesh);
+    listeners_resume(tcp);
+    return mesh_is_urgent(tcp->mesh);
+}
+
+uint64_t tcp_prepare_sleep(struct tcp *tcp)
+{
+    if (!tcp->mesh)
+        return NEVER;
+    tcp_cool(tcp);
+    mesh_flush(tcp->mesh);
+    listeners_resume(tcp);
+    return tcp->hot || mesh_is_dirty(tcp->mesh) ? 0 : mesh_deadline(tcp->mesh);
+}

@@ -1,0 +1,44 @@
+/* The mesh's network in real sockets, and when to poll which of them. */
+#pragma once
+
+#include "proto/mesh/mesh.h"
+#include "transport/config.h"
+
+struct tcp;
+
+struct listener {
+    struct watch watch;
+    struct tcp *tcp;
+};
+
+struct tcp {
+    struct mesh *mesh; /* null where TCP is off */
+    unsigned warmth;   /* polls left for which the sockets are worth a system call each time */
+    /* A socket that keeps delivering is read directly. It leaves the poller meanwhile, which saves
+     * the kernel a wake-up call for each packet. */
+    struct connection *hot, *latest;
+    unsigned streak, polls;
+    unsigned connections, blocked_writers;
+
+    struct network network;
+    struct poller *poller;
+    int keepalive_idle;
+    bool accepting;
+    size_t listener_count;
+    struct listener listeners[INTERFACES_MAX];
+    struct mesh_config config;
+};
+
+int tcp_open(struct tcp *tcp, const struct transport_config *config);
+void tcp_close(struct tcp *tcp);
+struct channel *tcp_connect(struct tcp *tcp, const struct address *address);
+
+static inline bool tcp_is_warm(const struct tcp *tcp)
+{
+    return tcp->mesh && (tcp->warmth > 0 || mesh_is_dirty(tcp->mesh));
+}
+
+/* With `poller_follows`, the caller runs the poller itself. */
+bool tcp_poll(struct tcp *tcp, bool poller_follows);
+bool tcp_tick(struct tcp *tcp, uint64_t now);
+uint64_t tcp_prepare_sleep(struct tcp *tcp);

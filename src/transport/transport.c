@@ -1,0 +1,156 @@
+#include "transport/transport.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { KEY_FILE_MAX = 64 * KIB };
+
+static int hash_file(int fd, struct key *key)
+{
+    crypto_generichash_state state;
+    unsigned char block[KIB];
+    size_t total = 0;
+    crypto_generichash_init(&state, NULL, 0, sizeof *key);
+    for (ssize_t got; (got = read(fd, block, sizeof block)) != 0;) {
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got < 0)
+            return -errno;
+        if ((total += (size_t)got) > KEY_FILE_MAX)
+            return -EFBIG;
+        crypto_generichash_update(&state, block, (size_t)got);
+    }
+    crypto_generichash_final(&state, key->bytes, sizeof *key);
+    sodium_memzero(block, sizeof block);
+    return total > 0 ? 0 : -ENODATA;
+}
+
+static int load_key(const char *path, struct key *key)
+{
+    *key = (struct key){0};
+    if (!*path)
+        return 0;
+    int fd = fd_track(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    int status = fd < 0 ? fd : hash_file(fd, key);
+    fd_close(fd);
+    if (status < 0)
+        log_error("FI_WEFT_KEY_FILE: %s: %s; it takes a readable file of 1 byte to 64 KiB", path,
+                  error_text(-status));
+    return status < 0 ? -EINVAL : 0;
+}
+
+int transport_open(struct transport *transport, const struct settings *settings,
+                   const struct channel_events *events, void *context)
+{
+    if (sodium_init() < 0)
+        return -EIO;
+    *transport = (struct transport){.address.version = WIRE_VERSION};
+    struct transport_config config = {.settings = settings,
+                                      .poller = &transport->poller,
+                                      .address = &transport->address,
+                                      .events = events,
+                                      .context = context};
+    randombytes_buf(transport->address.token, TOKEN_SIZE);
+    int status = load_key(settings->key_file, &config.job_key);
+    if (status < 0)
+        return status;
+
+    if ((status = poller_open(&transport->poller)) < 0)
+        log_error("cannot start: %s", error_text(-status));
+    else if (settings->tcp)
+        status = tcp_open(&transport->tcp, &config);
+    if (status == 0)
+        status = shm_open_transport(&transport->shm, &config);
+    if (status < 0) {
+        tcp_close(&transport->tcp);
+        poller_close(&transport->poller);
+    }
+    return status;
+}
+
+void transport_close(struct transport *transport)
+{
+    shm_close_transport(&transport->shm);
+    tcp_close(&transport->tcp);
+    poller_close(&transport->poller);
+}
+
+int transport_connect(struct transport *transport, const struct address *address,
+                      struct channel **channel, const char **why)
+{
+    int status = shm_connect(&transport->shm, address, channel);
+    if (status == -ECONNREFUSED && transport->tcp.mesh && address->port != 0) {
+        *channel = tcp_connect(&transport->tcp, address);
+        status = *channel ? 0 : -ENOMEM;
+    }
+    if (status == -ECONNREFUSED)
+        *why = transport->tcp.mesh
+                   ? "it is not running on this host, and its FI_WEFT_TRANSPORTS leaves out tcp"
+                   : "it is not running on this host, and FI_WEFT_TRANSPORTS leaves out tcp";
+    else if (status < 0)
+        *why = error_text(-status);
+    return status;
+}
+
+static NOINLINE bool poll_thoroughly(struct transport *transport)
+{
+    uint64_t now = clock_now();
+    bool active = poller_run(&transport->poller);
+    shm_tick(&transport->shm, now);
+    return tcp_tick(&transport->tcp, now) || active;
+}
+
+ALWAYS_INLINE bool transport_poll(struct transport *transport, bool thorough)
+{
+    bool active = tcp_is_warm(&transport->tcp) && tcp_poll(&transport->tcp, thorough);
+    if (unlikely(thorough))
+        active |= poll_thoroughly(transport);
+    return shm_poll(&transport->shm) || active;
+}
+
+ALWAYS_INLINE void transport_end_poll(struct transport *transport)
+{
+    if (transport->tcp.mesh && unlikely(mesh_is_urgent(transport->tcp.mesh)))
+        mesh_flush(transport->tcp.mesh);
+}
+
+uint64_t transport_prepare_sleep(struct transport *transport)
+{
+    uint64_t deadline = tcp_prepare_sleep(&transport->tcp);
+    return deadline ? min_u64(deadline, shm_prepare_sleep(&transport->shm)) : 0;
+}
+
+bool channel_send_part(struct channel *channel, struct frame frame, const void *header,
+                       const struct buffer *payload, size_t *offset, size_t end)
+{
+    if (channel->kind == CHANNEL_SHM)
+        return shm_send_part(channel, frame, header, payload, offset, end);
+    size_t size = min_u64(end - *offset, PAYLOAD_MAX);
+    char *body = session_reserve(channel, frame.size + size);
+    if (!body)
+        return false;
+    memcpy(body, header, frame.size);
+    buffer_read(payload, *offset, body + frame.size, size);
+    frame.size += (uint32_t)size;
+    session_commit(channel, frame);
+    *offset += size;
+    return true;
+}
+
+void channel_describe(const struct channel *channel, const struct address *address, char *text,
+                      size_t size)
+{
+    struct address_text name = address_format(address);
+    if (channel && channel->kind == CHANNEL_SHM)
+        snprintf(text, size, "process %d on this host", shm_pid(channel));
+    else if (channel && *session_host(channel))
+        snprintf(text, size, "a peer on host %s (%s)", session_host(channel), name.text);
+    else
+        snprintf(text, size, "peer %s", name.text);
+}
