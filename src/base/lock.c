@@ -16,8 +16,11 @@ void lock_destroy(struct lock *lock)
 
 void lock_enter_slowly(struct lock *lock)
 {
-    /* `inside` is already set, so a guest that comes for another turn backs off. */
-    pthread_mutex_lock(&lock->mutex);
+    if (pthread_mutex_trylock(&lock->mutex) != 0) {
+        atomic_fetch_add(&lock->waiters, 1);
+        pthread_mutex_lock(&lock->mutex);
+        atomic_fetch_sub(&lock->waiters, 1);
+    }
     if (lock->biasable) {
         atomic_store_explicit(&lock->revoked, false, memory_order_relaxed);
         pthread_mutex_unlock(&lock->mutex);
@@ -40,7 +43,8 @@ static bool owner_is_inside(struct lock *lock)
 
 bool lock_try_as_guest(struct lock *lock)
 {
-    if (owner_is_inside(lock) || pthread_mutex_trylock(&lock->mutex) != 0)
+    if (owner_is_inside(lock) || atomic_load(&lock->waiters) > 0 ||
+        pthread_mutex_trylock(&lock->mutex) != 0)
         return false;
     if (!lock->biasable)
         return true;

@@ -10,6 +10,7 @@
 struct lock {
     atomic_bool inside;  /* the owner holds the lock by bias */
     atomic_bool revoked; /* the owner must take the mutex; changed under it */
+    atomic_uint waiters; /* owners that found the mutex taken: a guest lets them go first */
     bool biasable;
     pthread_mutex_t mutex;
 };

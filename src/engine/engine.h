@@ -120,9 +120,16 @@ struct op {
 
     /* The engine's own. */
     size_t offset;
-    void *copy;
-    struct op *parent;
-    size_t children;
+    union {
+        struct { /* of a request */
+            /* Sends it, then completes it or queues it for an answer. False without room. */
+            bool (*transmit)(struct peer *, struct op *);
+            uint32_t from;
+            bool wants_answer;
+        };
+        struct op *parent; /* of a message in a multiple receive */
+        size_t children;   /* of that receive */
+    };
 };
 
 /* Sets only the endpoint and the flags, and clears the error. Null if memory has run out. */
@@ -151,7 +158,8 @@ void send_start(struct op *op);
 void recv_start(struct op *op);
 
 /* Looks for a message that `op` would receive, and fills in `op` as a receive would, without
- * completing it. With `claimed`, also takes the message out of matching. */
+ * completing it. With `claimed`, also takes the message out of matching. A miss sets `op->error`
+ * if the source is lost. */
 bool recv_peek(struct op *op, struct message **claimed);
 void recv_claimed(struct op *op, struct message *claimed);
 

@@ -77,6 +77,23 @@ static inline size_t channel_in_flight(const struct channel *channel)
     return channel->kind == CHANNEL_TCP ? session_in_flight(channel) : shm_in_flight(channel);
 }
 
+static inline bool channel_outlives_sender(const struct channel *channel)
+{
+    return channel->kind == CHANNEL_SHM && shm_is_passed(channel);
+}
+
+/* Roughly, the bytes that a new frame would queue behind. */
+static inline size_t channel_backlog(struct channel *channel)
+{
+    return channel->kind == CHANNEL_TCP ? session_in_flight(channel) : shm_backlog(channel);
+}
+
+/* Whether the peer has ever taken the call. */
+static inline bool channel_was_answered(const struct channel *channel)
+{
+    return channel->kind == CHANNEL_TCP ? *session_host(channel) : shm_was_answered(channel);
+}
+
 /* Names the peer for people. */
 void channel_describe(const struct channel *channel, const struct address *address, char *text,
                       size_t size);

@@ -208,7 +208,17 @@ bool shm_channel_serve(struct shm_channel *channel)
 
 size_t shm_in_flight(const struct channel *channel)
 {
-    return shm_channel_of(channel)->ring_fd < 0 ? 0 : shm_channel_of(channel)->out.tail;
+    return shm_is_passed(channel) ? 0 : shm_channel_of(channel)->out.tail;
+}
+
+bool shm_is_passed(const struct channel *channel)
+{
+    return shm_channel_of(channel)->ring_fd < 0;
+}
+
+bool shm_was_answered(const struct channel *channel)
+{
+    return shm_channel_of(channel)->in.ring != NULL;
 }
 
 int shm_pid(const struct channel *channel)

@@ -102,6 +102,13 @@ static void collect_from(struct shm_channel *channel)
     shm_return_cells(channel, channel->out.head);
 }
 
+size_t shm_backlog(struct channel *base)
+{
+    struct shm_channel *channel = shm_channel_of(base);
+    collect_from(channel);
+    return channel->loan_count > 1 ? (channel->loan_count - 1) * CELL_PAYLOAD : 0;
+}
+
 static bool borrow_cell(struct shm_channel *channel)
 {
     struct shm *shm = channel->shm;

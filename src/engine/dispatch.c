@@ -1,0 +1,94 @@
+/* Hands each frame to its protocol, once its size has been checked. */
+#include "engine/endpoint.h"
+#include "engine/flow.h"
+#include "engine/receive.h"
+
+#include <errno.h>
+
+/* A peer's errno is only ever passed on, but must not pass for success. */
+static int error_from(uint32_t error)
+{
+    return error > 0 && error < 4096 ? (int)error : EPROTO;
+}
+
+static bool on_verdict(struct peer *peer, struct frame frame, struct wire_verdict verdict)
+{
+    if (frame.type == FRAME_FAILED)
+        return peer_on_failed(peer, error_from(verdict.error));
+    if (frame.type == FRAME_FINISHED)
+        flow_on_finished(peer, verdict.id, verdict.error ? error_from(verdict.error) : 0);
+    else
+        flow_on_withdrawn(peer, verdict.id, error_from(verdict.error));
+    return true;
+}
+
+/* A handler gets a copy of its header: a local peer could change the original. */
+#define HAS(type) (frame.size >= sizeof(type))
+#define HEADER(type) (*(const type *)body)
+#define PAYLOAD(type) ((struct iovec){(char *)body + sizeof(type), frame.size - sizeof(type)})
+
+static NOINLINE bool dispatch(struct peer *peer, struct frame frame, const void *body)
+{
+    if (frame.type == FRAME_GONE) {
+        peer_on_gone(peer, frame.flags & FLAG_ABRUPT);
+        return true;
+    }
+    if (peer->state == PEER_ENDING || peer->error)
+        return true;
+    switch (frame.type) {
+    case FRAME_FIRST:
+        return HAS(struct wire_first) &&
+               receive_first(peer, frame.flags, HEADER(struct wire_first), PAYLOAD(struct wire_first));
+    case FRAME_MORE:
+        return assembly_continue(peer, (struct iovec){(void *)body, frame.size});
+    case FRAME_OFFER:
+        return HAS(struct wire_offer) && receive_offer(peer, frame.flags, HEADER(struct wire_offer));
+    case FRAME_ACCEPT:
+        return HAS(struct wire_accept) && flow_on_accept(peer, HEADER(struct wire_accept));
+    case FRAME_FINISHED:
+    case FRAME_WITHDRAWN:
+    case FRAME_FAILED:
+        return HAS(struct wire_verdict) && on_verdict(peer, frame, HEADER(struct wire_verdict));
+    case FRAME_CONFIRMED:
+        return HAS(struct wire_count) && peer_on_confirmed(peer, HEADER(struct wire_count).value);
+    case FRAME_THROTTLE:
+        peer->is_throttling = frame.flags & FLAG_ON;
+        return true;
+    case FRAME_BYE:
+        peer_on_bye(peer);
+        return true;
+    case FRAME_STAY:
+        peer_on_stay(peer);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void on_frame(struct channel *channel, struct frame frame, const void *body)
+{
+    struct peer *peer = peer_of(channel);
+    if (likely(frame.type == FRAME_MESSAGE && HAS(struct wire_message) && !peer->error))
+        receive_message(peer, frame.flags, HEADER(struct wire_message), PAYLOAD(struct wire_message));
+    else if (!dispatch(peer, frame, body))
+        peer_lose_later(peer, EPROTO);
+}
+
+static void on_ended(struct channel *channel, int error, const char *why)
+{
+    struct peer *peer = peer_of(channel);
+    if (error)
+        peer_lose(peer, error, why);
+    else if (peer->error)
+        peer_lose(peer, peer->error, error_text(peer->error));
+    else
+        peer_on_parted(peer);
+}
+
+const struct channel_events peer_events = {
+    .admit = peer_admit,
+    .frame = on_frame,
+    .find_sink = flow_find_sink,
+    .sink_done = flow_sink_done,
+    .ended = on_ended,
+};

@@ -1,0 +1,55 @@
+/* Endpoints and their operations, inside the engine. */
+#pragma once
+
+#include "engine/peer.h"
+
+#include <stdlib.h>
+
+struct endpoint {
+    uint32_t id;
+    bool has_sent;
+    bool saw_error; /* an operation has failed since this was cleared */
+    struct worker *worker;
+    struct identity *identity;
+    struct match_queue posted[2], unexpected[2]; /* untagged, tagged */
+    struct list claimed;                         /* messages */
+    size_t min_multi_recv;
+    void (*lost_sends)(void *owner, int error);
+    void *owner;
+};
+
+/* `id` comes from a peer. */
+static inline struct endpoint *endpoint_find(const struct peer *peer, uint32_t id)
+{
+    const struct worker *worker = peer->worker;
+    size_t index = id & UINT16_MAX;
+    struct endpoint *endpoint = index < worker->endpoint_count ? worker->endpoints[index].endpoint
+                                                               : NULL;
+    return endpoint && endpoint->id == id && endpoint->identity == peer->identity ? endpoint : NULL;
+}
+
+/* All of closing but the freeing. */
+void endpoint_abort(struct endpoint *endpoint);
+
+/* Fails the receives that name a lost peer. */
+void endpoint_fail_receives(struct endpoint *endpoint, struct peer *peer);
+
+/* ---- op.c ---- */
+
+/* The engine's own flags, above those of `enum op_flag`. */
+enum { OP_OWNS_BUFFER = 1 << 24 };
+
+void op_settle(struct op *op, int error);
+
+static ALWAYS_INLINE void op_complete(struct op *op, int error)
+{
+    if (unlikely(error || (op->flags & OP_OWNS_BUFFER)))
+        op_settle(op, error);
+    op->complete(op);
+}
+
+/* Points the operation at a copy of its buffer, which completion frees. */
+bool op_copy_buffer(struct op *op);
+
+/* A copy that belongs to no endpoint, and that completion frees. */
+struct op *op_twin(const struct op *op, struct worker *worker);

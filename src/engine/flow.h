@@ -1,0 +1,46 @@
+/* Moving payloads that do not fit one frame, for every kind of operation and both transports.
+ *
+ * Pushed: the request carries the first part, and MORE frames follow it directly.
+ *
+ * Offered: the request carries a ticket. The other side answers ACCEPT once it has a buffer, the
+ * channel moves the bytes between the two buffers, and FINISHED releases the source. */
+#pragma once
+
+#include "engine/peer.h"
+
+/* One end of an offered payload. */
+struct flow {
+    struct transfer transfer;
+    struct list link;
+    struct op *op;
+    bool is_sink, is_accepted;
+};
+
+/* ---- assembly.c ---- */
+
+/* Sends what is left of `op`, then completes it or queues it for its answer. False without room. */
+bool push_rest(struct peer *peer, struct op *op);
+
+/* Starts to put `assembly.size` bytes into the operation's buffer, as far as they fit, and
+ * completes it after the last. Both return false for a malformed frame. */
+bool assembly_start(struct peer *peer, struct assembly assembly, struct iovec part);
+bool assembly_continue(struct peer *peer, struct iovec part);
+
+/* ---- flow.c ---- */
+
+/* Makes `op` a source, which completes when the sink has finished. False if it failed instead. */
+bool flow_offer(struct peer *peer, struct op *op, struct wire_ticket *ticket);
+
+/* Takes as much of the offer as fits the buffer of `op`, and then completes that. */
+void flow_accept(struct peer *peer, struct op *op, struct wire_ticket ticket);
+
+void flow_decline(struct peer *peer, uint64_t id, int error);
+
+/* Fails the flows of one endpoint, and tells the peer; or, with none, all of them. */
+void flows_fail(struct peer *peer, const struct endpoint *endpoint, int error);
+
+bool flow_on_accept(struct peer *peer, struct wire_accept accept);
+void flow_on_finished(struct peer *peer, uint64_t id, int error);
+void flow_on_withdrawn(struct peer *peer, uint64_t id, int error);
+struct transfer *flow_find_sink(struct channel *channel, uint64_t id);
+void flow_sink_done(struct channel *channel, struct transfer *sink, int error);

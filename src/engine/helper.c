@@ -1,0 +1,239 @@
+#include "engine/worker.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#define LINGER (30 * USEC) /* a peer that has just asked for something often asks again */
+#define SHORT_SLICE (100 * USEC)
+
+enum { CROWDED_SLOWDOWN = 16, HAND_OVER_ROUNDS = 16 };
+
+static struct timespec to_timespec(uint64_t nanoseconds)
+{
+    return (struct timespec){(time_t)(nanoseconds / SEC), (long)(nanoseconds % SEC)};
+}
+
+static void tick_every(struct helper *helper, uint64_t interval)
+{
+    struct itimerspec timer = {to_timespec(interval), to_timespec(interval)};
+    timerfd_settime(helper->timer, 0, &timer, NULL);
+}
+
+static void wake_at(struct helper *helper, uint64_t deadline)
+{
+    struct itimerspec timer = {.it_value = to_timespec(deadline == NEVER ? 0 : deadline)};
+    timerfd_settime(helper->timer, TFD_TIMER_ABSTIME, &timer, NULL);
+}
+
+/* One shot, so that the application's return needs no call to keep packets from waking the helper. */
+static int watch_sockets(struct worker *worker, int operation, uint32_t events)
+{
+    struct epoll_event event = {.events = events | EPOLLONESHOT};
+    return epoll_ctl(worker->helper.epoll, operation, worker->identity.transport.poller.fd, &event);
+}
+
+/* Under the lock. */
+static void park(struct worker *worker, uint64_t deadline)
+{
+    atomic_store(&worker->helper.parked, true);
+    wake_at(&worker->helper, deadline);
+    watch_sockets(worker, EPOLL_CTL_MOD, EPOLLIN);
+}
+
+void helper_step_back(struct worker *worker)
+{
+    struct helper *helper = &worker->helper;
+    if (likely(!atomic_load_explicit(&helper->parked, memory_order_relaxed)))
+        return;
+    atomic_store(&helper->parked, false);
+    helper->has_sleeper = false;
+    atomic_store_explicit(&worker->countdown, 0, memory_order_relaxed);
+    tick_every(helper, worker->settings.helper_interval_ns);
+}
+
+int worker_hand_over(struct worker *worker)
+{
+    struct helper *helper = &worker->helper;
+    int status = helper->started ? 0 : helper_start(worker);
+    if (status < 0)
+        return status;
+    uint64_t deadline = 0;
+    for (int round = 0; round < HAND_OVER_ROUNDS && deadline == 0; round++)
+        if ((deadline = worker_prepare_sleep(worker)) == 0)
+            worker_poll(worker, true);
+    helper->has_sleeper = true;
+    park(worker, max_u64(deadline, 1));
+    lock_give_up_bias(&worker->lock);
+    return 0;
+}
+
+static unsigned application_polls(struct worker *worker)
+{
+    return atomic_load_explicit(&worker->polls, memory_order_relaxed);
+}
+
+static bool is_stopping(struct helper *helper)
+{
+    return atomic_load(&helper->stopping);
+}
+
+/* Once parked, nobody else will act on what woke the helper, so it insists. The holder has either
+ * just parked it and is leaving, or has returned and is about to unpark it. */
+static bool take_lock(struct worker *worker)
+{
+    while (!is_stopping(&worker->helper)) {
+        if (lock_try_as_guest(&worker->lock))
+            return true;
+        if (!atomic_load(&worker->helper.parked))
+            return false;
+        sched_yield();
+    }
+    return false;
+}
+
+/* One round for each turn at the lock, so that the application never waits long for it. */
+static void serve(struct worker *worker, unsigned polls)
+{
+    struct helper *helper = &worker->helper;
+    uint64_t linger_until = 0;
+    for (bool done = false; !done && take_lock(worker); lock_leave_as_guest(&worker->lock)) {
+        if (!atomic_load(&helper->parked) && application_polls(worker) != polls) {
+            done = true;
+        } else if (worker_poll(worker, true)) {
+            linger_until = helper->has_sleeper ? 0 : clock_now() + LINGER;
+        } else if (clock_now() >= linger_until) {
+            uint64_t deadline = worker_prepare_sleep(worker);
+            done = deadline != 0;
+            if (done)
+                park(worker, deadline);
+        }
+    }
+}
+
+/* With a short slice, recent kernels let a waking helper run at once on a core that is computing. */
+static void ask_for_short_slices(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.runtime = SHORT_SLICE;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+static void *run(void *argument)
+{
+    struct worker *worker = argument;
+    struct helper *helper = &worker->helper;
+    unsigned seen = application_polls(worker);
+    bool slowed = false;
+    pthread_setname_np(pthread_self(), "weft-helper");
+    ask_for_short_slices();
+    while (!is_stopping(helper)) {
+        struct epoll_event event;
+        if (epoll_wait(helper->epoll, &event, 1, -1) < 0)
+            continue;
+        uint64_t expirations;
+        if (event.data.u32 && read(helper->timer, &expirations, sizeof expirations) < 0)
+            continue;
+
+        unsigned polls = application_polls(worker);
+        bool is_present = polls != seen || atomic_load(&helper->returning);
+        seen = polls;
+        if (!is_present || atomic_load(&helper->parked)) {
+            serve(worker, polls);
+            slowed = false;
+            continue;
+        }
+        atomic_store_explicit(&worker->countdown, 0, memory_order_relaxed);
+        /* Where ranks queue for cores, their helpers' ticks would lengthen the queue. */
+        if (slowed != (atomic_load(&worker->crowding) > 0)) {
+            slowed = !slowed;
+            tick_every(helper, worker->settings.helper_interval_ns * (slowed ? CROWDED_SLOWDOWN : 1));
+        }
+    }
+    return NULL;
+}
+
+static int create_thread(struct worker *worker)
+{
+    const cpu_set_t *cpus = &worker->settings.helper_cpus;
+    pthread_attr_t attributes;
+    sigset_t all;
+    sigset_t previous;
+    pthread_attr_init(&attributes);
+    if (CPU_COUNT(cpus) > 0)
+        pthread_attr_setaffinity_np(&attributes, sizeof *cpus, cpus);
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int error = pthread_create(&worker->helper.thread, &attributes, run, worker);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    pthread_attr_destroy(&attributes);
+    return -error;
+}
+
+static int open_descriptors(struct worker *worker)
+{
+    struct helper *helper = &worker->helper;
+    helper->timer = -1;
+    if ((helper->epoll = fd_track(epoll_create1(EPOLL_CLOEXEC))) < 0)
+        return helper->epoll;
+    if ((helper->timer = fd_track(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC))) < 0)
+        return helper->timer;
+    struct epoll_event timer = {.events = EPOLLIN, .data.u32 = 1};
+    if (epoll_ctl(helper->epoll, EPOLL_CTL_ADD, helper->timer, &timer) < 0 ||
+        watch_sockets(worker, EPOLL_CTL_ADD, 0) < 0)
+        return -errno;
+    return 0;
+}
+
+int helper_start(struct worker *worker)
+{
+    struct helper *helper = &worker->helper;
+    if (is_stopping(helper))
+        return -ESHUTDOWN;
+    int status = open_descriptors(worker);
+    if (status == 0) {
+        tick_every(helper, worker->settings.helper_interval_ns);
+        status = create_thread(worker);
+    }
+    helper->started = status == 0;
+    if (status == 0)
+        return 0;
+    if (status == -EINVAL)
+        log_error("FI_WEFT_HELPER_CPUS names no CPU that this process may use");
+    else
+        log_error("cannot start the helper thread: %s",
+                  status == -EAGAIN ? "too many threads (raise ulimit -u)" : error_text(-status));
+    atomic_store(&helper->stopping, true);
+    fd_close(helper->timer);
+    fd_close(helper->epoll);
+    return status;
+}
+
+void helper_stop(struct worker *worker)
+{
+    struct helper *helper = &worker->helper;
+    atomic_store(&helper->stopping, true);
+    if (!helper->started)
+        return;
+    /* The helper tests `stopping` after each change of its own to the timer. */
+    wake_at(helper, 1);
+    pthread_join(helper->thread, NULL);
+    helper->started = false;
+    atomic_store(&helper->parked, false);
+    fd_close(helper->timer);
+    fd_close(helper->epoll);
+}

@@ -1,0 +1,36 @@
+/* The helper thread, which makes progress while the application does not.
+ *
+ * While the application polls, the helper only wakes on a timer to see that it still does. Once it
+ * has stopped, the helper takes the lock, finishes the work at hand and parks: it sleeps on the
+ * sockets, with no timer unless the protocol needs one. The application's next call finds the lock
+ * revoked and starts the timer again. */
+#pragma once
+
+#include "base/compiler.h"
+
+#include <pthread.h>
+
+struct worker;
+
+struct helper {
+    pthread_t thread;
+    bool started;
+    int epoll, timer;
+    atomic_bool parked; /* changed under the worker's lock */
+    bool has_sleeper;   /* parked by an application that waits, and not one that computes */
+    atomic_bool returning; /* the application has only yielded its core */
+    atomic_bool stopping;
+};
+
+int helper_start(struct worker *worker);
+
+/* With the lock or without: the helper never waits for it. */
+void helper_stop(struct worker *worker);
+
+/* The application has taken the lock. */
+void helper_step_back(struct worker *worker);
+
+static inline void helper_expect_return(struct helper *helper, bool returning)
+{
+    atomic_store_explicit(&helper->returning, returning, memory_order_relaxed);
+}

@@ -1,0 +1,102 @@
+/* Leaving one peer by agreement, and all of them as the worker closes. */
+#include "engine/peer.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+
+static bool has_nothing_to_send(const struct peer *peer)
+{
+    return peer->request_count == 0 && list_empty(&peer->replies) && peer->confirmations_owed == 0;
+}
+
+static bool is_at_rest(const struct peer *peer)
+{
+    return has_nothing_to_send(peer) && list_empty(&peer->awaiting) && list_empty(&peer->flows) &&
+           peer->assembly.at == peer->assembly.size;
+}
+
+static bool send_bare(struct peer *peer, enum frame_type type, uint8_t flags)
+{
+    if (!channel_reserve(peer->channel, 0))
+        return false;
+    channel_commit(peer->channel, (struct frame){.type = (uint8_t)type, .flags = flags});
+    channel_urge(peer->channel);
+    return true;
+}
+
+static void finish(struct peer *peer)
+{
+    peer_set_state(peer, PEER_ENDING);
+    peer->channel->ops->finish(peer->channel);
+}
+
+void peer_try_leaving(struct peer *peer)
+{
+    if (is_at_rest(peer) && send_bare(peer, FRAME_BYE, 0))
+        peer_set_state(peer, PEER_ASKING);
+    else
+        peer_schedule(peer);
+}
+
+/* A peer that still uses this side stays connected: it may be unable to dial again. */
+void peer_on_bye(struct peer *peer)
+{
+    if (peer->state == PEER_ASKING ||
+        (peer->users == 0 && is_at_rest(peer) && send_bare(peer, FRAME_BYE, 0))) {
+        finish(peer);
+        return;
+    }
+    peer_reply(peer, (struct frame){.type = FRAME_STAY}, NULL);
+    channel_urge(peer->channel);
+    if (peer->users == 0)
+        peer_schedule(peer);
+}
+
+void peer_on_stay(struct peer *peer)
+{
+    if (peer->state == PEER_ASKING)
+        peer_set_state(peer, PEER_OPEN);
+}
+
+bool peer_say_goodbye(struct peer *peer)
+{
+    if (!has_nothing_to_send(peer) ||
+        !send_bare(peer, FRAME_GONE, peer->worker->exiting ? FLAG_ABRUPT : 0))
+        return false;
+    finish(peer);
+    return true;
+}
+
+static void start_leaving(struct peer *peer, void *unused)
+{
+    (void)unused;
+    peer_mark_busy(peer);
+}
+
+static void cut_off(struct peer *peer, void *patience)
+{
+    if (!peer->channel)
+        return;
+    char why[128];
+    snprintf(why, sizeof why, "closing waited %g s for it to take %zu queued sends and %zu bytes",
+             (double)*(uint64_t *)patience / SEC, peer->request_count,
+             channel_in_flight(peer->channel));
+    peer_lose(peer, ETIMEDOUT, why);
+}
+
+void worker_power_down(struct worker *worker, uint64_t patience)
+{
+    uint64_t deadline = clock_now() + patience;
+    struct pollfd sockets = {.fd = worker->identity.transport.poller.fd, .events = POLLIN};
+    worker->closing = true;
+    identity_visit_peers(&worker->identity, start_leaving, NULL);
+    do {
+        uint64_t wake = worker_poll(worker, true) ? 0 : worker_prepare_sleep(worker);
+        if (wake != 0 && worker->channels > 0)
+            poll(&sockets, 1, milliseconds_until(min_u64(wake, deadline)));
+    } while ((worker->channels > 0 || !list_empty(&worker->busy_peers)) && clock_now() < deadline);
+    identity_visit_peers(&worker->identity, cut_off, &patience);
+}

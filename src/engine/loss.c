@@ -1,0 +1,122 @@
+/* What happens when a peer dies, becomes unreachable or closes. */
+#include "engine/peer.h"
+
+#include "engine/endpoint.h"
+#include "engine/flow.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { NAME_SIZE = 256 };
+
+static void fail_all(struct list *ops, int error)
+{
+    while (!list_empty(ops)) {
+        struct op *op = op_at(ops->next);
+        list_remove(op_link(op));
+        op_complete(op, error);
+    }
+}
+
+static bool has_pending(const struct peer *peer)
+{
+    return peer->request_count > 0 || !list_empty(&peer->awaiting) || !list_empty(&peer->flows) ||
+           peer->assembly.op;
+}
+
+/* In the order in which they were started. */
+static void fail_pending(struct peer *peer, int error)
+{
+    struct op *arriving = peer->assembly.op;
+    peer->assembly = (struct assembly){0};
+    if (arriving)
+        op_complete(arriving, error);
+    flows_fail(peer, NULL, error);
+    fail_all(&peer->awaiting, error);
+    fail_all(&peer->requests, error);
+    peer->request_count = 0;
+}
+
+static void keep_message(struct peer *peer, const char *lead, const char *why)
+{
+    char name[NAME_SIZE];
+    channel_describe(peer->channel, &peer->address, name, sizeof name);
+    free(peer->message);
+    if (asprintf(&peer->message, "%s %s: %s", lead, name, why) < 0)
+        peer->message = NULL;
+}
+
+int peer_refusal(struct peer *peer)
+{
+    if (peer->message)
+        log_error("%s", peer->message);
+    free(peer->message);
+    peer->message = NULL;
+    return peer->error;
+}
+
+/* With `drops_sends`, sends that have been reported complete will never arrive. */
+static void lose(struct peer *peer, int error, bool drops_sends, bool is_news)
+{
+    struct worker *worker = peer->worker;
+    peer->error = error;
+    if (is_news)
+        peer_refusal(peer);
+    for (size_t i = 0; i < worker->endpoint_count; i++)
+        if (worker->endpoints[i].endpoint)
+            worker->endpoints[i].endpoint->saw_error = false;
+    fail_pending(peer, error);
+    peer_drop_channel(peer, PEER_LOST);
+
+    for (size_t i = 0; i < worker->endpoint_count; i++) {
+        struct endpoint *endpoint = worker->endpoints[i].endpoint;
+        if (!endpoint || endpoint->identity != peer->identity)
+            continue;
+        endpoint_fail_receives(endpoint, peer);
+        if (drops_sends && endpoint->has_sent && !endpoint->saw_error && endpoint->lost_sends)
+            endpoint->lost_sends(endpoint->owner, error);
+    }
+}
+
+void peer_lose(struct peer *peer, int error, const char *why)
+{
+    /* A peer that has died may well have had what it never acknowledged. */
+    bool has_died = peer->channel && (error == ECONNRESET || error == ECONNREFUSED) &&
+                    channel_was_answered(peer->channel);
+    bool has_unsent = peer->request_count > 0 || (peer->channel && channel_in_flight(peer->channel));
+    bool is_refused = peer->channel && peer->channel->kind == CHANNEL_SHM && !has_died;
+    keep_message(peer, "lost", why);
+    lose(peer, error, !has_died && (has_unsent || is_refused), !peer->worker->closing || has_unsent);
+}
+
+void peer_lose_later(struct peer *peer, int error)
+{
+    if (!peer->error)
+        peer->error = error;
+    peer->ready = NULL;
+    peer_mark_busy(peer);
+}
+
+void peer_on_gone(struct peer *peer, bool abrupt)
+{
+    if (abrupt) {
+        keep_message(peer, "lost", "it has exited without closing weft");
+        lose(peer, ECONNRESET, false, has_pending(peer) && !peer->worker->closing);
+        return;
+    }
+    /* Receives stay posted: a job that ends leaves some, and they are no error. */
+    keep_message(peer, "cannot send to", "it has closed");
+    peer->error = ECONNRESET;
+    fail_pending(peer, ECONNRESET);
+    peer_drop_channel(peer, PEER_GONE);
+}
+
+/* After a BYE nothing is pending but requests for the next session. A closing worker may still have
+ * answers outstanding that nobody waits for. */
+void peer_on_parted(struct peer *peer)
+{
+    flows_fail(peer, NULL, ESHUTDOWN);
+    fail_all(&peer->awaiting, ESHUTDOWN);
+    peer_drop_channel(peer, PEER_IDLE);
+}

@@ -1,0 +1,54 @@
+#include "engine/endpoint.h"
+
+ALWAYS_INLINE struct op *op_new(struct endpoint *endpoint, uint32_t flags)
+{
+    struct op *op = pool_get(&endpoint->worker->ops);
+    if (unlikely(!op))
+        return NULL;
+    op->endpoint = endpoint;
+    op->flags = flags;
+    op->error = 0;
+    return op;
+}
+
+void op_free(struct op *op)
+{
+    pool_put(op);
+}
+
+void op_settle(struct op *op, int error)
+{
+    op->error = error;
+    if (error && op->endpoint && op->complete != op_free)
+        op->endpoint->saw_error = true;
+    if (op->flags & OP_OWNS_BUFFER) {
+        free(op->buffer.pieces[0].iov_base);
+        op->buffer.pieces[0].iov_base = NULL;
+    }
+}
+
+bool op_copy_buffer(struct op *op)
+{
+    size_t size = op->buffer.size;
+    if (op->flags & OP_OWNS_BUFFER)
+        return true;
+    void *copy = malloc(max_u64(size, 1));
+    if (!copy)
+        return false;
+    buffer_read(&op->buffer, 0, copy, size);
+    buffer_set(&op->buffer, copy, size);
+    op->flags |= OP_OWNS_BUFFER;
+    return true;
+}
+
+struct op *op_twin(const struct op *op, struct worker *worker)
+{
+    struct op *twin = pool_get(&worker->ops);
+    if (!twin)
+        return NULL;
+    *twin = *op;
+    twin->endpoint = NULL;
+    twin->complete = op_free;
+    twin->flags &= ~(uint32_t)OP_OWNS_BUFFER;
+    return twin;
+}

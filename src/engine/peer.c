@@ -1,0 +1,202 @@
+#include "engine/peer.h"
+
+#include "base/clock.h"
+#include "engine/endpoint.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* Usually the awaited peer calls first, and the worker closes before a removed peer is left. */
+#define PEER_DELAY (200 * MSEC)
+
+static struct peer *find(struct identity *identity, struct public_id id)
+{
+    return map_get(&identity->peers, id.words[0]);
+}
+
+static struct peer *find_or_add(struct identity *identity, const struct address *address)
+{
+    struct public_id id = address_id(address);
+    struct peer *peer = find(identity, id);
+    if (peer)
+        return id_equal(peer->id, id) ? peer : NULL;
+    peer = calloc(1, sizeof *peer);
+    if (!peer || map_put(&identity->peers, id.words[0], peer) < 0) {
+        free(peer);
+        return NULL;
+    }
+    peer->id = id;
+    peer->address = *address;
+    peer->identity = identity;
+    peer->worker = identity->worker;
+    struct list *lists[] = {&peer->requests,  &peer->replies,        &peer->awaiting, &peer->flows,
+                            &peer->busy_link, &peer->throttled_link, &peer->due_link};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        list_init(lists[i]);
+    return peer;
+}
+
+static void peer_free(struct peer *peer)
+{
+    list_remove(&peer->busy_link);
+    list_remove(&peer->due_link);
+    free(peer->message);
+    free(peer);
+}
+
+bool peer_free_if_unused(struct peer *peer)
+{
+    if (peer->channel || peer->users > 0 || peer->holds > 0 || peer->request_count > 0)
+        return false;
+    map_remove(&peer->identity->peers, peer->id.words[0]);
+    peer_free(peer);
+    return true;
+}
+
+void identity_visit_peers(struct identity *identity, void (*visit)(struct peer *, void *),
+                          void *context)
+{
+    const struct map *peers = &identity->peers;
+    uint64_t first = hash_u64(identity->transport.shm.id.words[0]);
+    for (size_t i = 0; i < peers->capacity; i++) {
+        struct peer *peer = peers->slots[(first + i) % peers->capacity].value;
+        if (peer)
+            visit(peer, context);
+    }
+}
+
+void identity_free_peers(struct identity *identity)
+{
+    for (size_t i = 0; i < identity->peers.capacity; i++)
+        if (identity->peers.slots[i].value)
+            peer_free(identity->peers.slots[i].value);
+    map_clear(&identity->peers);
+}
+
+void peer_set_state(struct peer *peer, enum peer_state state)
+{
+    peer->state = state;
+    peer->ready = NULL; /* serving the peer sets it again, if nothing is queued */
+    peer_mark_busy(peer);
+}
+
+static void adopt_channel(struct peer *peer, struct channel *channel)
+{
+    channel->owner = peer;
+    peer->channel = channel;
+    peer->worker->channels++;
+    peer->worker->remote_channels += channel->kind == CHANNEL_TCP;
+    peer_set_state(peer, PEER_OPEN);
+}
+
+void peer_drop_channel(struct peer *peer, enum peer_state state)
+{
+    struct channel *channel = peer->channel;
+    if (channel) {
+        peer->worker->channels--;
+        peer->worker->remote_channels -= channel->kind == CHANNEL_TCP;
+        channel->ops->close(channel);
+    }
+    peer->channel = NULL;
+    peer->sessions++;
+    peer->is_throttling = false;
+    list_detach(&peer->throttled_link);
+    peer_drop_replies(peer);
+    map_clear(&peer->flows_by_id);
+    peer_set_state(peer, state);
+}
+
+bool peer_admit(void *identity, struct channel *channel, const struct address *address)
+{
+    struct peer *peer = find_or_add(identity, address);
+    if (!peer || peer->state != PEER_IDLE)
+        return false;
+    adopt_channel(peer, channel);
+    return true;
+}
+
+void peer_connect(struct peer *peer)
+{
+    struct channel *channel = NULL;
+    const char *why = NULL;
+    int status = transport_connect(&peer->identity->transport, &peer->address, &channel, &why);
+    if (status == 0)
+        adopt_channel(peer, channel);
+    else if (status != -EEXIST)
+        peer_lose(peer, -status, why);
+}
+
+void peer_schedule(struct peer *peer)
+{
+    if (!list_empty(&peer->due_link))
+        return;
+    peer->due = clock_now() + PEER_DELAY;
+    list_append(&peer->worker->due_peers, &peer->due_link);
+}
+
+int peer_await(struct peer *peer)
+{
+    if (peer->state == PEER_IDLE)
+        peer_schedule(peer);
+    return peer->state == PEER_LOST ? peer_refusal(peer) : 0;
+}
+
+uint64_t peers_deadline(const struct worker *worker)
+{
+    return list_empty(&worker->due_peers) ? NEVER
+                                          : list_first(&worker->due_peers, struct peer, due_link)->due;
+}
+
+void peers_tick(struct worker *worker, uint64_t now)
+{
+    while (now >= peers_deadline(worker)) {
+        struct peer *peer = list_first(&worker->due_peers, struct peer, due_link);
+        list_detach(&peer->due_link);
+        if (worker->closing)
+            continue;
+        if (peer->users > 0 && peer->state == PEER_IDLE)
+            peer_connect(peer);
+        else if (peer->users == 0 && peer->state == PEER_OPEN)
+            peer_try_leaving(peer);
+    }
+}
+
+int remote_open(struct endpoint *endpoint, const struct address *address, struct remote *remote)
+{
+    struct peer *peer = find_or_add(endpoint->identity, address);
+    if (!peer)
+        return -ENOMEM;
+    peer->users++;
+    *remote = (struct remote){peer, address->endpoint};
+    return 0;
+}
+
+void remote_close(struct remote remote)
+{
+    struct peer *peer = remote.peer;
+    if (--peer->users > 0)
+        return;
+    if (peer->channel)
+        peer_schedule(peer);
+    else
+        peer_mark_busy(peer);
+}
+
+struct address remote_address(struct remote remote)
+{
+    struct address address = remote.peer->address;
+    address.endpoint = remote.endpoint;
+    return address;
+}
+
+void worker_revive(struct worker *worker, const struct address *address)
+{
+    struct peer *peer = worker->identity.peers.count ? find(&worker->identity, address_id(address))
+                                                     : NULL;
+    if (!peer || peer->state != PEER_LOST)
+        return;
+    free(peer->message);
+    peer->message = NULL;
+    peer->error = 0;
+    peer_set_state(peer, PEER_IDLE);
+}

@@ -1,0 +1,151 @@
+/* Another worker: its channel, and what is queued or under way with it.
+ *
+ * Requests go out in the order of their calls. Replies overtake queued requests, so that no pair of
+ * peers can block each other. Requests that want an answer get theirs in order, and need no ids. */
+#pragma once
+
+#include "engine/worker.h"
+
+enum peer_state {
+    PEER_IDLE, /* no channel: the next use connects */
+    PEER_OPEN,
+    PEER_ASKING, /* has been sent a BYE, and gets nothing more until it answers */
+    PEER_ENDING, /* its channel is delivering the last frame */
+    PEER_GONE,   /* has closed in good order */
+    PEER_LOST,
+};
+
+/* A payload that is arriving in parts. */
+struct assembly {
+    struct op *op; /* null to discard it */
+    size_t at, size;
+    bool confirm;
+    int error; /* to answer with, in place of a confirmation */
+};
+
+struct peer {
+    struct channel *ready; /* `channel`, while a request can go straight into it */
+    struct channel *channel;
+    struct public_id id;
+    struct worker *worker;
+    enum peer_state state;
+    unsigned users; /* remotes that the application holds */
+    unsigned holds; /* unexpected messages */
+
+    struct list requests; /* operations, the first perhaps partly sent */
+    size_t request_count;
+    struct list replies;
+    struct list awaiting; /* sent operations that want an answer */
+    uint64_t confirmations_owed;
+    struct assembly assembly;
+    struct list busy_link;
+
+    struct map flows_by_id;
+    struct list flows;
+    uint64_t offers_made;
+    size_t open_sources;
+    bool is_throttling; /* has asked this side to offer more and push less */
+    struct list throttled_link;
+
+    struct identity *identity;
+    struct address address;
+    unsigned sessions; /* counts its channels, to tell an offer of a past one */
+    struct list due_link;
+    uint64_t due;
+    int error;     /* why it is gone or lost, or is about to be */
+    char *message; /* why, until that has been logged */
+};
+
+static inline struct peer *peer_of(const struct channel *channel)
+{
+    return channel->owner;
+}
+
+static inline struct op *op_at(const struct list *link)
+{
+    return CONTAINER_OF(link, struct op, match.entry.link);
+}
+
+static inline struct list *op_link(struct op *op)
+{
+    return &op->match.entry.link;
+}
+
+static inline void peer_mark_busy(struct peer *peer)
+{
+    list_append_once(&peer->worker->busy_peers, &peer->busy_link);
+}
+
+static inline void peer_release_hold(struct peer *peer)
+{
+    if (--peer->holds == 0 && unlikely(!peer->channel))
+        peer_mark_busy(peer); /* to be freed */
+}
+
+/* Calls `visit` for each peer, starting after this worker's own place in the table: every process
+ * starts somewhere else. A visit must not add or free a peer. */
+void identity_visit_peers(struct identity *identity, void (*visit)(struct peer *, void *), void *);
+
+/* ---- peer.c: the table and the life cycle ---- */
+
+void identity_free_peers(struct identity *identity);
+bool peer_admit(void *identity, struct channel *channel, const struct address *address);
+void peer_connect(struct peer *peer);
+void peer_set_state(struct peer *peer, enum peer_state state);
+void peer_drop_channel(struct peer *peer, enum peer_state state);
+bool peer_free_if_unused(struct peer *peer);
+
+/* A receive waits for this peer, which has no channel. Returns the error that lost it, if any.
+ * Otherwise it connects before long, to learn of a death. */
+int peer_await(struct peer *peer);
+
+void peer_schedule(struct peer *peer);
+uint64_t peers_deadline(const struct worker *worker);
+void peers_tick(struct worker *worker, uint64_t now);
+
+/* ---- loss.c ---- */
+
+/* Ends the channel, fails what is pending, and says why. Not from a frame's handler. */
+void peer_lose(struct peer *peer, int error, const char *why);
+
+/* The same, after the handler or call in hand has returned. */
+void peer_lose_later(struct peer *peer, int error);
+
+void peer_on_gone(struct peer *peer, bool abrupt);
+void peer_on_parted(struct peer *peer);
+
+/* Returns its error, and logs the cause if that has not been done. */
+int peer_refusal(struct peer *peer);
+
+/* ---- leave.c ---- */
+
+void peer_try_leaving(struct peer *peer);
+void peer_on_bye(struct peer *peer);
+void peer_on_stay(struct peer *peer);
+bool peer_say_goodbye(struct peer *peer);
+
+/* ---- outbox.c ---- */
+
+/* Sends `op` with its `transmit`, now or when its turn comes. */
+void peer_submit(struct peer *peer, struct op *op);
+
+/* Queues an operation that has been sent, until its answer. */
+void peer_await_answer(struct peer *peer, struct op *op);
+bool peer_on_confirmed(struct peer *peer, uint64_t count);
+bool peer_on_failed(struct peer *peer, int error);
+
+/* `frame.size` bytes of `body`, at most HEADER_MAX. */
+void peer_reply(struct peer *peer, struct frame frame, const void *body);
+
+/* Answers the request in hand, which had FLAG_CONFIRM. */
+void peer_confirm(struct peer *peer, int error);
+
+bool peers_serve(struct worker *worker);
+void peer_drop_replies(struct peer *peer);
+
+/* Gives a closing endpoint its operations and buffers back. */
+void peer_return_ops(struct peer *peer, const struct endpoint *endpoint);
+
+/* ---- dispatch.c ---- */
+
+extern const struct channel_events peer_events;

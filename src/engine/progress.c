@@ -1,0 +1,119 @@
+/* The progress loop, and what a poller does when it finds nothing. */
+#include "engine/worker.h"
+
+#include "base/clock.h"
+#include "engine/peer.h"
+#include "engine/unexpected.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+
+enum {
+    LONG_IDLE = 128,       /* polls; after these, quiet sockets are worth looking at often */
+    LONG_IDLE_WEIGHT = 256,
+    POLLS_PER_TRIAL_YIELD = 512,
+    YIELDS_PER_TRIAL = 16,
+    CROWDING_MEMORY = 4, /* trials in a row that must find the core free */
+};
+
+#define LOAD(word) atomic_load_explicit(word, memory_order_relaxed)
+#define STORE(word, value) atomic_store_explicit(word, value, memory_order_relaxed)
+
+static NOINLINE void lock_slowly(struct worker *worker)
+{
+    lock_enter_slowly(&worker->lock);
+    helper_step_back(worker);
+}
+
+ALWAYS_INLINE void worker_lock(struct worker *worker)
+{
+    if (unlikely(!lock_enter_by_bias(&worker->lock)))
+        lock_slowly(worker);
+}
+
+ALWAYS_INLINE void worker_unlock(struct worker *worker)
+{
+    lock_leave(&worker->lock);
+}
+
+static uint64_t next_deadline(struct worker *worker)
+{
+    return min_u64(peers_deadline(worker), unexpected_deadline(worker));
+}
+
+static NOINLINE bool run_timers(struct worker *worker)
+{
+    STORE(&worker->countdown, worker->thorough_period);
+    uint64_t deadline = next_deadline(worker);
+    uint64_t now = deadline == NEVER ? 0 : clock_now();
+    if (now < deadline)
+        return false;
+    peers_tick(worker, now);
+    unexpected_tick(worker, now);
+    return true;
+}
+
+ALWAYS_INLINE bool worker_poll(struct worker *worker, bool thorough)
+{
+    struct transport *transport = &worker->identity.transport;
+    bool active = transport_poll(transport, thorough);
+    if (unlikely(thorough))
+        active |= run_timers(worker);
+    if (unlikely(!list_empty(&worker->busy_peers)))
+        active |= peers_serve(worker);
+    transport_end_poll(transport);
+    return active;
+}
+
+bool worker_progress(struct worker *worker)
+{
+    unsigned idle_polls = LOAD(&worker->idle_polls);
+    bool expects_sockets = idle_polls > LONG_IDLE && worker->remote_channels > 0;
+    int countdown = LOAD(&worker->countdown) - (expects_sockets ? LONG_IDLE_WEIGHT : 1);
+    STORE(&worker->countdown, countdown);
+    STORE(&worker->polls, LOAD(&worker->polls) + 1);
+
+    bool active = worker_poll(worker, countdown <= 0);
+    STORE(&worker->idle_polls, active ? 0 : idle_polls + 1);
+    return active;
+}
+
+uint64_t worker_prepare_sleep(struct worker *worker)
+{
+    uint64_t deadline = transport_prepare_sleep(&worker->identity.transport);
+    /* A peer that is still busy lacks room, but it may have gained some since it last tried. */
+    if (deadline == 0 || peers_serve(worker))
+        return 0;
+    return min_u64(deadline, next_deadline(worker));
+}
+
+static long involuntary_switches(void)
+{
+    struct rusage usage;
+    return getrusage(RUSAGE_THREAD, &usage) == 0 ? usage.ru_nivcsw : 0;
+}
+
+/* Counting ranks and cores would miss other jobs, containers and pinning. Whether a yield lets
+ * anything else run shows crowding whatever its cause. */
+static NOINLINE void yield(struct worker *worker, unsigned crowding)
+{
+    static _Thread_local unsigned yields;
+    bool is_trial = crowding == 0 || ++yields % YIELDS_PER_TRIAL == 0;
+    long before = is_trial ? involuntary_switches() : 0;
+    helper_expect_return(&worker->helper, true);
+    sched_yield();
+    helper_expect_return(&worker->helper, false);
+    if (is_trial && involuntary_switches() != before)
+        STORE(&worker->crowding, CROWDING_MEMORY);
+    else if (is_trial && crowding > 0)
+        STORE(&worker->crowding, crowding - 1);
+    STORE(&worker->countdown, 0); /* much time may have passed */
+}
+
+ALWAYS_INLINE void worker_relax(struct worker *worker)
+{
+    unsigned crowding = LOAD(&worker->crowding);
+    if (unlikely(crowding > 0 ||
+                 LOAD(&worker->idle_polls) % POLLS_PER_TRIAL_YIELD == POLLS_PER_TRIAL_YIELD - 1))
+        yield(worker, crowding);
+}

@@ -1,0 +1,275 @@
+#include "engine/receive.h"
+
+#include "engine/endpoint.h"
+#include "engine/flow.h"
+#include "engine/unexpected.h"
+
+#include <errno.h>
+
+static ALWAYS_INLINE struct match_queue *posted_queue(const struct op *op)
+{
+    return &op->endpoint->posted[op->flags & OP_TAGGED];
+}
+
+static ALWAYS_INLINE void describe(struct op *op, const struct arrival *arrival)
+{
+    op->match.entry.tag = arrival->tag;
+    op->match.entry.source = arrival->source;
+    op->remote = arrival->sender;
+    op->data = arrival->data;
+    op->length = arrival->size;
+    op->flags = (op->flags & ~(uint32_t)OP_DATA) | (arrival->flags & FLAG_DATA);
+}
+
+static ALWAYS_INLINE void assign(struct op *op, const struct arrival *arrival)
+{
+    describe(op, arrival);
+    if (unlikely(arrival->size > op->buffer.size) && !(op->flags & OP_DISCARD))
+        op->error = EMSGSIZE;
+}
+
+/* ---- Multiple receives ---- */
+
+/* `children` counts the messages still arriving, and one more while the buffer takes new ones. */
+static void release_share(struct op *multiple)
+{
+    if (--multiple->children == 0)
+        op_complete(multiple, multiple->error);
+}
+
+static void child_done(struct op *child)
+{
+    struct op *multiple = child->parent;
+    child->complete = multiple->complete;
+    child->complete(child);
+    release_share(multiple);
+}
+
+static struct op *cut_child(struct op *multiple, size_t size)
+{
+    struct op *child = op_new(multiple->endpoint, multiple->flags & ~(uint32_t)OP_MULTI);
+    if (!child)
+        return NULL;
+    size = min_u64(size, multiple->buffer.size - multiple->offset);
+    buffer_set(&child->buffer, (char *)multiple->buffer.pieces[0].iov_base + multiple->offset, size);
+    child->context = multiple->context;
+    child->owner = multiple->owner;
+    child->front_flags = multiple->front_flags;
+    child->complete = child_done;
+    child->parent = multiple;
+    multiple->offset += size;
+    multiple->children++;
+    return child;
+}
+
+static bool is_spent(const struct op *multiple)
+{
+    size_t room = multiple->buffer.size - multiple->offset;
+    return room == 0 || room < multiple->endpoint->min_multi_recv;
+}
+
+static NOINLINE struct op *take_from_multiple(struct peer *peer, struct op *multiple, size_t size)
+{
+    struct op *child = cut_child(multiple, size);
+    if (!child) {
+        peer_lose_later(peer, ENOMEM);
+    } else if (is_spent(multiple)) {
+        match_remove(posted_queue(multiple), &multiple->match.entry);
+        release_share(multiple);
+    }
+    return child;
+}
+
+static NOINLINE void start_multiple(struct op *multiple)
+{
+    struct match_queue *unexpected = &multiple->endpoint->unexpected[multiple->flags & OP_TAGGED];
+    multiple->offset = multiple->length = 0;
+    multiple->children = 1;
+    for (struct match_entry *entry; (entry = match_find_message(unexpected, &multiple->match));) {
+        struct arrival arrival = unexpected_describe(message_of(entry));
+        struct op *child = cut_child(multiple, arrival.size);
+        if (child) {
+            match_remove(unexpected, entry);
+            assign(child, &arrival);
+            unexpected_deliver(message_of(entry), child);
+        }
+        if (!child || is_spent(multiple)) {
+            multiple->error = child ? 0 : ENOMEM;
+            release_share(multiple);
+            return;
+        }
+    }
+    match_add_pattern(posted_queue(multiple), &multiple->match);
+}
+
+/* ---- Arrivals ---- */
+
+static ALWAYS_INLINE struct arrival arrival_of(struct peer *peer, uint8_t flags,
+                                               struct wire_message header, size_t size)
+{
+    return (struct arrival){.sender = {peer, header.from},
+                            .tag = header.tag,
+                            .source = id_source(peer->id, header.from),
+                            .data = header.data,
+                            .size = size,
+                            .flags = flags};
+}
+
+/* The receive that this message goes to, out of the queue and filled in; or null. */
+static ALWAYS_INLINE struct op *take_receive(struct endpoint *endpoint,
+                                             const struct arrival *arrival)
+{
+    struct match_queue *posted = &endpoint->posted[arrival->flags & FLAG_TAGGED];
+    struct match_pattern *pattern = match_find_pattern(posted, arrival->tag, arrival->source);
+    if (unlikely(!pattern))
+        return NULL;
+    struct op *op = CONTAINER_OF(pattern, struct op, match);
+    if (likely(!(op->flags & OP_MULTI)))
+        match_remove(posted, &pattern->entry);
+    else if (!(op = take_from_multiple(arrival->sender.peer, op, arrival->size)))
+        return NULL;
+    assign(op, arrival);
+    return op;
+}
+
+ALWAYS_INLINE void receive_message(struct peer *peer, uint8_t flags, struct wire_message header,
+                                   struct iovec payload)
+{
+    struct endpoint *endpoint = endpoint_find(peer, header.to);
+    struct arrival arrival = arrival_of(peer, flags, header, payload.iov_len);
+    struct op *op = likely(endpoint) ? take_receive(endpoint, &arrival) : NULL;
+    if (likely(op)) {
+        buffer_write(&op->buffer, 0, payload.iov_base, min_u64(payload.iov_len, op->buffer.size));
+        op->complete(op);
+    } else if (endpoint) {
+        unexpected_store(endpoint, arrival, payload.iov_base);
+    }
+    if (unlikely(flags & FLAG_CONFIRM))
+        peer_confirm(peer, endpoint ? 0 : ENOTCONN);
+}
+
+bool receive_first(struct peer *peer, uint8_t flags, struct wire_first first, struct iovec part)
+{
+    if (peer->assembly.at < peer->assembly.size || first.size > PUSHED_MAX)
+        return false;
+    struct endpoint *endpoint = endpoint_find(peer, first.message.to);
+    struct arrival arrival = arrival_of(peer, flags, first.message, first.size);
+    struct op *op = endpoint ? take_receive(endpoint, &arrival) : NULL;
+    if (endpoint && !op)
+        op = unexpected_make_room(endpoint, &arrival);
+    return assembly_start(peer,
+                          (struct assembly){.op = op,
+                                            .size = first.size,
+                                            .confirm = flags & FLAG_CONFIRM,
+                                            .error = endpoint ? 0 : ENOTCONN},
+                          part);
+}
+
+bool receive_offer(struct peer *peer, uint8_t flags, struct wire_offer offer)
+{
+    struct endpoint *endpoint = endpoint_find(peer, offer.message.to);
+    struct arrival arrival = arrival_of(peer, flags, offer.message, offer.ticket.size);
+    struct op *op = endpoint ? take_receive(endpoint, &arrival) : NULL;
+    if (op)
+        flow_accept(peer, op, offer.ticket);
+    else if (endpoint)
+        unexpected_keep_offer(endpoint, &arrival, offer.ticket);
+    else
+        flow_decline(peer, offer.ticket.id, ENOTCONN);
+    return true;
+}
+
+/* ---- Receives ---- */
+
+static ALWAYS_INLINE struct match_queue *prepare(struct op *op)
+{
+    const struct peer *peer = op->remote.peer;
+    op->match.entry.source = peer ? id_source(peer->id, op->remote.endpoint) : MATCH_ANY_SOURCE;
+    return &op->endpoint->unexpected[op->flags & OP_TAGGED];
+}
+
+void recv_claimed(struct op *op, struct message *claimed)
+{
+    struct arrival arrival = unexpected_describe(claimed);
+    list_remove(&claimed->entry.link);
+    if (op->flags & OP_DISCARD)
+        buffer_set(&op->buffer, NULL, 0);
+    assign(op, &arrival);
+    unexpected_deliver(claimed, op);
+}
+
+static NOINLINE void receive_unexpected(struct op *op, struct match_queue *queue,
+                                        struct match_entry *entry)
+{
+    struct arrival arrival = unexpected_describe(message_of(entry));
+    struct peer *sender = arrival.sender.peer;
+    bool is_offer = unexpected_is_offer(message_of(entry));
+    match_remove(queue, entry);
+    assign(op, &arrival);
+    unexpected_deliver(message_of(entry), op);
+    if (is_offer && sender->channel)
+        channel_push(sender->channel);
+}
+
+ALWAYS_INLINE void recv_start(struct op *op)
+{
+    struct match_queue *unexpected = prepare(op);
+    if (unlikely(op->flags & OP_MULTI)) {
+        start_multiple(op);
+        return;
+    }
+    struct match_entry *entry = match_find_message(unexpected, &op->match);
+    if (entry) {
+        receive_unexpected(op, unexpected, entry);
+        return;
+    }
+    struct peer *peer = op->remote.peer;
+    int error = peer && unlikely(!peer->channel) ? peer_await(peer) : 0;
+    if (likely(!error))
+        match_add_pattern(posted_queue(op), &op->match);
+    else
+        op_complete(op, error);
+}
+
+bool recv_peek(struct op *op, struct message **claimed)
+{
+    struct match_queue *unexpected = prepare(op);
+    struct match_entry *entry = match_find_message(unexpected, &op->match);
+    if (!entry) {
+        if (op->remote.peer && !op->remote.peer->channel)
+            op->error = peer_await(op->remote.peer);
+        return false;
+    }
+    struct arrival arrival = unexpected_describe(message_of(entry));
+    describe(op, &arrival);
+    if (claimed) {
+        match_remove(unexpected, entry);
+        list_append(&op->endpoint->claimed, &entry->link);
+        *claimed = message_of(entry);
+    }
+    return true;
+}
+
+void receive_withdraw(struct op *op, int error)
+{
+    match_remove(posted_queue(op), &op->match.entry);
+    op->length = 0;
+    op->error = error;
+    if (op->flags & OP_MULTI)
+        release_share(op);
+    else
+        op_complete(op, error);
+}
+
+bool recv_cancel(struct endpoint *endpoint, const void *context)
+{
+    for (size_t tagged = 0; tagged < 2; tagged++) {
+        list_for_each (link, &endpoint->posted[tagged].entries) {
+            if (op_at(link)->context == context) {
+                receive_withdraw(op_at(link), ECANCELED);
+                return true;
+            }
+        }
+    }
+    return false;
+}

@@ -1,0 +1,21 @@
+/* Where messages meet receives. */
+#pragma once
+
+#include "engine/peer.h"
+
+/* A message's description, whichever way its payload comes. */
+struct arrival {
+    struct remote sender;
+    uint64_t tag, source, data;
+    size_t size;
+    uint8_t flags; /* of its frame */
+};
+
+/* The handlers of the three kinds of frame that start a message. False for a malformed one. */
+void receive_message(struct peer *peer, uint8_t flags, struct wire_message header,
+                     struct iovec payload);
+bool receive_first(struct peer *peer, uint8_t flags, struct wire_first first, struct iovec part);
+bool receive_offer(struct peer *peer, uint8_t flags, struct wire_offer offer);
+
+/* Takes a posted receive out of matching and fails it. */
+void receive_withdraw(struct op *op, int error);

@@ -1,0 +1,161 @@
+/* Sending messages: whole in one frame, pushed in parts, or offered for the receiver to take. */
+#include "engine/endpoint.h"
+
+#include "base/copy.h"
+#include "engine/flow.h"
+
+#include <errno.h>
+
+enum {
+    INJECTS_QUEUED_MAX = 1024,
+    NEARLY_IDLE = 16 * KIB,
+    LEVELS = OP_TRANSMIT | OP_DELIVER | OP_MATCH,
+};
+
+_Static_assert((int)INJECT_MAX <= (int)PAYLOAD_ASSURED, "an inject is one frame");
+_Static_assert((int)OP_TAGGED == (int)FLAG_TAGGED && (int)OP_DATA == (int)FLAG_DATA,
+               "these go on the wire as they are");
+
+static ALWAYS_INLINE struct frame message_frame(enum frame_type type, size_t size, uint32_t flags)
+{
+    return (struct frame){.size = (uint32_t)size,
+                          .type = (uint8_t)type,
+                          .flags = (uint8_t)(flags & (FLAG_TAGGED | FLAG_DATA))};
+}
+
+static ALWAYS_INLINE struct wire_message header_of(const struct op *op)
+{
+    return (struct wire_message){op->remote.endpoint, op->from, op->match.entry.tag,
+                                 op->flags & OP_DATA ? op->data : 0};
+}
+
+/* A frame in a local peer's ring outlives this process. */
+static bool needs_confirmation(const struct peer *peer, const struct op *op)
+{
+    return (op->flags & OP_DELIVER) ||
+           ((op->flags & OP_TRANSMIT) && !channel_outlives_sender(peer->channel));
+}
+
+/* A lone middling message is quicker pushed, and a stream of them quicker offered. */
+static bool is_better_offered(const struct peer *peer, const struct op *op)
+{
+    struct channel *channel = peer->channel;
+    size_t size = op->buffer.size;
+    if (op->flags & OP_MATCH)
+        return true;
+    if (size <= INJECT_MAX || !op->endpoint)
+        return false;
+    if (peer->is_throttling || size > channel->eager_limit_idle)
+        return true;
+    return size > channel->eager_limit &&
+           (peer->open_sources > 0 || channel_backlog(channel) > NEARLY_IDLE);
+}
+
+static bool offer(struct peer *peer, struct op *op)
+{
+    struct wire_offer *body = channel_reserve(peer->channel, sizeof *body);
+    if (!body)
+        return false;
+    struct frame frame = message_frame(FRAME_OFFER, sizeof *body, op->flags);
+    frame.flags |= op->flags & OP_MATCH ? FLAG_AWAIT_MATCH : 0;
+    body->message = header_of(op);
+    if (flow_offer(peer, op, &body->ticket))
+        channel_commit(peer->channel, frame);
+    return true;
+}
+
+static bool push(struct peer *peer, struct op *op)
+{
+    size_t size = op->buffer.size;
+    if (op->offset == 0) {
+        struct wire_first first = {header_of(op), size};
+        struct frame frame = size <= INJECT_MAX
+                                 ? message_frame(FRAME_MESSAGE, sizeof first.message, op->flags)
+                                 : message_frame(FRAME_FIRST, sizeof first, op->flags);
+        op->wants_answer = needs_confirmation(peer, op);
+        frame.flags |= op->wants_answer ? FLAG_CONFIRM : 0;
+        if (!channel_send_part(peer->channel, frame, &first, &op->buffer, &op->offset, size))
+            return false;
+    }
+    return push_rest(peer, op);
+}
+
+static bool transmit_message(struct peer *peer, struct op *op)
+{
+    return op->offset == 0 && is_better_offered(peer, op) ? offer(peer, op) : push(peer, op);
+}
+
+static NOINLINE int inject_slowly(struct endpoint *endpoint, struct remote to,
+                                  struct envelope envelope, const void *bytes, size_t size)
+{
+    struct peer *peer = to.peer;
+    if (peer->state == PEER_IDLE)
+        peer_connect(peer);
+    if (peer->state >= PEER_GONE)
+        return -peer_refusal(peer);
+    if (peer->request_count >= INJECTS_QUEUED_MAX)
+        return -EAGAIN;
+    struct op *op = op_new(endpoint, envelope.flags);
+    if (!op)
+        return -ENOMEM;
+    buffer_set(&op->buffer, bytes, size);
+    if (!op_copy_buffer(op)) {
+        op_free(op);
+        return -ENOMEM;
+    }
+    op->endpoint = NULL; /* it is accepted, and goes even if the endpoint closes */
+    op->from = endpoint->id;
+    op->remote = to;
+    op->match.entry.tag = envelope.tag;
+    op->data = envelope.data;
+    op->complete = op_free;
+    op->transmit = transmit_message;
+    peer_submit(peer, op);
+    return 0;
+}
+
+static ALWAYS_INLINE bool send_at_once(struct endpoint *endpoint, struct remote to,
+                                       struct envelope envelope, const void *bytes, size_t size)
+{
+    struct channel *channel = to.peer->ready;
+    endpoint->has_sent = true;
+    if (unlikely(!channel))
+        return false;
+    struct wire_message *body = channel_reserve(channel, sizeof *body + size);
+    if (unlikely(!body))
+        return false;
+    /* The first line is the one that the receiver is polling: write it last, in one go. */
+    copy_short(body + 1, bytes, size);
+    *body = (struct wire_message){to.endpoint, endpoint->id, envelope.tag, envelope.data};
+    channel_commit(channel, message_frame(FRAME_MESSAGE, sizeof *body + size, envelope.flags));
+    channel_push(channel);
+    return true;
+}
+
+ALWAYS_INLINE int send_inject(struct endpoint *endpoint, struct remote to, struct envelope envelope,
+                              const void *bytes, size_t size)
+{
+    if (likely(send_at_once(endpoint, to, envelope, bytes, size)))
+        return 0;
+    return inject_slowly(endpoint, to, envelope, bytes, size);
+}
+
+void send_start(struct op *op)
+{
+    const struct buffer *buffer = &op->buffer;
+    struct envelope envelope = {op->match.entry.tag, op->data, op->flags};
+    if (buffer->size <= INJECT_MAX && buffer->count == 1 && !(op->flags & LEVELS) &&
+        send_at_once(op->endpoint, op->remote, envelope, buffer->pieces[0].iov_base, buffer->size)) {
+        op->complete(op);
+        return;
+    }
+    op->endpoint->has_sent = true;
+    /* An offer leaves the payload in the buffer. */
+    if ((op->flags & OP_COPY) && (op->flags & OP_MATCH) && !op_copy_buffer(op)) {
+        op_complete(op, ENOMEM);
+        return;
+    }
+    op->from = op->endpoint->id;
+    op->transmit = transmit_message;
+    peer_submit(op->remote.peer, op);
+}

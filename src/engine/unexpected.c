@@ -1,0 +1,310 @@
+#include "engine/unexpected.h"
+
+#include "base/clock.h"
+#include "base/copy.h"
+#include "engine/endpoint.h"
+#include "engine/flow.h"
+
+#include <errno.h>
+#include <malloc.h>
+
+enum { BUDGET = 64 * MIB };
+
+/* Long enough that a receive which is merely late still gets its payload with no extra copy. */
+#define FETCH_DELAY (20 * MSEC)
+
+static const size_t class_room[MESSAGE_CLASSES] = {8, 32, 96, 224, 512};
+
+enum long_state { LONG_OFFERED, LONG_ARRIVING, LONG_STORED };
+
+struct long_body {
+    size_t size;
+    enum long_state state;
+    int error;
+    char *payload;
+    struct op *taker; /* matched it while it was arriving */
+
+    /* An offer. */
+    struct wire_ticket ticket;
+    unsigned session;
+    struct endpoint *endpoint;
+    struct list link; /* among the worker's offers, if it is to be fetched */
+    uint64_t fetch_at;
+};
+
+static struct long_body *body_of(const struct message *message)
+{
+    return (struct long_body *)message->body;
+}
+
+static size_t room_of(const struct message *message)
+{
+    return message->is_long ? sizeof(struct long_body) : message->size;
+}
+
+void unexpected_init(struct worker *worker)
+{
+    for (size_t i = 0; i < MESSAGE_CLASSES; i++)
+        pool_init(&worker->messages[i], sizeof(struct message) + class_room[i]);
+    list_init(&worker->offers);
+    list_init(&worker->throttled);
+}
+
+void unexpected_destroy(struct worker *worker)
+{
+    for (size_t i = 0; i < MESSAGE_CLASSES; i++)
+        pool_destroy(&worker->messages[i]);
+}
+
+/* ---- The budget ---- */
+
+static void set_throttle(struct peer *peer, bool on)
+{
+    if (on)
+        list_append(&peer->worker->throttled, &peer->throttled_link);
+    else
+        list_detach(&peer->throttled_link);
+    peer_reply(peer, (struct frame){.type = FRAME_THROTTLE, .flags = on ? FLAG_ON : 0}, NULL);
+}
+
+static COLD void recover_from_burst(struct worker *worker)
+{
+    while (!list_empty(&worker->throttled))
+        set_throttle(list_first(&worker->throttled, struct peer, throttled_link), false);
+    if (worker->unexpected_bytes == 0) {
+        worker->had_burst = false;
+        malloc_trim(0);
+    }
+}
+
+static void charge(struct worker *worker, size_t bytes)
+{
+    worker->unexpected_bytes += bytes;
+    worker->had_burst |= worker->unexpected_bytes > BUDGET / 2;
+}
+
+static void refund(struct worker *worker, size_t bytes)
+{
+    worker->unexpected_bytes -= bytes;
+    if (unlikely(worker->had_burst) && worker->unexpected_bytes < BUDGET / 2)
+        recover_from_burst(worker);
+}
+
+/* ---- Storing ---- */
+
+static struct message *message_new(struct endpoint *endpoint, const struct arrival *arrival,
+                                   bool is_long)
+{
+    struct worker *worker = endpoint->worker;
+    struct peer *sender = arrival->sender.peer;
+    size_t room = is_long ? sizeof(struct long_body) : arrival->size;
+    size_t size_class = 0;
+    while (size_class < MESSAGE_CLASSES && class_room[size_class] < room)
+        size_class++;
+    struct message *message = size_class < MESSAGE_CLASSES ? pool_get(&worker->messages[size_class])
+                                                           : malloc(sizeof *message + room);
+    if (!message) {
+        peer_lose_later(sender, ENOMEM);
+        return NULL;
+    }
+    *message = (struct message){.entry = {.tag = arrival->tag, .source = arrival->source},
+                                .sender = sender,
+                                .data = arrival->data,
+                                .from = arrival->sender.endpoint,
+                                .size = is_long ? 0 : (uint16_t)arrival->size,
+                                .flags = arrival->flags,
+                                .is_long = is_long};
+    if (is_long) {
+        *body_of(message) = (struct long_body){.size = arrival->size, .endpoint = endpoint};
+        list_init(&body_of(message)->link);
+    }
+    sender->holds++;
+    charge(worker, sizeof *message + room);
+    match_add_message(&endpoint->unexpected[arrival->flags & FLAG_TAGGED], &message->entry);
+    return message;
+}
+
+static void message_free(struct message *message)
+{
+    struct peer *sender = message->sender;
+    size_t bytes = sizeof *message + room_of(message);
+    if (message->is_long) {
+        bytes += body_of(message)->payload ? body_of(message)->size : 0;
+        list_remove(&body_of(message)->link);
+        free(body_of(message)->payload);
+    }
+    if (room_of(message) <= class_room[MESSAGE_CLASSES - 1])
+        pool_put(message);
+    else
+        free(message);
+    refund(sender->worker, bytes);
+    peer_release_hold(sender);
+}
+
+static void on_filled(struct op *filler)
+{
+    struct message *message = filler->context;
+    struct long_body *body = body_of(message);
+    body->state = LONG_STORED;
+    body->error = filler->error;
+    op_free(filler);
+    if (body->taker)
+        unexpected_deliver(message, body->taker);
+}
+
+/* The operation that receives a long message into memory of its own. */
+static struct op *filler_new(struct message *message)
+{
+    struct long_body *body = body_of(message);
+    struct op *filler = op_new(body->endpoint, 0);
+    body->payload = filler ? malloc(max_u64(body->size, 1)) : NULL;
+    if (!body->payload) {
+        if (filler)
+            op_free(filler);
+        return NULL;
+    }
+    charge(message->sender->worker, body->size);
+    body->state = LONG_ARRIVING;
+    buffer_set(&filler->buffer, body->payload, body->size);
+    filler->context = message;
+    filler->complete = on_filled;
+    return filler;
+}
+
+struct op *unexpected_make_room(struct endpoint *endpoint, const struct arrival *arrival)
+{
+    struct peer *sender = arrival->sender.peer;
+    struct message *message = message_new(endpoint, arrival, true);
+    struct op *filler = message ? filler_new(message) : NULL;
+    if (message && !filler) {
+        body_of(message)->state = LONG_STORED;
+        body_of(message)->error = ENOMEM;
+        peer_lose_later(sender, ENOMEM);
+    }
+    if (endpoint->worker->unexpected_bytes > BUDGET && list_empty(&sender->throttled_link)) {
+        set_throttle(sender, true);
+        channel_urge(sender->channel);
+    }
+    return filler;
+}
+
+void unexpected_store(struct endpoint *endpoint, struct arrival arrival, const void *payload)
+{
+    if (unlikely(arrival.size > INJECT_MAX)) {
+        peer_lose_later(arrival.sender.peer, EPROTO);
+        return;
+    }
+    struct message *message = message_new(endpoint, &arrival, false);
+    if (message)
+        copy_short(message->body, payload, arrival.size);
+}
+
+void unexpected_keep_offer(struct endpoint *endpoint, const struct arrival *arrival,
+                           struct wire_ticket ticket)
+{
+    struct message *message = message_new(endpoint, arrival, true);
+    if (!message)
+        return;
+    struct long_body *body = body_of(message);
+    body->ticket = ticket;
+    body->session = message->sender->sessions;
+    if (!(arrival->flags & FLAG_AWAIT_MATCH) && ticket.size <= BUDGET) {
+        body->fetch_at = clock_now() + FETCH_DELAY;
+        list_append(&endpoint->worker->offers, &body->link);
+    }
+}
+
+/* ---- Delivering ---- */
+
+struct arrival unexpected_describe(const struct message *message)
+{
+    return (struct arrival){.sender = {message->sender, message->from},
+                            .tag = message->entry.tag,
+                            .source = message->entry.source,
+                            .data = message->data,
+                            .size = message->is_long ? body_of(message)->size : message->size,
+                            .flags = message->flags};
+}
+
+bool unexpected_is_offer(const struct message *message)
+{
+    return message->is_long && body_of(message)->state == LONG_OFFERED;
+}
+
+static bool offer_stands(const struct message *message)
+{
+    return body_of(message)->session == message->sender->sessions;
+}
+
+static void deliver_long(struct message *message, struct op *op)
+{
+    struct long_body *body = body_of(message);
+    if (body->state == LONG_STORED) {
+        if (!body->error)
+            buffer_write(&op->buffer, 0, body->payload, min_u64(body->size, op->buffer.size));
+        op_complete(op, body->error ? body->error : op->error);
+    } else if (offer_stands(message)) {
+        flow_accept(message->sender, op, body->ticket);
+    } else {
+        op_complete(op, ECONNRESET);
+    }
+}
+
+void unexpected_deliver(struct message *message, struct op *op)
+{
+    if (likely(!message->is_long)) {
+        buffer_write(&op->buffer, 0, message->body, min_u64(message->size, op->buffer.size));
+        op->complete(op);
+    } else if (body_of(message)->state == LONG_ARRIVING) {
+        body_of(message)->taker = op;
+        return;
+    } else {
+        deliver_long(message, op);
+    }
+    message_free(message);
+}
+
+static void drop(struct message *message)
+{
+    if (unexpected_is_offer(message) && offer_stands(message))
+        flow_decline(message->sender, body_of(message)->ticket.id, ENOTCONN);
+    message_free(message);
+}
+
+/* The endpoint's fillers have been failed by now, so none is arriving. */
+void unexpected_drop_all(struct endpoint *endpoint)
+{
+    for (size_t tagged = 0; tagged < 2; tagged++) {
+        struct match_queue *queue = &endpoint->unexpected[tagged];
+        while (!list_empty(&queue->entries)) {
+            struct match_entry *entry = list_first(&queue->entries, struct match_entry, link);
+            match_remove(queue, entry);
+            drop(message_of(entry));
+        }
+    }
+    list_for_each_safe (link, &endpoint->claimed)
+        drop(message_of(CONTAINER_OF(link, struct match_entry, link)));
+    list_init(&endpoint->claimed);
+}
+
+/* ---- Fetching ---- */
+
+uint64_t unexpected_deadline(const struct worker *worker)
+{
+    if (list_empty(&worker->offers))
+        return NEVER;
+    const struct long_body *oldest = list_first(&worker->offers, struct long_body, link);
+    return worker->unexpected_bytes + oldest->size <= BUDGET ? oldest->fetch_at : NEVER;
+}
+
+void unexpected_tick(struct worker *worker, uint64_t now)
+{
+    while (now >= unexpected_deadline(worker)) {
+        struct long_body *body = list_first(&worker->offers, struct long_body, link);
+        struct message *message = CONTAINER_OF(body, struct message, body);
+        list_detach(&body->link);
+        struct op *filler = offer_stands(message) ? filler_new(message) : NULL;
+        if (filler)
+            flow_accept(message->sender, filler, body->ticket);
+    }
+}

@@ -1,0 +1,134 @@
+/* Opening and closing workers. */
+#include "engine/worker.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "engine/endpoint.h"
+#include "engine/flow.h"
+#include "engine/unexpected.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdlib.h>
+
+#define EXIT_PATIENCE (5 * SEC)
+#define LOCK_PATIENCE (200 * MSEC)
+
+/* Polls from one look at the sockets and timers to the next. The helper prompts an application
+ * that polls seldom; without it, looks must be frequent. */
+enum { THOROUGH_PERIOD = 1024, THOROUGH_PERIOD_ALONE = 32 };
+
+static pthread_mutex_t workers_mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct list workers = {&workers, &workers};
+static atomic_uint workers_generation; /* a forked child must not wait for that mutex */
+
+static void lock_workers(void)
+{
+    unsigned generation = fork_generation();
+    if (atomic_exchange(&workers_generation, generation) != generation) {
+        pthread_mutex_init(&workers_mutex, NULL);
+        list_init(&workers);
+    }
+    pthread_mutex_lock(&workers_mutex);
+}
+
+static void worker_init(struct worker *worker, const struct settings *settings,
+                        enum worker_threads threads)
+{
+    worker->settings = *settings;
+    worker->fork_generation = fork_generation();
+    worker->thorough_period = settings->helper ? THOROUGH_PERIOD : THOROUGH_PERIOD_ALONE;
+    worker->identity.worker = worker;
+    lock_init(&worker->lock, threads == WORKER_SERIALISED);
+    list_init(&worker->busy_peers);
+    list_init(&worker->due_peers);
+    pool_init(&worker->ops, round_up(sizeof(struct op), CACHE_LINE));
+    pool_init(&worker->flows, sizeof(struct flow));
+    match_pool_init(&worker->match_nodes);
+    unexpected_init(worker);
+}
+
+static void worker_free(struct worker *worker)
+{
+    unexpected_destroy(worker);
+    pool_destroy(&worker->match_nodes);
+    pool_destroy(&worker->flows);
+    pool_destroy(&worker->ops);
+    lock_destroy(&worker->lock);
+    free(worker->endpoints);
+    free(worker);
+}
+
+int worker_open(const struct settings *settings, enum worker_threads threads,
+                struct worker **opened)
+{
+    struct worker *worker = calloc(1, sizeof *worker);
+    if (!worker)
+        return -ENOMEM;
+    worker_init(worker, settings, threads);
+    struct transport *transport = &worker->identity.transport;
+    int status = transport_open(transport, &worker->settings, &peer_events, &worker->identity);
+    if (status == 0 && settings->helper && (status = helper_start(worker)) < 0)
+        transport_close(transport);
+    if (status < 0) {
+        worker_free(worker);
+        return status;
+    }
+    lock_workers();
+    list_append(&workers, &worker->link);
+    pthread_mutex_unlock(&workers_mutex);
+    *opened = worker;
+    return 0;
+}
+
+void worker_close(struct worker *worker)
+{
+    lock_workers();
+    list_remove(&worker->link);
+    pthread_mutex_unlock(&workers_mutex);
+
+    helper_stop(worker);
+    worker_power_down(worker, worker->settings.peer_timeout_ns);
+    identity_free_peers(&worker->identity);
+    transport_close(&worker->identity.transport);
+    worker_free(worker);
+}
+
+/* Another thread may be inside for good, or this one, if exit() came from a signal handler. */
+static bool lock_for_exit(struct worker *worker)
+{
+    uint64_t deadline = clock_now() + LOCK_PATIENCE;
+    while (!lock_try_as_guest(&worker->lock)) {
+        if (clock_now() > deadline)
+            return false;
+        sched_yield();
+    }
+    return true;
+}
+
+static void worker_exit(struct worker *worker)
+{
+    if (!lock_for_exit(worker))
+        return;
+    helper_stop(worker);
+    worker->exiting = true;
+    /* The buffers of pending operations may have gone with main()'s frame. */
+    for (size_t i = 0; i < worker->endpoint_count; i++)
+        if (worker->endpoints[i].endpoint)
+            endpoint_abort(worker->endpoints[i].endpoint);
+    worker_power_down(worker, min_u64(worker->settings.peer_timeout_ns, EXIT_PATIENCE));
+    lock_leave_as_guest(&worker->lock);
+}
+
+void workers_exit(void)
+{
+    lock_workers();
+    list_for_each (link, &workers)
+        worker_exit(CONTAINER_OF(link, struct worker, link));
+    pthread_mutex_unlock(&workers_mutex);
+}
+
+bool worker_is_inherited(const struct worker *worker)
+{
+    return worker->fork_generation != fork_generation();
+}

@@ -1,0 +1,60 @@
+/* The worker, inside the engine. Its lock covers all that hangs off it, except where noted. */
+#pragma once
+
+#include "base/lock.h"
+#include "engine/engine.h"
+#include "engine/helper.h"
+#include "transport/transport.h"
+
+enum { MESSAGE_CLASSES = 5 };
+
+/* A token, the listeners that answer to it, and the peers that know it. */
+struct identity {
+    struct transport transport;
+    struct worker *worker;
+    struct map peers; /* by the first word of the peer's id */
+};
+
+struct endpoint_slot {
+    struct endpoint *endpoint;
+    uint16_t generation;
+};
+
+struct worker {
+    struct lock lock;
+    atomic_uint polls;    /* by the application; the helper watches it without the lock */
+    atomic_int countdown; /* to the next thorough poll; the helper may cut it short */
+    atomic_uint idle_polls;
+    atomic_uint crowding; /* above 0 while yielding lets others run */
+    int thorough_period;
+
+    struct list busy_peers; /* with something to send or to settle */
+    struct endpoint_slot *endpoints;
+    size_t endpoint_count;
+    struct pool ops, flows, match_nodes;
+    struct identity identity;
+
+    struct pool messages[MESSAGE_CLASSES];
+    size_t unexpected_bytes;
+    bool had_burst;
+    struct list offers;    /* unexpected messages that wait at their senders, oldest first */
+    struct list throttled; /* peers that were told to offer more and push less */
+
+    struct list due_peers; /* to connect to or to leave, soonest first */
+    size_t channels, remote_channels;
+    bool closing, exiting;
+
+    struct helper helper;
+    struct list link; /* among the process's workers, under their own mutex */
+    unsigned fork_generation;
+    struct settings settings;
+};
+
+/* progress.c */
+bool worker_poll(struct worker *worker, bool thorough);
+
+/* As transport_prepare_sleep(). */
+uint64_t worker_prepare_sleep(struct worker *worker);
+
+/* leave.c */
+void worker_power_down(struct worker *worker, uint64_t patience);
