@@ -37,12 +37,13 @@ static NOINLINE bool dispatch(struct peer *peer, struct frame frame, const void 
         return true;
     switch (frame.type) {
     case FRAME_FIRST:
-        return HAS(struct wire_first) &&
-               receive_first(peer, frame.flags, HEADER(struct wire_first), PAYLOAD(struct wire_first));
+        return HAS(struct wire_first) && receive_first(peer, frame.flags, HEADER(struct wire_first),
+                                                       PAYLOAD(struct wire_first));
     case FRAME_MORE:
         return assembly_continue(peer, (struct iovec){(void *)body, frame.size});
     case FRAME_OFFER:
-        return HAS(struct wire_offer) && receive_offer(peer, frame.flags, HEADER(struct wire_offer));
+        return HAS(struct wire_offer) &&
+               receive_offer(peer, frame.flags, HEADER(struct wire_offer));
     case FRAME_ACCEPT:
         return HAS(struct wire_accept) && flow_on_accept(peer, HEADER(struct wire_accept));
     case FRAME_FINISHED:
@@ -69,7 +70,8 @@ static void on_frame(struct channel *channel, struct frame frame, const void *bo
 {
     struct peer *peer = peer_of(channel);
     if (likely(frame.type == FRAME_MESSAGE && HAS(struct wire_message) && !peer->error))
-        receive_message(peer, frame.flags, HEADER(struct wire_message), PAYLOAD(struct wire_message));
+        receive_message(peer, frame.flags, HEADER(struct wire_message),
+                        PAYLOAD(struct wire_message));
     else if (!dispatch(peer, frame, body))
         peer_lose_later(peer, EPROTO);
 }

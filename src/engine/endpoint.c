@@ -85,7 +85,8 @@ void endpoint_fail_receives(struct endpoint *endpoint, struct peer *peer)
         list_for_each_safe (link, &endpoint->posted[tagged].entries) {
             struct op *op = op_at(link);
             /* By source, because the receive keeps no reference on the peer that it names. */
-            if (op->remote.peer && op->match.entry.source == id_source(peer->id, op->remote.endpoint))
+            if (op->remote.peer &&
+                op->match.entry.source == id_source(peer->id, op->remote.endpoint))
                 receive_withdraw(op, peer_refusal(peer));
         }
     }

@@ -23,8 +23,8 @@ static inline struct endpoint *endpoint_find(const struct peer *peer, uint32_t i
 {
     const struct worker *worker = peer->worker;
     size_t index = id & UINT16_MAX;
-    struct endpoint *endpoint = index < worker->endpoint_count ? worker->endpoints[index].endpoint
-                                                               : NULL;
+    struct endpoint *endpoint =
+        index < worker->endpoint_count ? worker->endpoints[index].endpoint : NULL;
     return endpoint && endpoint->id == id && endpoint->identity == peer->identity ? endpoint : NULL;
 }
 

@@ -83,14 +83,14 @@ struct address remote_address(struct remote remote);
 /* ---- Operations ---- */
 
 enum op_flag {
-    OP_TAGGED = 1 << 0,    /* tagged and untagged messages match in separate queues */
-    OP_DATA = 1 << 1,      /* `data` is valid */
-    OP_COPY = 1 << 2,      /* the buffer, at most INJECT_MAX, is free again when the call returns */
-    OP_TRANSMIT = 1 << 3,  /* complete once the data no longer depends on this process */
-    OP_DELIVER = 1 << 4,   /* complete once the peer has placed or stored it */
-    OP_MATCH = 1 << 5,     /* complete once a receive has taken it */
-    OP_MULTI = 1 << 6,     /* a receive that takes messages until it is nearly full */
-    OP_DISCARD = 1 << 7,   /* a receive that drops its message without an error */
+    OP_TAGGED = 1 << 0,   /* tagged and untagged messages match in separate queues */
+    OP_DATA = 1 << 1,     /* `data` is valid */
+    OP_COPY = 1 << 2,     /* the buffer, at most INJECT_MAX, is free again when the call returns */
+    OP_TRANSMIT = 1 << 3, /* complete once the data no longer depends on this process */
+    OP_DELIVER = 1 << 4,  /* complete once the peer has placed or stored it */
+    OP_MATCH = 1 << 5,    /* complete once a receive has taken it */
+    OP_MULTI = 1 << 6,    /* a receive that takes messages until it is nearly full */
+    OP_DISCARD = 1 << 7,  /* a receive that drops its message without an error */
 };
 
 enum { INJECT_MAX = 4096 };
@@ -113,7 +113,7 @@ struct op {
      * Out, for receives, during the callback only: the sender. */
     struct remote remote;
     uint32_t flags; /* a finished receive has OP_DATA if the message had */
-    int error;      /* positive errno: EMSGSIZE for truncation, ECANCELED, or why the peer is lost */
+    int error; /* positive errno: EMSGSIZE for truncation, ECANCELED, or why the peer is lost */
     uint64_t data;
     size_t length; /* out, for receives: of the whole message, which may exceed the buffer */
     struct buffer buffer;

@@ -31,7 +31,8 @@ static void wake_at(struct helper *helper, uint64_t deadline)
     timerfd_settime(helper->timer, TFD_TIMER_ABSTIME, &timer, NULL);
 }
 
-/* One shot, so that the application's return needs no call to keep packets from waking the helper. */
+/* One shot, so that the application's return needs no call to keep packets from waking the helper.
+ */
 static int watch_sockets(struct worker *worker, int operation, uint32_t events)
 {
     struct epoll_event event = {.events = events | EPOLLONESHOT};
@@ -116,7 +117,8 @@ static void serve(struct worker *worker, unsigned polls)
     }
 }
 
-/* With a short slice, recent kernels let a waking helper run at once on a core that is computing. */
+/* With a short slice, recent kernels let a waking helper run at once on a core that is computing.
+ */
 static void ask_for_short_slices(void)
 {
     struct {
@@ -161,7 +163,8 @@ static void *run(void *argument)
         /* Where ranks queue for cores, their helpers' ticks would lengthen the queue. */
         if (slowed != (atomic_load(&worker->crowding) > 0)) {
             slowed = !slowed;
-            tick_every(helper, worker->settings.helper_interval_ns * (slowed ? CROWDED_SLOWDOWN : 1));
+            tick_every(helper,
+                       worker->settings.helper_interval_ns * (slowed ? CROWDED_SLOWDOWN : 1));
         }
     }
     return NULL;

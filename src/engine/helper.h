@@ -16,8 +16,8 @@ struct helper {
     pthread_t thread;
     bool started;
     int epoll, timer;
-    atomic_bool parked; /* changed under the worker's lock */
-    bool has_sleeper;   /* parked by an application that waits, and not one that computes */
+    atomic_bool parked;    /* changed under the worker's lock */
+    bool has_sleeper;      /* parked by an application that waits, and not one that computes */
     atomic_bool returning; /* the application has only yielded its core */
     atomic_bool stopping;
 };

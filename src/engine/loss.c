@@ -84,10 +84,12 @@ void peer_lose(struct peer *peer, int error, const char *why)
     /* A peer that has died may well have had what it never acknowledged. */
     bool has_died = peer->channel && (error == ECONNRESET || error == ECONNREFUSED) &&
                     channel_was_answered(peer->channel);
-    bool has_unsent = peer->request_count > 0 || (peer->channel && channel_in_flight(peer->channel));
+    bool has_unsent =
+        peer->request_count > 0 || (peer->channel && channel_in_flight(peer->channel));
     bool is_refused = peer->channel && peer->channel->kind == CHANNEL_SHM && !has_died;
     keep_message(peer, "lost", why);
-    lose(peer, error, !has_died && (has_unsent || is_refused), !peer->worker->closing || has_unsent);
+    lose(peer, error, !has_died && (has_unsent || is_refused),
+         !peer->worker->closing || has_unsent);
 }
 
 void peer_lose_later(struct peer *peer, int error)

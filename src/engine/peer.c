@@ -143,8 +143,9 @@ int peer_await(struct peer *peer)
 
 uint64_t peers_deadline(const struct worker *worker)
 {
-    return list_empty(&worker->due_peers) ? NEVER
-                                          : list_first(&worker->due_peers, struct peer, due_link)->due;
+    return list_empty(&worker->due_peers)
+               ? NEVER
+               : list_first(&worker->due_peers, struct peer, due_link)->due;
 }
 
 void peers_tick(struct worker *worker, uint64_t now)
@@ -191,8 +192,8 @@ struct address remote_address(struct remote remote)
 
 void worker_revive(struct worker *worker, const struct address *address)
 {
-    struct peer *peer = worker->identity.peers.count ? find(&worker->identity, address_id(address))
-                                                     : NULL;
+    struct peer *peer =
+        worker->identity.peers.count ? find(&worker->identity, address_id(address)) : NULL;
     if (!peer || peer->state != PEER_LOST)
         return;
     free(peer->message);

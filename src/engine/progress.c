@@ -9,7 +9,7 @@
 #include <sys/resource.h>
 
 enum {
-    LONG_IDLE = 128,       /* polls; after these, quiet sockets are worth looking at often */
+    LONG_IDLE = 128, /* polls; after these, quiet sockets are worth looking at often */
     LONG_IDLE_WEIGHT = 256,
     POLLS_PER_TRIAL_YIELD = 512,
     YIELDS_PER_TRIAL = 16,

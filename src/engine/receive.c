@@ -51,7 +51,8 @@ static struct op *cut_child(struct op *multiple, size_t size)
     if (!child)
         return NULL;
     size = min_u64(size, multiple->buffer.size - multiple->offset);
-    buffer_set(&child->buffer, (char *)multiple->buffer.pieces[0].iov_base + multiple->offset, size);
+    buffer_set(&child->buffer, (char *)multiple->buffer.pieces[0].iov_base + multiple->offset,
+               size);
     child->context = multiple->context;
     child->owner = multiple->owner;
     child->front_flags = multiple->front_flags;

@@ -145,7 +145,8 @@ void send_start(struct op *op)
     const struct buffer *buffer = &op->buffer;
     struct envelope envelope = {op->match.entry.tag, op->data, op->flags};
     if (buffer->size <= INJECT_MAX && buffer->count == 1 && !(op->flags & LEVELS) &&
-        send_at_once(op->endpoint, op->remote, envelope, buffer->pieces[0].iov_base, buffer->size)) {
+        send_at_once(op->endpoint, op->remote, envelope, buffer->pieces[0].iov_base,
+                     buffer->size)) {
         op->complete(op);
         return;
     }

@@ -52,10 +52,10 @@ enum frame_flag {
 };
 
 enum {
-    HEADER_MAX = 128,         /* of any body, before its payload */
+    HEADER_MAX = 128,          /* of any body, before its payload */
     PAYLOAD_ASSURED = 4 * KIB, /* a channel takes this much in one frame, or nothing */
     PAYLOAD_MAX = 64 * KIB,
-    PUSHED_MAX = 256 * KIB, /* of a payload in parts; a longer one must be offered */
+    PUSHED_MAX = 256 * KIB,   /* of a payload in parts; a longer one must be offered */
     CHUNK_GRANULE = 64 * KIB, /* over TCP, chunks start at multiples of this */
 };
 

@@ -3,7 +3,7 @@
 
 #include "base/settings.h"
 #include "proto/handshake.h"
-#include "transport/poller.h"
+#include "transport/listener.h"
 
 struct transport_config {
     const struct settings *settings;

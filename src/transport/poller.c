@@ -1,11 +1,9 @@
 #include "transport/poller.h"
 
 #include "base/fd.h"
-#include "base/log.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>
-#include <sys/socket.h>
 
 static int open_spare(void)
 {
@@ -74,21 +72,8 @@ bool poller_run(struct poller *poller)
     return true;
 }
 
-int poller_accept(int listener)
+void poller_lend_spare(struct poller *poller, bool lend)
 {
-    return fd_track(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
-}
-
-void poller_turn_away(struct poller *poller, int listener, const void *answer, size_t size)
-{
-    static atomic_flag said = ATOMIC_FLAG_INIT;
     fd_close(poller->spare);
-    int fd = poller_accept(listener);
-    if (fd >= 0) {
-        if (!atomic_flag_test_and_set(&said))
-            log_error("cannot accept a peer's connection: %s", error_text(EMFILE));
-        send(fd, answer, size, MSG_NOSIGNAL);
-    }
-    fd_close(fd);
-    poller->spare = open_spare();
+    poller->spare = lend ? -1 : open_spare();
 }

@@ -32,9 +32,5 @@ void poller_close_watch(struct poller *poller, struct watch *watch);
 /* Runs the handlers of what is ready now. True if anything was. */
 bool poller_run(struct poller *poller);
 
-/* Returns a tracked, non-blocking connection or a negative errno. */
-int poller_accept(int listener);
-
-/* For a process that is out of descriptors: takes one connection, answers it and closes it.
- * Left in the queue, it would keep its dialler waiting and the listener ready for ever. */
-void poller_turn_away(struct poller *poller, int listener, const void *answer, size_t size);
+/* Frees one descriptor, or takes it back. */
+void poller_lend_spare(struct poller *poller, bool lend);

@@ -57,7 +57,8 @@ static ALWAYS_INLINE void channel_commit(struct channel *channel, struct frame f
 bool channel_send_part(struct channel *channel, struct frame frame, const void *header,
                        const struct buffer *payload, size_t *offset, size_t end);
 
-/* After an application's frames: they go now, unless they are part of a burst. Not from an event. */
+/* After an application's frames: they go now, unless they are part of a burst. Not from an event.
+ */
 static ALWAYS_INLINE void channel_push(struct channel *channel)
 {
     if (channel->kind == CHANNEL_TCP)

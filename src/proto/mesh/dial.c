@@ -7,9 +7,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define STAGGER (30 * MSEC)      /* before the next route joins a race */
-#define HEAD_START (1 * SEC)     /* of a dial that has connected and awaits the peer's answer */
-#define DIAL_PATIENCE (1500 * MSEC) /* a fresh attempt finds a mended rail sooner than a backed-off one */
+#define STAGGER (30 * MSEC)  /* before the next route joins a race */
+#define HEAD_START (1 * SEC) /* of a dial that has connected and awaits the peer's answer */
+#define DIAL_PATIENCE \
+    (1500 * MSEC) /* a fresh attempt finds a mended rail sooner than a backed-off one */
 #define FIRST_RETRY (20 * MSEC)
 #define LAST_RETRY (500 * MSEC)
 #define LAST_RETRY_UNPROVEN (30 * SEC) /* for an extra rail that has never worked */
@@ -32,7 +33,8 @@ static bool is_taken(const struct session *session, const struct route *route, u
     list_for_each (link, &session->paths) {
         const struct path *path = path_at(link);
         uint64_t claim = path->state == PATH_CONNECTING ? STAGGER : HEAD_START;
-        bool holds = path_is_healthy(path) || (path->state < PATH_READY && now - path->since < claim);
+        bool holds =
+            path_is_healthy(path) || (path->state < PATH_READY && now - path->since < claim);
         if (holds && (session->ready_paths == 0 || path->local_link == local_link ||
                       path->remote_link == route->remote.link))
             return true;
@@ -101,7 +103,8 @@ static int dial(struct session *session, struct route *route)
     const struct interface *from = route->local < 0 ? NULL : &mesh->config.interfaces[route->local];
     int status = greeting_start(path);
     if (status == 0)
-        status = network->dial(network, &path->socket, from, path->remote_ip, session->address.port);
+        status =
+            network->dial(network, &path->socket, from, path->remote_ip, session->address.port);
     if (status < 0) {
         free(path->greeting);
         free(path);
@@ -263,7 +266,8 @@ static void count_time_without_path(struct session *session, uint64_t elapsed)
     session->pathless_for += elapsed;
 
     bool has_left = refusal == ECONNREFUSED && session->state == SESSION_FINISHING;
-    if (refusal && (has_left || session->refused_for >= patience || session->pathless_for >= timeout)) {
+    if (refusal &&
+        (has_left || session->refused_for >= patience || session->pathless_for >= timeout)) {
         bool has_died = refusal == ECONNREFUSED && session->peer_number;
         give_up(session, refusal, has_died ? "its process has ended" : "it cannot be connected to");
     } else if (session->pathless_for >= timeout) {

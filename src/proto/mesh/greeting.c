@@ -343,15 +343,14 @@ struct socket *mesh_accept(struct mesh *mesh, void *handle, struct ip local, str
     return &path->socket;
 }
 
-bool mesh_evict_stranger(struct mesh *mesh)
+void mesh_evict_stranger(struct mesh *mesh)
 {
     list_for_each (link, &mesh->strangers) {
         if (path_at(link)->state == PATH_AWAITING_HELLO) {
             path_close(path_at(link));
-            return true;
+            return;
         }
     }
-    return false;
 }
 
 /* An introduction that was sent for a session which has since ended must not start a new one. */

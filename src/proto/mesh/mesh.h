@@ -18,8 +18,8 @@ struct socket {
 };
 
 struct socket_health {
-    bool silent;       /* the far kernel is not answering what was sent */
-    bool drained;      /* the far kernel has everything that was written */
+    bool silent;         /* the far kernel is not answering what was sent */
+    bool drained;        /* the far kernel has everything that was written */
     uint64_t round_trip; /* the shortest seen */
     uint64_t quiet_for;  /* since the far kernel was last heard */
 };
@@ -69,8 +69,8 @@ bool mesh_can_accept(const struct mesh *mesh);
 /* Null if memory has run out, and the handle is then still the caller's. */
 struct socket *mesh_accept(struct mesh *mesh, void *handle, struct ip local, struct ip remote);
 
-/* Frees a descriptor by closing a connection that has said nothing. False if there is none. */
-bool mesh_evict_stranger(struct mesh *mesh);
+/* Frees a descriptor by closing a connection that has said nothing. */
+void mesh_evict_stranger(struct mesh *mesh);
 
 /* A closed socket stays valid, and is ignored, until the next mesh_flush(). Reading returns true
  * if there was anything to read. */

@@ -141,8 +141,8 @@ void rails_remove(struct path *path, int error)
     path_close(path);
     /* Keepalive reports late, and the time-out runs from when the peer was last heard. */
     if (!rails_have_healthy(session))
-        session->pathless_for = max_u64(session->pathless_for,
-                                        min_u64(quiet_for, path->mesh->config.peer_timeout / 2));
+        session->pathless_for =
+            max_u64(session->pathless_for, min_u64(quiet_for, path->mesh->config.peer_timeout / 2));
     carry_on(session);
 }
 

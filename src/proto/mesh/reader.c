@@ -85,7 +85,8 @@ static bool on_frame(struct path *path, struct frame frame, const void *body)
         return false;
     if (frame.type == FRAME_DROP)
         rails_on_drop(path, count->value, frame.flags & FLAG_FAULT);
-    return frame.type == FRAME_DROP || (frame.type == FRAME_RESUME && on_resume(path, count->value));
+    return frame.type == FRAME_DROP ||
+           (frame.type == FRAME_RESUME && on_resume(path, count->value));
 }
 
 static void advance_chunk(struct path *path, size_t size)

@@ -4,7 +4,8 @@
 
 enum { SMALL, LARGE };
 
-static const size_t block_room[] = {4 * (size_t)KIB, sizeof(struct frame) + HEADER_MAX + PAYLOAD_MAX};
+static const size_t block_room[] = {4 * (size_t)KIB,
+                                    sizeof(struct frame) + HEADER_MAX + PAYLOAD_MAX};
 static const size_t spares_kept[] = {32, 16};
 
 struct block {

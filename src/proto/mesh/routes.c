@@ -41,7 +41,8 @@ static void put_route(struct session *session, int local, const struct interface
     if (index == NO_ROUTE) {
         if (session->route_count == ROUTES_MAX)
             return;
-        struct route *routes = realloc(session->routes, (session->route_count + 1) * sizeof *routes);
+        struct route *routes =
+            realloc(session->routes, (session->route_count + 1) * sizeof *routes);
         if (!routes) {
             session_fail_later(session, ENOMEM);
             return;

@@ -193,7 +193,7 @@ struct session {
         int error, local;
         struct ip remote_ip;
         uint64_t time;
-    } fault; /* to log once it is clear that the session survives */
+    } fault;     /* to log once it is clear that the session survives */
     int failure; /* found where no event may be raised */
 };
 

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 enum {
-    STAGED_BYTES = MIB,        /* in one write */
+    STAGED_BYTES = MIB, /* in one write */
     STAGED_CHUNKS = 16,
     UNTIMED_LOAD = 2 * CHUNK_GRANULE, /* on a path of unknown rate */
     RATE_MEMORY = 8 * MIB,
@@ -34,10 +34,10 @@ static struct chunk *chunk_new(struct session *session, struct transfer *source,
         session_fail_later(session, ENOMEM);
         return NULL;
     }
-    *chunk = (struct chunk){
-        .header = {{(uint32_t)(sizeof(struct wire_chunk) + size), FRAME_CHUNK, 0, 0},
-                   {source->id, offset}},
-        .source = source};
+    *chunk =
+        (struct chunk){.header = {{(uint32_t)(sizeof(struct wire_chunk) + size), FRAME_CHUNK, 0, 0},
+                                  {source->id, offset}},
+                       .source = source};
     source->tcp.chunks++;
     return chunk;
 }
@@ -235,7 +235,8 @@ void stripe_release_path(struct path *path)
     path->load = 0;
 }
 
-void stripe_source_open(struct channel *channel, struct transfer *source, struct transfer_hint *hint)
+void stripe_source_open(struct channel *channel, struct transfer *source,
+                        struct transfer_hint *hint)
 {
     session_of(channel)->open_sources++;
     list_init(&source->link);

@@ -1,6 +1,7 @@
 /* Cross-memory attach. The sink reads and the source writes, each claiming the next chunk from a
  * word in the source's ring, so the copy takes both cores and goes on while either side is away.
- * Either side can shut the word to further claims, and has its buffer back once all have finished. */
+ * Either side can shut the word to further claims, and has its buffer back once all have finished.
+ */
 #include "transport/shm/channel.h"
 
 #include "base/barrier.h"
@@ -149,7 +150,8 @@ void attach_withdraw(struct shm_channel *channel, struct transfer *transfer)
     shut(word, transfer);
     for (;;) {
         union claim_word state = {.word = atomic_load(word)};
-        if (!is_current(state, transfer) || state.finished == state.claimed || peer_is_dead(channel))
+        if (!is_current(state, transfer) || state.finished == state.claimed ||
+            peer_is_dead(channel))
             break;
     }
     if (!transfer->shm.is_sink)

@@ -13,7 +13,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { BACKLOG = 65535 /* the kernel caps it */, CALLERS_MAX = 128 };
+enum { CALLERS_MAX = 128, QUEUE_MAX = 65535 };
 enum { RING_FILE, HOME_FILE, FILES };
 
 #define CALLER_PATIENCE (10 * SEC)
@@ -132,7 +132,7 @@ int shm_connect(struct shm *shm, const struct address *address, struct channel *
     struct public_id id = address_id(address);
     if (id_equal(id, shm->id))
         return connect_to_self(shm, base);
-    if (shm->listener.fd < 0)
+    if (shm->listener.watch.fd < 0)
         return -ECONNREFUSED;
 
     pid_t pid = 0;
@@ -299,12 +299,11 @@ static void answer(struct shm *shm, int fd)
         dismiss(oldest_caller(shm));
 }
 
-static int accept_one(struct shm *shm)
+/* Answering takes the caller's files, and then a ring and a socket for the call back. */
+static void accept_up_to(struct shm *shm, int count)
 {
-    int fd = poller_accept(shm->listener.fd);
-    if (fd >= 0)
+    for (int fd; count-- > 0 && (fd = listener_accept(&shm->listener, FILES)) >= 0;)
         answer(shm, fd);
-    return fd;
 }
 
 void shm_accept_all(struct shm *shm)
@@ -316,38 +315,31 @@ void shm_accept_all(struct shm *shm)
         list_append(&shm->callers, &caller->link);
         hear_caller(caller);
     }
-    for (int i = 0; i < BACKLOG && shm->listener.fd >= 0 && accept_one(shm) >= 0; i++)
-        continue;
+    if (shm->listener.watch.fd >= 0)
+        accept_up_to(shm, QUEUE_MAX);
 }
 
 static void listener_ready(struct watch *watch, uint32_t events)
 {
     (void)events;
-    struct shm *shm = CONTAINER_OF(watch, struct shm, listener);
-    int fd = accept_one(shm);
-    if (fd == -EMFILE || fd == -ENFILE) {
-        struct preamble refusal = preamble_make(VERDICT_NO_DESCRIPTORS);
-        poller_turn_away(shm->config.poller, watch->fd, &refusal, sizeof refusal);
-    }
-    for (int i = 1; i < POLLER_BATCH && fd >= 0; i++)
-        fd = accept_one(shm);
+    accept_up_to(CONTAINER_OF(watch, struct shm, listener.watch), POLLER_BATCH);
 }
 
 int shm_listen(struct shm *shm)
 {
     struct sockaddr_un name;
-    shm->listener = (struct watch){open_socket(), listener_ready};
-    if (shm->listener.fd < 0)
-        return shm->listener.fd;
-    if (bind(shm->listener.fd, (struct sockaddr *)&name, socket_name(shm->id, &name)) < 0 ||
-        listen(shm->listener.fd, BACKLOG) < 0)
+    int fd = shm->listener.watch.fd = open_socket();
+    shm->listener.poller = shm->config.poller;
+    if (fd < 0)
+        return fd;
+    if (bind(fd, (struct sockaddr *)&name, socket_name(shm->id, &name)) < 0)
         return -errno;
-    return poller_add(shm->config.poller, &shm->listener, EPOLLIN);
+    return listener_open(&shm->listener, shm->config.poller, (struct watch){fd, listener_ready});
 }
 
 void shm_stop_listening(struct shm *shm)
 {
-    poller_close_watch(shm->config.poller, &shm->listener);
+    listener_close(&shm->listener);
     list_for_each_safe (link, &shm->callers)
         fd_close(caller_free(CONTAINER_OF(link, struct caller, link)));
 }

@@ -32,7 +32,7 @@ enum ring_wake {
 /* One writer and one reader. Frames start on cache lines; the lap in a frame's first word says that
  * it is new, so the reader never writes to `frames`. */
 struct ring {
-    _Alignas(APART) _Atomic uint64_t head; /* the receiver's position, published in batches */
+    _Alignas(APART) _Atomic uint64_t head;   /* the receiver's position, published in batches */
     _Alignas(APART) atomic_bool wants_space; /* the sender sleeps until `head` moves */
     _Alignas(APART) atomic_uint wake;
     atomic_uint bell; /* 1 + the ring's number in the receiver's doorbell, or 0 for none */

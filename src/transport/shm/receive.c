@@ -19,8 +19,9 @@ static struct shm_channel *hot_channel(const struct list *link)
 
 static ALWAYS_INLINE bool peek(const struct shm_channel *channel, struct frame *frame)
 {
-    union frame_word first = {.word = atomic_load_explicit(
-                                  ring_word(channel->in.ring, channel->in.head), memory_order_acquire)};
+    union frame_word first = {
+        .word = atomic_load_explicit(ring_word(channel->in.ring, channel->in.head),
+                                     memory_order_acquire)};
     *frame = first.frame;
     return frame->lap == ring_lap(channel->in.head);
 }

@@ -13,7 +13,9 @@
 
 int shm_open_transport(struct shm *shm, const struct transport_config *config)
 {
-    *shm = (struct shm){.config = *config, .id = address_id(config->address), .listener.fd = -1};
+    *shm = (struct shm){.config = *config,
+                        .id = address_id(config->address),
+                        .listener = {.watch.fd = -1, .resume_at = NEVER}};
     struct list *lists[] = {&shm->hot,     &shm->busy,   &shm->borrowers, &shm->starved,
                             &shm->redials, &shm->closed, &shm->callers};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
@@ -70,6 +72,7 @@ void shm_tick(struct shm *shm, uint64_t now)
         atomic_store_explicit(&shm->home->asleep, false, memory_order_relaxed);
     }
     free_closed(shm);
+    listener_tick(&shm->listener, now);
     if (now < shm->next_sweep)
         return;
     shm->next_sweep = now + SWEEP_INTERVAL;
@@ -97,5 +100,5 @@ uint64_t shm_prepare_sleep(struct shm *shm)
     }
     if (must_look)
         return clock_now() + SWEEP_INTERVAL;
-    return shm->caller_count > 0 ? clock_now() + SEC : NEVER;
+    return min_u64(shm->listener.resume_at, shm->caller_count > 0 ? clock_now() + SEC : NEVER);
 }

@@ -27,7 +27,7 @@ struct shm {
     struct list redials, closed;
     uint64_t next_sweep;
 
-    struct watch listener;
+    struct listener listener;
     struct list callers; /* connections whose hello has yet to come */
     size_t caller_count;
 

@@ -39,7 +39,8 @@ void shm_source_open(struct channel *base, struct transfer *source, struct trans
                                    settings->helper ? METHOD_PIPELINE : METHOD_ATTACH};
 }
 
-int shm_source_start(struct channel *base, struct transfer *source, const struct transfer_hint *hint)
+int shm_source_start(struct channel *base, struct transfer *source,
+                     const struct transfer_hint *hint)
 {
     struct shm_channel *channel = shm_channel_of(base);
     bool attaches = hint->method == METHOD_ATTACH;

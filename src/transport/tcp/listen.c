@@ -1,46 +1,42 @@
 /* Listening: on every address at once, or with FI_WEFT_IFACE on each allowed one, at one port. */
 #include "transport/tcp/sockets.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 
 #include <errno.h>
 #include <sodium.h>
 #include <sys/socket.h>
 
-enum { BACKLOG = 65535 /* the kernel caps it */, ACCEPTS_PER_TURN = 32, ANY_PORT_TRIES = 64 };
+enum { ACCEPTS_PER_TURN = 32, ANY_PORT_TRIES = 64 };
 
-static void set_accepting(struct tcp *tcp, bool accepting)
+void listeners_tick(struct tcp *tcp, uint64_t now)
 {
-    tcp->accepting = accepting;
     for (size_t i = 0; i < tcp->listener_count; i++)
-        poller_change(tcp->poller, &tcp->listeners[i].watch, accepting ? EPOLLIN : 0);
+        listener_tick(&tcp->listeners[i].listener, now);
 }
 
-void listeners_resume(struct tcp *tcp)
+uint64_t listeners_deadline(const struct tcp *tcp)
 {
-    if (!tcp->accepting && mesh_can_accept(tcp->mesh))
-        set_accepting(tcp, true);
+    uint64_t deadline = NEVER;
+    for (size_t i = 0; i < tcp->listener_count; i++)
+        deadline = min_u64(deadline, tcp->listeners[i].listener.resume_at);
+    return deadline;
 }
 
 static void listener_ready(struct watch *watch, uint32_t events)
 {
     (void)events;
-    struct tcp *tcp = CONTAINER_OF(watch, struct listener, watch)->tcp;
-    for (int i = 0; i < ACCEPTS_PER_TURN && mesh_can_accept(tcp->mesh); i++) {
-        int fd = poller_accept(watch->fd);
-        if (fd >= 0) {
-            connection_adopt(tcp, fd);
-            continue;
-        }
-        /* The limit is checked before the queue, so only the first call proves a caller. */
-        if (i == 0 && (fd == -EMFILE || fd == -ENFILE) && !mesh_evict_stranger(tcp->mesh)) {
-            struct preamble refusal = preamble_make(VERDICT_NO_DESCRIPTORS);
-            poller_turn_away(tcp->poller, watch->fd, &refusal, sizeof refusal);
-        }
-        break;
-    }
-    if (!mesh_can_accept(tcp->mesh))
-        set_accepting(tcp, false);
+    struct tcp_listener *own = CONTAINER_OF(watch, struct tcp_listener, listener.watch);
+    struct mesh *mesh = own->tcp->mesh;
+    int fd = 0;
+    for (int i = 0; i < ACCEPTS_PER_TURN && fd >= 0 && mesh_can_accept(mesh); i++)
+        if ((fd = listener_accept(&own->listener, 0)) >= 0)
+            connection_adopt(own->tcp, fd);
+    if (fd == -EMFILE)
+        mesh_evict_stranger(mesh);
+    else if (!mesh_can_accept(mesh))
+        listener_pause(&own->listener);
 }
 
 /* Port 0 becomes the one that the kernel chose. */
@@ -57,13 +53,15 @@ static int listen_on(struct tcp *tcp, struct ip ip, uint32_t scope, uint16_t *po
     setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &on, sizeof on); /* a new IPv6 address is tentative */
     setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
 
-    struct listener *listener = &tcp->listeners[tcp->listener_count++];
-    *listener = (struct listener){{fd, listener_ready}, tcp};
-    if (bind(fd, &address.any, size) < 0 || listen(fd, BACKLOG) < 0 ||
-        getsockname(fd, &address.any, &size) < 0)
-        return -errno;
+    if (bind(fd, &address.any, size) < 0 || getsockname(fd, &address.any, &size) < 0) {
+        int error = errno;
+        fd_close(fd);
+        return -error;
+    }
     *port = ntohs(ip_is_v4(ip) ? address.v4.sin_port : address.v6.sin6_port);
-    return poller_add(tcp->poller, &listener->watch, EPOLLIN);
+    struct tcp_listener *own = &tcp->listeners[tcp->listener_count++];
+    own->tcp = tcp;
+    return listener_open(&own->listener, tcp->poller, (struct watch){fd, listener_ready});
 }
 
 static int listen_at(struct tcp *tcp, bool everywhere, uint16_t *port)
@@ -95,12 +93,11 @@ int listeners_open(struct tcp *tcp, const struct settings *settings, uint16_t *p
                   low, settings->port_high, strerror(-status));
     else if (status < 0)
         log_error("cannot listen for TCP connections: %s", error_text(-status));
-    tcp->accepting = true;
     return status;
 }
 
 void listeners_close(struct tcp *tcp)
 {
     while (tcp->listener_count > 0)
-        poller_close_watch(tcp->poller, &tcp->listeners[--tcp->listener_count].watch);
+        listener_close(&tcp->listeners[--tcp->listener_count].listener);
 }

@@ -22,4 +22,5 @@ uint32_t connection_interest(const struct connection *connection);
 /* listen.c */
 int listeners_open(struct tcp *tcp, const struct settings *settings, uint16_t *port);
 void listeners_close(struct tcp *tcp);
-void listeners_resume(struct tcp *tcp);
+void listeners_tick(struct tcp *tcp, uint64_t now);
+uint64_t listeners_deadline(const struct tcp *tcp);

@@ -124,7 +124,7 @@ bool tcp_tick(struct tcp *tcp, uint64_t now)
         return false;
     if (now >= mesh_deadline(tcp->mesh))
         mesh_tick(tcp->mesh);
-    listeners_resume(tcp);
+    listeners_tick(tcp, now);
     return mesh_is_urgent(tcp->mesh);
 }
 
@@ -134,6 +134,7 @@ uint64_t tcp_prepare_sleep(struct tcp *tcp)
         return NEVER;
     tcp_cool(tcp);
     mesh_flush(tcp->mesh);
-    listeners_resume(tcp);
-    return tcp->hot || mesh_is_dirty(tcp->mesh) ? 0 : mesh_deadline(tcp->mesh);
+    if (tcp->hot || mesh_is_dirty(tcp->mesh))
+        return 0;
+    return min_u64(mesh_deadline(tcp->mesh), listeners_deadline(tcp));
 }

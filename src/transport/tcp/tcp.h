@@ -6,8 +6,8 @@
 
 struct tcp;
 
-struct listener {
-    struct watch watch;
+struct tcp_listener {
+    struct listener listener;
     struct tcp *tcp;
 };
 
@@ -23,9 +23,8 @@ struct tcp {
     struct network network;
     struct poller *poller;
     int keepalive_idle;
-    bool accepting;
     size_t listener_count;
-    struct listener listeners[INTERFACES_MAX];
+    struct tcp_listener listeners[INTERFACES_MAX];
     struct mesh_config config;
 };
 
