@@ -5,7 +5,7 @@
 
 /* Slabs are mapped, because malloc would keep the memory of a burst. They are aligned to their
  * size, so an object's address gives its slab. */
-enum { SLAB_SIZE = 256 * KIB, EMPTY_SLABS_KEPT = 4 };
+enum { SLAB_SIZE = 256 * KIB, EMPTY_SLABS_KEPT = 8 };
 
 struct free_object {
     struct free_object *next;
@@ -55,10 +55,14 @@ static COLD void remove_slab(struct slab *slab)
 
 void pool_init(struct pool *pool, size_t object_size)
 {
-    pool->object_size = round_up(object_size, sizeof(struct free_object));
-    pool->empty_slabs = 0;
+    *pool = (struct pool){.object_size = round_up(object_size, sizeof(struct free_object))};
     list_init(&pool->open);
     list_init(&pool->full);
+}
+
+void pool_keep_at_hand(struct pool *pool, size_t count)
+{
+    pool->recent_room = count;
 }
 
 void pool_destroy(struct pool *pool)
@@ -68,7 +72,7 @@ void pool_destroy(struct pool *pool)
         remove_slab(CONTAINER_OF(link, struct slab, link));
 }
 
-ALWAYS_INLINE void *pool_get(struct pool *pool)
+static NOINLINE void *get_from_slab(struct pool *pool)
 {
     if (unlikely(list_empty(&pool->open)) && !add_slab(pool))
         return NULL;
@@ -90,9 +94,8 @@ ALWAYS_INLINE void *pool_get(struct pool *pool)
     return object;
 }
 
-ALWAYS_INLINE void pool_put(void *object)
+static NOINLINE void put_in_slab(struct slab *slab, void *object)
 {
-    struct slab *slab = (struct slab *)((char *)object - (uintptr_t)object % SLAB_SIZE);
     struct pool *pool = slab->pool;
     if (unlikely(slab_is_full(slab))) {
         list_remove(&slab->link);
@@ -107,4 +110,29 @@ ALWAYS_INLINE void pool_put(void *object)
         pool->empty_slabs--;
         remove_slab(slab);
     }
+}
+
+ALWAYS_INLINE void *pool_get(struct pool *pool)
+{
+    struct free_object *object = pool->recent;
+    if (unlikely(!object))
+        return get_from_slab(pool);
+    ASAN_UNPOISON_MEMORY_REGION(object, pool->object_size);
+    pool->recent = object->next;
+    pool->recent_room++;
+    return object;
+}
+
+ALWAYS_INLINE void pool_put(void *object)
+{
+    struct slab *slab = (struct slab *)((char *)object - (uintptr_t)object % SLAB_SIZE);
+    struct pool *pool = slab->pool;
+    if (unlikely(pool->recent_room == 0)) {
+        put_in_slab(slab, object);
+        return;
+    }
+    ((struct free_object *)object)->next = pool->recent;
+    pool->recent = object;
+    pool->recent_room--;
+    ASAN_POISON_MEMORY_REGION(object, pool->object_size);
 }

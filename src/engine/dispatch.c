@@ -5,10 +5,11 @@
 
 #include <errno.h>
 
-/* A peer's errno is only ever passed on, but must not pass for success. */
+/* A peer's errno is only ever passed on, but must not pass for success or for a closing endpoint.
+ */
 static int error_from(uint32_t error)
 {
-    return error > 0 && error < 4096 ? (int)error : EPROTO;
+    return error > 0 && error < 4096 && error != ESHUTDOWN ? (int)error : EPROTO;
 }
 
 static bool on_verdict(struct peer *peer, struct frame frame, struct wire_verdict verdict)
@@ -27,15 +28,14 @@ static bool on_verdict(struct peer *peer, struct frame frame, struct wire_verdic
 #define HEADER(type) (*(const type *)body)
 #define PAYLOAD(type) ((struct iovec){(char *)body + sizeof(type), frame.size - sizeof(type)})
 
-static NOINLINE bool dispatch(struct peer *peer, struct frame frame, const void *body)
+static bool dispatch(struct peer *peer, struct frame frame, const void *body)
 {
-    if (frame.type == FRAME_GONE) {
-        peer_on_gone(peer, frame.flags & FLAG_ABRUPT);
-        return true;
-    }
-    if (peer->state == PEER_ENDING || peer->error)
-        return true;
     switch (frame.type) {
+    case FRAME_MESSAGE:
+        if (HAS(struct wire_message))
+            receive_message(peer, frame.flags, HEADER(struct wire_message),
+                            PAYLOAD(struct wire_message));
+        return HAS(struct wire_message);
     case FRAME_FIRST:
         return HAS(struct wire_first) && receive_first(peer, frame.flags, HEADER(struct wire_first),
                                                        PAYLOAD(struct wire_first));
@@ -61,19 +61,32 @@ static NOINLINE bool dispatch(struct peer *peer, struct frame frame, const void 
     case FRAME_STAY:
         peer_on_stay(peer);
         return true;
+    case FRAME_GONE:
+        peer_on_gone(peer, frame.flags & FLAG_ABRUPT);
+        return true;
     default:
         return false;
     }
 }
 
+static NOINLINE void on_any_frame(struct peer *peer, struct frame frame, const void *body)
+{
+    /* After a dropped frame, not even a goodbye may make the end look orderly. */
+    bool is_deaf = peer->error || (peer->state == PEER_ENDING && frame.type != FRAME_GONE);
+    if (!is_deaf && !dispatch(peer, frame, body))
+        peer_lose_later(peer, EPROTO);
+}
+
 static void on_frame(struct channel *channel, struct frame frame, const void *body)
 {
     struct peer *peer = peer_of(channel);
-    if (likely(frame.type == FRAME_MESSAGE && HAS(struct wire_message) && !peer->error))
-        receive_message(peer, frame.flags, HEADER(struct wire_message),
-                        PAYLOAD(struct wire_message));
-    else if (!dispatch(peer, frame, body))
-        peer_lose_later(peer, EPROTO);
+    bool is_plain = frame.type == FRAME_MESSAGE && !(frame.flags & FLAG_CONFIRM);
+    struct op *op =
+        likely(is_plain && HAS(struct wire_message)) ? receive_in_order(peer, frame, body) : NULL;
+    if (likely(op))
+        op->complete(op);
+    else
+        on_any_frame(peer, frame, body);
 }
 
 static void on_ended(struct channel *channel, int error, const char *why)

@@ -52,6 +52,7 @@ int endpoint_open(struct worker *worker, void (*lost_sends)(void *owner, int err
 static void take_back_from(struct peer *peer, void *endpoint)
 {
     struct op *arriving = peer->assembly.op;
+    peer->last_endpoint = NULL;
     if (arriving && arriving->endpoint == endpoint) {
         peer->assembly.op = NULL;
         peer->assembly.error = ENOTCONN;

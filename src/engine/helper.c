@@ -12,7 +12,7 @@
 #define LINGER (30 * USEC) /* a peer that has just asked for something often asks again */
 #define SHORT_SLICE (100 * USEC)
 
-enum { CROWDED_SLOWDOWN = 16, HAND_OVER_ROUNDS = 16 };
+enum { CROWDED_SLOWDOWN = 4, HAND_OVER_ROUNDS = 16 };
 
 static struct timespec to_timespec(uint64_t nanoseconds)
 {

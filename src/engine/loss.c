@@ -97,6 +97,7 @@ void peer_lose_later(struct peer *peer, int error)
     if (!peer->error)
         peer->error = error;
     peer->ready = NULL;
+    peer->last_endpoint = NULL;
     peer_mark_busy(peer);
 }
 

@@ -244,7 +244,9 @@ void peer_return_ops(struct peer *peer, const struct endpoint *endpoint)
         struct op *op = op_at(link);
         if (op->endpoint != endpoint)
             continue;
-        if (op->buffer.size <= PUSHED_MAX && !(op->flags & OP_MATCH))
+        /* At exit, a user's buffer may have gone with main()'s frame. */
+        bool is_readable = !peer->worker->exiting || (op->flags & OP_OWNS_BUFFER);
+        if (is_readable && op->buffer.size <= PUSHED_MAX && !(op->flags & OP_MATCH))
             leave_twin(peer, op, true);
         list_remove(link);
         peer->request_count--;

@@ -27,6 +27,7 @@ struct peer {
     struct channel *ready; /* `channel`, while a request can go straight into it */
     struct channel *channel;
     struct public_id id;
+    struct endpoint *last_endpoint; /* that its messages went to, while it is in good standing */
     struct worker *worker;
     enum peer_state state;
     unsigned users; /* remotes that the application holds */

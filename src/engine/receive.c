@@ -1,5 +1,6 @@
 #include "engine/receive.h"
 
+#include "base/copy.h"
 #include "engine/endpoint.h"
 #include "engine/flow.h"
 #include "engine/unexpected.h"
@@ -26,6 +27,13 @@ static ALWAYS_INLINE void assign(struct op *op, const struct arrival *arrival)
     describe(op, arrival);
     if (unlikely(arrival->size > op->buffer.size) && !(op->flags & OP_DISCARD))
         op->error = EMSGSIZE;
+}
+
+/* For a receive that has found no message: why its source will never send one, or 0. */
+static ALWAYS_INLINE int source_error(const struct op *op)
+{
+    struct peer *peer = op->remote.peer;
+    return peer && unlikely(!peer->channel) ? peer_await(peer) : 0;
 }
 
 /* ---- Multiple receives ---- */
@@ -100,7 +108,10 @@ static NOINLINE void start_multiple(struct op *multiple)
             return;
         }
     }
-    match_add_pattern(posted_queue(multiple), &multiple->match);
+    if ((multiple->error = source_error(multiple)))
+        release_share(multiple);
+    else
+        match_add_pattern(posted_queue(multiple), &multiple->match);
 }
 
 /* ---- Arrivals ---- */
@@ -133,10 +144,30 @@ static ALWAYS_INLINE struct op *take_receive(struct endpoint *endpoint,
     return op;
 }
 
-ALWAYS_INLINE void receive_message(struct peer *peer, uint8_t flags, struct wire_message header,
-                                   struct iovec payload)
+ALWAYS_INLINE struct op *receive_in_order(struct peer *peer, struct frame frame,
+                                          const struct wire_message *header)
 {
-    struct endpoint *endpoint = endpoint_find(peer, header.to);
+    struct endpoint *endpoint = peer->last_endpoint;
+    if (unlikely(!endpoint || endpoint->id != header->to))
+        return NULL;
+    struct match_queue *posted = &endpoint->posted[frame.flags & FLAG_TAGGED];
+    if (unlikely(list_empty(&posted->entries) || posted->index_count > 0))
+        return NULL;
+    struct op *op = op_at(posted->entries.next);
+    struct arrival arrival = arrival_of(peer, frame.flags, *header, frame.size - sizeof *header);
+    if (unlikely(!match_accepts(&op->match, arrival.tag, arrival.source) ||
+                 (op->flags & OP_MULTI) || op->buffer.count != 1 || arrival.size > op->buffer.size))
+        return NULL;
+    list_remove(op_link(op));
+    describe(op, &arrival);
+    copy_short(op->buffer.pieces[0].iov_base, header + 1, arrival.size);
+    return op;
+}
+
+void receive_message(struct peer *peer, uint8_t flags, struct wire_message header,
+                     struct iovec payload)
+{
+    struct endpoint *endpoint = peer->last_endpoint = endpoint_find(peer, header.to);
     struct arrival arrival = arrival_of(peer, flags, header, payload.iov_len);
     struct op *op = likely(endpoint) ? take_receive(endpoint, &arrival) : NULL;
     if (likely(op)) {
@@ -224,8 +255,7 @@ ALWAYS_INLINE void recv_start(struct op *op)
         receive_unexpected(op, unexpected, entry);
         return;
     }
-    struct peer *peer = op->remote.peer;
-    int error = peer && unlikely(!peer->channel) ? peer_await(peer) : 0;
+    int error = source_error(op);
     if (likely(!error))
         match_add_pattern(posted_queue(op), &op->match);
     else
@@ -237,8 +267,7 @@ bool recv_peek(struct op *op, struct message **claimed)
     struct match_queue *unexpected = prepare(op);
     struct match_entry *entry = match_find_message(unexpected, &op->match);
     if (!entry) {
-        if (op->remote.peer && !op->remote.peer->channel)
-            op->error = peer_await(op->remote.peer);
+        op->error = source_error(op);
         return false;
     }
     struct arrival arrival = unexpected_describe(message_of(entry));

@@ -48,7 +48,7 @@ static bool is_better_offered(const struct peer *peer, const struct op *op)
     if (peer->is_throttling || size > channel->eager_limit_idle)
         return true;
     return size > channel->eager_limit &&
-           (peer->open_sources > 0 || channel_backlog(channel) > NEARLY_IDLE);
+           (peer->open_sources > 0 || channel_in_flight(channel) > NEARLY_IDLE);
 }
 
 static bool offer(struct peer *peer, struct op *op)

@@ -18,6 +18,8 @@
  * that polls seldom; without it, looks must be frequent. */
 enum { THOROUGH_PERIOD = 1024, THOROUGH_PERIOD_ALONE = 32 };
 
+enum { OPS_AT_HAND = 256 };
+
 static pthread_mutex_t workers_mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct list workers = {&workers, &workers};
 static atomic_uint workers_generation; /* a forked child must not wait for that mutex */
@@ -43,6 +45,7 @@ static void worker_init(struct worker *worker, const struct settings *settings,
     list_init(&worker->busy_peers);
     list_init(&worker->due_peers);
     pool_init(&worker->ops, round_up(sizeof(struct op), CACHE_LINE));
+    pool_keep_at_hand(&worker->ops, OPS_AT_HAND);
     pool_init(&worker->flows, sizeof(struct flow));
     match_pool_init(&worker->match_nodes);
     unexpected_init(worker);

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { SCAN_DEPTH = 8, FIRST_BUCKETS = 64, KEYS_PER_BUCKET = 2 };
+enum { SCAN_DEPTH = 8, FEWEST_BUCKETS = 64, SPARSE_BUCKETS = 64 * KIB };
 
 /* An entry's place in one index. Entries with equal keys form a ring, oldest first, and only the
  * oldest is chained in the bucket: a deep run of one key slows no other key's look-up. */
@@ -59,6 +59,14 @@ static struct match_node **find_key(const struct match_index *index, struct key 
     return link;
 }
 
+/* Each key in a chain costs a cache miss, so a table is sparse until its memory begins to matter.
+ */
+static bool is_crowded(size_t key_count, size_t bucket_count)
+{
+    return bucket_count < SPARSE_BUCKETS ? 2 * key_count > bucket_count
+                                         : key_count > 2 * bucket_count;
+}
+
 /* Failing to grow only makes chains longer. */
 static void grow_buckets(struct match_index *index)
 {
@@ -97,7 +105,8 @@ static bool index_add(struct match_queue *queue, struct match_index *index,
     list_init(&node->same_key);
     node->next_key = NULL;
     *link = node;
-    if (++index->key_count > index->bucket_count * KEYS_PER_BUCKET)
+    queue->deepest = max_u64(queue->deepest, ++index->key_count);
+    if (is_crowded(index->key_count, index->bucket_count))
         grow_buckets(index);
     return true;
 }
@@ -133,11 +142,12 @@ static struct match_index *index_for(struct match_queue *queue, const struct mat
             return index;
     if (queue->index_count == MATCH_INDEXES)
         return NULL;
+    size_t bucket_count = min_u64(queue->last_bucket_count, SPARSE_BUCKETS / 4);
     *index = (struct match_index){.ignore = pattern->ignore,
                                   .by_source = by_source,
                                   .covered = &queue->entries,
-                                  .buckets = calloc(FIRST_BUCKETS, sizeof(struct match_node *)),
-                                  .bucket_count = FIRST_BUCKETS};
+                                  .buckets = calloc(bucket_count, sizeof(struct match_node *)),
+                                  .bucket_count = bucket_count};
     if (!index->buckets)
         return NULL;
     queue->index_count++;
@@ -151,7 +161,7 @@ void match_pool_init(struct pool *nodes)
 
 void match_init(struct match_queue *queue, struct pool *nodes)
 {
-    *queue = (struct match_queue){.nodes = nodes};
+    *queue = (struct match_queue){.nodes = nodes, .last_bucket_count = FEWEST_BUCKETS};
     list_init(&queue->entries);
 }
 
@@ -166,7 +176,14 @@ static NOINLINE void unindex(struct match_queue *queue, struct match_entry *entr
     for (unsigned i = 0; i < queue->index_count; i++)
         if (queue->indexes[i].covered == &entry->link)
             queue->indexes[i].covered = entry->link.prev;
-    while (list_empty(&queue->entries) && queue->index_count > 0)
+    if (!list_empty(&queue->entries))
+        return;
+    /* The next deep spell is likely to be like this one. A shallow one lets the size fall again. */
+    queue->last_bucket_count = queue->indexes[0].bucket_count;
+    if (queue->deepest * 16 < queue->last_bucket_count)
+        queue->last_bucket_count = FEWEST_BUCKETS;
+    queue->deepest = 0;
+    while (queue->index_count > 0)
         free(queue->indexes[--queue->index_count].buckets);
 }
 

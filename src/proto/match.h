@@ -38,6 +38,7 @@ struct match_queue {
     uint64_t posted;
     unsigned index_count;
     struct pool *nodes;
+    size_t deepest, last_bucket_count;
     struct match_index indexes[MATCH_INDEXES];
 };
 

@@ -28,7 +28,7 @@ enum frame_type {
     FRAME_THROTTLE,    /* with FLAG_ON, offer all messages above inject size; without, resume */
     FRAME_BYE,         /* the sender has no more use for the session, or agrees to end it */
     FRAME_STAY,        /* the answer to a BYE that came too early */
-    FRAME_GONE,        /* the sender's worker is closing */
+    FRAME_GONE,        /* the sender's worker is closing; keep this one last */
 
     /* The transports' own. */
     FRAME_CHUNK = 0x80, /* wire_chunk, part of a transfer */

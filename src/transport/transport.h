@@ -83,12 +83,6 @@ static inline bool channel_outlives_sender(const struct channel *channel)
     return channel->kind == CHANNEL_SHM && shm_is_passed(channel);
 }
 
-/* Roughly, the bytes that a new frame would queue behind. */
-static inline size_t channel_backlog(struct channel *channel)
-{
-    return channel->kind == CHANNEL_TCP ? session_in_flight(channel) : shm_backlog(channel);
-}
-
 /* Whether the peer has ever taken the call. */
 static inline bool channel_was_answered(const struct channel *channel)
 {

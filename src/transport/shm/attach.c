@@ -8,12 +8,14 @@
 
 #include <poll.h>
 
-enum { CHUNK_MIN = 128 * KIB, CHUNK_MAX = MIB, CHUNKS_WANTED = 8 };
+enum { CHUNK_MIN = 4 * KIB, CHUNK_MAX = MIB };
+
+#define PID_TRUST (200 * USEC) /* less than a death and a birth take */
 
 union claim_word {
     struct {
-        uint64_t finished : 23, claimed : 23, shut : 1;
-        uint64_t generation : 17; /* tells a transfer from the next that uses this word */
+        uint64_t finished : 23, claimed : 23, shut : 1, is_queued : 1;
+        uint64_t generation : 16; /* tells a transfer from the next that uses this word */
     };
     uint64_t word;
 };
@@ -33,16 +35,18 @@ static bool is_current(union claim_word state, const struct transfer *transfer)
 
 uint32_t attach_offer(struct shm_channel *channel)
 {
-    _Static_assert(CLAIMS == 8 * sizeof channel->claims_in_use, "one bit for each");
-    if (channel->claims_in_use == UINT32_MAX)
-        return 0;
-    unsigned index = (unsigned)__builtin_ctz(~channel->claims_in_use);
+    unsigned group = 0;
+    while (channel->claims_in_use[group] == UINT64_MAX)
+        if (++group == COUNT_OF(channel->claims_in_use))
+            return 0;
+    unsigned index = group * 64 + (unsigned)__builtin_ctzll(~channel->claims_in_use[group]);
     _Atomic uint64_t *word = &channel->out.ring->claims[index];
     union claim_word old = {.word = atomic_load(word)};
     union claim_word fresh = {.word = 0};
-    fresh.generation = old.generation % 0x1ffff + 1;
+    fresh.generation = old.generation % UINT16_MAX + 1;
+    fresh.is_queued = channel->claims_in_use[0] != 0;
     atomic_store_explicit(word, fresh.word, memory_order_release);
-    channel->claims_in_use |= 1U << index;
+    channel->claims_in_use[group] |= (uint64_t)1 << index % 64;
     return (uint32_t)fresh.generation * CLAIMS + index;
 }
 
@@ -62,15 +66,20 @@ static struct iovec far_memory(uint64_t address, size_t size)
     return (struct iovec){(void *)(uintptr_t)address, size};
 }
 
-/* The process id may have been reused since the last time, so this comes before every copy. */
-static bool pid_is_peer(const struct shm_channel *channel)
+/* The id may belong to another namespace, or the peer may have died and left it to another. */
+static bool pid_is_peer(struct shm_channel *channel)
 {
+    uint64_t now = clock_now();
+    if (now < channel->pid_trusted_until)
+        return true;
     const struct ring *ring = channel->in.ring;
     uint64_t cookie = 0;
+    struct iovec near = {&cookie, sizeof cookie};
     struct iovec far = far_memory(ring->mapped_at + offsetof(struct ring, cookie), sizeof cookie);
-    return process_vm_readv(channel->pid, &(struct iovec){&cookie, sizeof cookie}, 1, &far, 1, 0) ==
-               sizeof cookie &&
-           cookie == ring->cookie;
+    if (process_vm_readv(channel->pid, &near, 1, &far, 1, 0) < 0 || cookie != ring->cookie)
+        return false;
+    channel->pid_trusted_until = now + PID_TRUST;
+    return true;
 }
 
 static bool copy_chunk(const struct shm_channel *channel, const struct transfer *transfer,
@@ -89,9 +98,11 @@ static bool copy_chunk(const struct shm_channel *channel, const struct transfer 
     return true;
 }
 
-static size_t chunk_size_for(size_t size)
+/* Two halves keep each core on the same memory from one transfer to the next. Where transfers queue
+ * up, each core takes whole ones, and saves the second system call. */
+static size_t chunk_size_for(size_t size, bool is_queued)
 {
-    return min_u64(max_u64(round_up(size / CHUNKS_WANTED, CHUNK_MIN), CHUNK_MIN), CHUNK_MAX);
+    return min_u64(round_up(is_queued ? size : size / 2, CHUNK_MIN), CHUNK_MAX);
 }
 
 static void shut(_Atomic uint64_t *word, const struct transfer *transfer)
@@ -108,9 +119,9 @@ static void shut(_Atomic uint64_t *word, const struct transfer *transfer)
 enum attach_progress attach_step(struct shm_channel *channel, struct transfer *transfer)
 {
     _Atomic uint64_t *word = word_of(channel, transfer);
-    size_t chunk = chunk_size_for(transfer->size);
-    size_t chunks = divide_up(transfer->size, chunk);
     union claim_word state = {.word = atomic_load(word)};
+    size_t chunk = chunk_size_for(transfer->size, state.is_queued);
+    size_t chunks = divide_up(transfer->size, chunk);
     if (!is_current(state, transfer) || state.shut)
         return ATTACH_FAILED;
     if (state.claimed >= chunks)
@@ -154,7 +165,8 @@ void attach_withdraw(struct shm_channel *channel, struct transfer *transfer)
             peer_is_dead(channel))
             break;
     }
+    unsigned index = transfer->shm.claim % CLAIMS;
     if (!transfer->shm.is_sink)
-        channel->claims_in_use &= ~(1U << transfer->shm.claim % CLAIMS);
+        channel->claims_in_use[index / 64] &= ~((uint64_t)1 << index % 64);
     transfer->shm.claim = 0;
 }

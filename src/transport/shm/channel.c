@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-enum { EAGER_LIMIT = 32 * KIB, EAGER_LIMIT_IDLE = 128 * KIB };
+enum { EAGER_LIMIT = 32 * KIB };
 
 static void channel_finish(struct channel *base)
 {
@@ -19,7 +19,7 @@ static void channel_finish(struct channel *base)
 /* Cells that the peer has yet to read must stay as they are, so they leave the pool for good. */
 static void give_up_cells(struct shm_channel *channel)
 {
-    bool reads_on = channel->finishing && !channel->hung_up;
+    bool reads_on = channel->error || !(channel->hung_up || channel->said_goodbye);
     shm_return_cells(channel, reads_on ? atomic_load(&channel->out.ring->head) : UINT64_MAX);
     list_remove(&channel->borrower_link);
 }
@@ -114,15 +114,15 @@ int shm_channel_open(struct shm *shm, const struct address *address, struct shm_
     ring->mapped_at = (uintptr_t)ring;
     randombytes_buf(&ring->cookie, sizeof ring->cookie);
 
-    *channel = (struct shm_channel){
-        .channel = {CHANNEL_SHM, EAGER_LIMIT, EAGER_LIMIT_IDLE, &shm_ops, NULL},
-        .out.ring = ring,
-        .shm = shm,
-        .address = *address,
-        .id = id,
-        .out_socket = {-1, out_socket_ready},
-        .in_socket = {-1, in_socket_ready},
-        .ring_fd = fd};
+    *channel =
+        (struct shm_channel){.channel = {CHANNEL_SHM, EAGER_LIMIT, EAGER_LIMIT, &shm_ops, NULL},
+                             .out.ring = ring,
+                             .shm = shm,
+                             .address = *address,
+                             .id = id,
+                             .out_socket = {-1, out_socket_ready},
+                             .in_socket = {-1, in_socket_ready},
+                             .ring_fd = fd};
     struct list *lists[] = {&channel->hot_link,  &channel->borrower_link, &channel->starved_link,
                             &channel->busy_link, &channel->redial_link,   &channel->piping,
                             &channel->attaching};

@@ -7,7 +7,8 @@
 #include "base/clock.h"
 #include "transport/shm/shm.h"
 
-enum { CELLS_PER_PEER = 8 };
+/* Twice a typical core's own cache: a cell has left it by the time it is written again. */
+enum { CELLS_PER_PEER = 32 };
 
 struct loan {
     uint64_t due; /* the cell is free once the receiver's position has reached this */
@@ -20,6 +21,7 @@ struct shm_channel {
         struct ring *ring;
         uint64_t tail, head;  /* `head` as last read */
         uint64_t dirty_until; /* before here, a line may hold old payload */
+        bool unanswered;      /* has sent since it last received */
         uint64_t starved_at;  /* `head` when there was last no room */
     } out;
     struct {
@@ -40,10 +42,11 @@ struct shm_channel {
     struct list busy_link;
     struct list piping;    /* sources */
     struct list attaching; /* sources and sinks */
-    uint32_t claims_in_use;
+    uint64_t claims_in_use[CLAIMS / 64];
     size_t open_sinks;
     struct trial trial;
     pid_t pid;
+    uint64_t pid_trusted_until;
     bool attach_failed;
 
     struct address address;
@@ -52,7 +55,7 @@ struct shm_channel {
     int ring_fd; /* until the ring has been passed on */
     struct list redial_link;
     unsigned bell;
-    bool finishing, hung_up;
+    bool finishing, hung_up, said_goodbye;
     enum verdict verdict; /* if the peer hung up with one */
     int error;            /* if it is this side that cannot go on */
 };

@@ -8,11 +8,11 @@ enum {
     APART = 2 * CACHE_LINE, /* processors fetch lines in pairs */
     RING_SIZE = 32 * KIB,
     RING_BODY_MAX = HEADER_MAX + PAYLOAD_ASSURED,
-    CLAIMS = 32,
+    CLAIMS = 256,
     BELL_WORDS = 64,
     CELL_PAYLOAD = 32 * KIB,
     CELL_SIZE = HEADER_MAX + CELL_PAYLOAD,
-    CELLS = 64,
+    CELLS = 128,
 };
 
 struct home {

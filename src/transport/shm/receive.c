@@ -36,9 +36,10 @@ static NOINLINE void publish(struct shm_channel *channel)
         send_wake_byte(&channel->in_socket);
 }
 
-static NOINLINE bool take_own_frame(struct shm_channel *channel, struct frame frame,
-                                    const void *body)
+static NOINLINE bool take_rare_frame(struct shm_channel *channel, struct frame frame,
+                                     const void *body)
 {
+    channel->said_goodbye = frame.type == FRAME_GONE;
     if (frame.type == FRAME_IN_POOL && frame.size == sizeof(struct wire_in_pool)) {
         struct wire_in_pool reference = *(const struct wire_in_pool *)body;
         frame = reference.frame;
@@ -58,8 +59,8 @@ static ALWAYS_INLINE bool take(struct shm_channel *channel, struct frame frame)
     const char *body = (char *)ring_word(channel->in.ring, channel->in.head) + sizeof frame;
     if (unlikely(frame.size > RING_BODY_MAX))
         return false;
-    if (unlikely(frame.type >= FRAME_CHUNK))
-        return take_own_frame(channel, frame, body);
+    if (unlikely(frame.type >= FRAME_GONE))
+        return take_rare_frame(channel, frame, body);
     channel->shm->config.events->frame(&channel->channel, frame, body);
     return true;
 }
@@ -67,6 +68,7 @@ static ALWAYS_INLINE bool take(struct shm_channel *channel, struct frame frame)
 static NOINLINE void take_frames(struct shm_channel *channel, struct frame frame)
 {
     size_t count = 0;
+    channel->out.unanswered = false;
     do {
         if (unlikely(!take(channel, frame)))
             shm_channel_end(channel, EPROTO, "it sent a malformed frame");

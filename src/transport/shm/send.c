@@ -4,7 +4,10 @@
 #include "base/barrier.h"
 #include "base/copy.h"
 
-enum { PART_MAX = 8 * KIB }; /* the receiver copies one part out while the next goes in */
+enum {
+    PART_MAX = 8 * KIB, /* the receiver copies one part out while the next goes in */
+    WRITE_AHEAD = 4 * CACHE_LINE,
+};
 
 static void read_head(struct shm_channel *channel)
 {
@@ -79,6 +82,11 @@ ALWAYS_INLINE void shm_commit(struct channel *base, struct frame frame)
     frame.lap = ring_lap(position);
     atomic_store_explicit(ring_word(ring, position), (union frame_word){frame}.word,
                           memory_order_release);
+    /* In a burst, stores would queue up behind lines that the receiver holds. In a dialogue,
+     * taking the line early would only make the receiver fetch it twice. */
+    if (channel->out.unanswered)
+        prefetch_to_write(ring_word(ring, next + WRITE_AHEAD));
+    channel->out.unanswered = true;
     barrier_light(); /* enough without WAKE_FENCE: the receiver then arms with a heavy barrier */
     if (unlikely(atomic_load_explicit(&ring->wake, memory_order_relaxed)))
         alert_receiver(channel);
@@ -100,13 +108,6 @@ static void collect_from(struct shm_channel *channel)
 {
     read_head(channel);
     shm_return_cells(channel, channel->out.head);
-}
-
-size_t shm_backlog(struct channel *base)
-{
-    struct shm_channel *channel = shm_channel_of(base);
-    collect_from(channel);
-    return channel->loan_count > 1 ? (channel->loan_count - 1) * CELL_PAYLOAD : 0;
 }
 
 static bool borrow_cell(struct shm_channel *channel)

@@ -51,7 +51,6 @@ void shm_commit(struct channel *channel, struct frame frame);
 bool shm_send_part(struct channel *channel, struct frame frame, const void *header,
                    const struct buffer *payload, size_t *offset, size_t end);
 size_t shm_in_flight(const struct channel *channel);
-size_t shm_backlog(struct channel *channel);
 bool shm_is_passed(const struct channel *channel);
 bool shm_was_answered(const struct channel *channel);
 int shm_pid(const struct channel *channel);

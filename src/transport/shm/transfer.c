@@ -6,7 +6,7 @@
 
 #include <errno.h>
 
-enum { CHUNKS_PER_TURN = CELLS_PER_PEER };
+enum { CHUNKS_PER_TURN = 8 };
 
 static bool suits_attach(const struct transfer *transfer)
 {

@@ -4,8 +4,9 @@
 
 enum {
     FIRST_TRIALS = 3 * METHODS, /* the very first also pay for page faults */
-    PROBE_CLOSE_RIVAL = 24,
-    PROBE_FAR_RIVAL = 192,
+    PROBE_GAP_MIN = 16,
+    PROBE_GAP_MAX = 512,
+    PROBE_COST_PARTS = 100, /* trying a slower way may cost one part in so many */
     TRIAL_BYTES_MAX = 64 * MIB,
 };
 
@@ -24,23 +25,27 @@ static enum method pick(struct size_class *size_class, bool may_attach)
     for (enum method method = 0; method < METHODS; method++)
         if (merit(size_class, method, may_attach) > merit(size_class, best, may_attach))
             best = method;
+    enum method methods = may_attach ? METHODS : METHOD_ATTACH;
     if (trial < FIRST_TRIALS)
-        return may_attach ? trial % METHODS : trial % METHOD_ATTACH;
-    if (trial < size_class->next_probe)
-        return best;
-
-    enum method rival = (best + 1 + size_class->probes++ % (METHODS - 1)) % METHODS;
-    bool is_close = size_class->rate[rival] > 0.7 * size_class->rate[best];
-    size_class->next_probe = trial + (is_close ? PROBE_CLOSE_RIVAL : PROBE_FAR_RIVAL);
-    return rival == METHOD_ATTACH && !may_attach ? best : rival;
+        return trial % methods;
+    for (enum method rival = 0; rival < methods; rival++) {
+        double gap = trial - size_class->last_tried[rival];
+        double loss = size_class->rate[best] - size_class->rate[rival];
+        if (rival != best && gap >= PROBE_GAP_MIN &&
+            (gap * size_class->rate[rival] >= PROBE_COST_PARTS * loss || gap >= PROBE_GAP_MAX))
+            return rival;
+    }
+    return best;
 }
 
 enum method tuner_choose(struct tuner *tuner, struct trial *trial, size_t size, bool may_attach)
 {
     if (!trial->size_class) {
         struct size_class *size_class =
-            &tuner->classes[(size >= 2 * (size_t)MIB) + (size >= 16 * (size_t)MIB)];
+            &tuner->classes[(size >= 256 * (size_t)KIB) + (size >= 2 * (size_t)MIB) +
+                            (size >= 16 * (size_t)MIB)];
         *trial = (struct trial){size_class, pick(size_class, may_attach), clock_now(), 0};
+        size_class->last_tried[trial->method] = size_class->trials;
     }
     return trial->method == METHOD_ATTACH && !may_attach ? METHOD_PIPELINE : trial->method;
 }

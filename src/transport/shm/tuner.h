@@ -11,12 +11,12 @@ enum method {
     METHODS,
 };
 
-enum { TUNED_SIZE_MIN = 256 * KIB, SIZE_CLASSES = 3 };
+enum { TUNED_SIZE_MIN = 32 * KIB, SIZE_CLASSES = 4 };
 
 struct tuner {
     struct size_class {
         double rate[METHODS]; /* bytes per nanosecond */
-        unsigned trials, probes, next_probe;
+        unsigned trials, last_tried[METHODS];
     } classes[SIZE_CLASSES];
 };
 
