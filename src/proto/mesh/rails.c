@@ -6,11 +6,11 @@
 #include <errno.h>
 
 #define SILENCE_PATIENCE (200 * MSEC) /* after the kernel's first retransmission */
-#define RETIREMENT_PATIENCE (10 * SEC)
 #define RAILS_WANTED_FOR (1 * SEC)
 #define FAULT_ECHO (5 * SEC)
 #define FAR_ROUND_TRIP (250 * USEC) /* beyond this, another rail may well be quicker */
 #define WORTH_MOVING (40 * USEC)
+#define CLOGGED (5 * MSEC)
 
 enum { TYPICAL_MESSAGE = 16 * KIB };
 
@@ -22,16 +22,29 @@ bool rails_have_healthy(const struct session *session)
     return false;
 }
 
-/* Beyond noise, for a small message and, where both rates are known, for a middling one. */
+static double best_rate(const struct session *session)
+{
+    double best = 0;
+    list_for_each (link, &session->paths)
+        if (path_is_healthy(path_at(link)) && stripe_rate(path_at(link)) > best)
+            best = stripe_rate(path_at(link));
+    return best;
+}
+
+/* What a middling message would take. One measure for all paths, or the stream could go round in
+ * circles: an untimed path counts as the fastest. */
+static double message_time(const struct path *path)
+{
+    double rate = stripe_rate(path) > 0 ? stripe_rate(path) : best_rate(path->session);
+    /* Frames queue behind chunks, and the wait for a receipt shows how slowly those move. */
+    uint64_t waited = path->load > 0 ? mesh_now(path->mesh) - path->busy_since : 0;
+    return (double)max_u64(path->round_trip, waited >= CLOGGED ? waited : 0) +
+           (rate > 0 ? TYPICAL_MESSAGE / rate : 0);
+}
+
 static bool is_clearly_quicker(const struct path *path, const struct path *other)
 {
-    double time = (double)path->round_trip;
-    double other_time = (double)other->round_trip;
-    if (stripe_rate(path) > 0 && stripe_rate(other) > 0) {
-        time += TYPICAL_MESSAGE / stripe_rate(path);
-        other_time += TYPICAL_MESSAGE / stripe_rate(other);
-    }
-    return time * 1.5 + WORTH_MOVING < other_time;
+    return path != other && message_time(path) * 1.5 + WORTH_MOVING < message_time(other);
 }
 
 static void move_stream(struct session *session, struct path *path)
@@ -42,7 +55,10 @@ static void move_stream(struct session *session, struct path *path)
         return;
     session->ordered = path;
     session->must_resume = true;
-    path->ack_due = true; /* the last one may have gone down with the old path */
+    /* The last acknowledgement, and word of retired paths, may have gone down with the old path. */
+    path->ack_due = true;
+    list_for_each (link, &session->paths)
+        path_at(link)->drop_told = false;
     session_urge(&session->channel);
 }
 
@@ -68,11 +84,13 @@ void rails_on_resume(struct path *path)
         move_stream(session, path);
 }
 
-/* If the list is full, the peer finds out by itself. */
+/* If the list is full, the peer finds a fault by itself, and hears of a retirement a tick later. */
 static void tell_peer_to_drop(struct path *path, bool fault)
 {
     struct session *session = path->session;
-    if (session->drop_count < DROPS_MAX)
+    path->drop_told = session->drop_count < DROPS_MAX;
+    session_urge(&session->channel);
+    if (path->drop_told)
         session->drops[session->drop_count++] = (struct count_frame){
             {sizeof(struct wire_count), FRAME_DROP, fault ? FLAG_FAULT : 0, 0}, {path->id}};
 }
@@ -85,13 +103,12 @@ static void carry_on(struct session *session)
     dial_more(session, mesh_now(session->mesh));
 }
 
-/* Closing it outright would look like a fault to the peer. */
+/* Closing it here would look like a fault to the peer, so the peer closes it. */
 static void retire(struct path *path)
 {
     tell_peer_to_drop(path, false);
     path_withdraw(path);
     path_want_write(path, false);
-    path->since = mesh_now(path->mesh);
 }
 
 static struct socket_health check(struct path *path)
@@ -111,9 +128,13 @@ void rails_add(struct path *path)
     log_info("path to %s (%s) from %s is up", session->host, ip_format(path->remote_ip).text,
              interface_name(path->mesh, path->local));
 
-    /* Of two paths on one interface the newer stays: the older may be why it was dialled. */
     list_for_each (link, &session->paths) {
         struct path *other = path_at(link);
+        /* A lone path needed no receipts, but sharing the work goes by them. */
+        other->ack_due |= other->in.chunks != other->in.chunks_reported;
+        if (session->ready_paths == 2)
+            other->busy_since = mesh_now(path->mesh);
+        /* Of two paths on one interface the newer stays: the older may be why it was dialled. */
         if (other != path && other->state == PATH_READY && session_leads(session) &&
             (other->local_link == path->local_link || other->remote_link == path->remote_link))
             retire(other);
@@ -154,7 +175,7 @@ void rails_on_drop(struct path *via, uint64_t id, bool fault)
         if (path->id != id || path == via)
             continue;
         if (fault && path->state == PATH_READY)
-            note_fault(path, ECONNABORTED);
+            note_fault(path, ENOLINK);
         path_close(path);
         carry_on(session);
         return;
@@ -232,14 +253,23 @@ static void report_fault(struct session *session, uint64_t now)
         mesh->last_fault.link = link;
         memcpy(mesh->last_fault.host, session->host, sizeof session->host);
     }
-    const char *what = error == ETIMEDOUT      ? "it went silent"
-                       : error == ECONNABORTED ? "the peer found it dead"
-                                               : error_text(error);
+    const char *what = error == ETIMEDOUT ? "it went silent"
+                       : error == ENOLINK ? "the peer found it dead"
+                                          : error_text(error);
     log_line(is_echo || session->state != SESSION_OPEN ? LEVEL_INFO : LEVEL_WARN,
              "the path to %s (%s) from %s failed: %s; carrying on from %s with nothing lost",
              session->host, ip_format(session->fault.remote_ip).text,
              interface_name(mesh, session->fault.local), what,
              interface_name(mesh, session->ordered->local));
+}
+
+/* With no path to tell it on, only closing stops the peer from relying on this one. */
+static void tend_retired(struct path *path)
+{
+    if (!rails_have_healthy(path->session))
+        path_close(path);
+    else if (!path->drop_told)
+        tell_peer_to_drop(path, false);
 }
 
 bool rails_tick(struct session *session, uint64_t now)
@@ -248,11 +278,11 @@ bool rails_tick(struct session *session, uint64_t now)
     bool stream_in_use = session->ordered && session->ordered->unverified;
     list_for_each_safe (link, &session->paths) {
         struct path *path = path_at(link);
-        if (path->state == PATH_RETIRED && now - path->since >= RETIREMENT_PATIENCE)
-            path_close(path);
+        if (path->state == PATH_RETIRED)
+            tend_retired(path);
         else if (path->state == PATH_READY && path->unverified)
             examine(path, now);
-        busy |= path->state == PATH_RETIRED || (path->state == PATH_READY && path->unverified);
+        busy |= path->state == PATH_READY && path->unverified;
         if (path->state == PATH_READY && path->load > 0 && session->ready_paths > 1) {
             session_urge(&session->channel); /* an idle path may take over overdue chunks */
             busy = true;

@@ -144,6 +144,7 @@ struct path {
     int broken;      /* why a write failed: read to the end, and write no more */
     bool unverified; /* the far kernel may not have all that was written */
     bool suspect;
+    bool drop_told; /* it is retired, and word of that is on its way */
     uint64_t silent_since, round_trip;
 
     struct list flying; /* chunks written and not yet receipted */

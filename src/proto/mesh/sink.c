@@ -73,7 +73,8 @@ void sink_end_chunk(struct path *path)
     struct transfer *sink = in->sink;
     in->sink = NULL;
     in->chunks++;
-    if (in->chunk_wants_receipt) {
+    /* The sender may have had only one path when it chose not to ask. */
+    if (in->chunk_wants_receipt || session->ready_paths > 1) {
         path->ack_due = true;
         session_urge(&session->channel);
     }

@@ -103,11 +103,16 @@ static bool helps(const struct path *path, size_t size)
     return finishes_first || mine <= others_work / others_rate;
 }
 
+static double time_for(const struct path *path, size_t bytes)
+{
+    return stripe_rate(path) > 0 ? (double)bytes / stripe_rate(path) : LATE;
+}
+
 static bool is_late(const struct chunk *chunk, const struct path *holder, const struct path *idle,
                     uint64_t now)
 {
-    double here = (double)chunk_size(chunk) / stripe_rate(idle) + (double)idle->round_trip;
-    double there = stripe_rate(holder) > 0 ? (double)holder->load / stripe_rate(holder) : LATE;
+    double here = time_for(idle, chunk_size(chunk)) + (double)idle->round_trip;
+    double there = time_for(holder, holder->load);
     double waited = (double)(now - max_u64(chunk->sent_at, holder->busy_since));
     return there > 2 * here + LATE / 2 || waited > 2 * (here + there) + LATE;
 }
@@ -154,7 +159,7 @@ static void stage_among_rails(struct path *path)
     size_t granules = (size_t)(stripe_rate(path) * CHUNK_TIME) / CHUNK_GRANULE;
     size_t size = min_u64(max_u64(granules, 1) * CHUNK_GRANULE, STAGED_BYTES);
     if (!session_has_bulk(session)) {
-        if (path->load == 0 && stripe_rate(path) > 0)
+        if (path->load == 0)
             repeat_late_chunk(path, now);
     } else if (helps(path, min_u64(size, session->bulk_waiting))) {
         struct chunk *chunk = take_next(session, size);
