@@ -1,0 +1,120 @@
+/* Counts the mesh's memory, spoils what it frees, and fails an allocation on demand. */
+#include "world.h"
+
+#include "base/pool.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { SPOILT_BYTES = KIB };
+
+void *__real_realloc(void *memory, size_t size);
+void __real_free(void *memory);
+
+void *own_resize(void *memory, size_t size)
+{
+    memory = __real_realloc(memory, size);
+    require(memory, "the simulator has run out of memory");
+    return memory;
+}
+
+void *own_alloc(size_t size)
+{
+    return own_resize(NULL, size);
+}
+
+void own_free(void *memory)
+{
+    __real_free(memory);
+}
+
+static struct list kept = {&kept, &kept};
+
+void *world_alloc(size_t size)
+{
+    struct list *link = own_alloc(sizeof *link + size);
+    list_append(&kept, link);
+    return memset(link + 1, 0, size);
+}
+
+void world_free_all(void)
+{
+    list_for_each_safe (link, &kept)
+        own_free(link);
+    list_init(&kept);
+}
+
+/* ---- What the mesh calls ---- */
+
+struct block {
+    _Alignas(max_align_t) size_t size;
+};
+
+static struct block *block_of(void *memory)
+{
+    return (struct block *)memory - 1;
+}
+
+void *__wrap_malloc(size_t size)
+{
+    struct heap *heap = world.heap;
+    if (heap->fails_in > 0 && --heap->fails_in == 0) {
+        trace("cannot allocate %zu bytes", size);
+        heap->has_failed = world.paths_harmed = true;
+        return NULL;
+    }
+    heap->bytes += size;
+    heap->peak = max_u64(heap->peak, heap->bytes);
+    struct block *block = own_alloc(sizeof *block + size);
+    block->size = size;
+    return block + 1;
+}
+
+void __wrap_free(void *memory)
+{
+    if (!memory)
+        return;
+    struct block *block = block_of(memory);
+    require(block->size <= world.heap->bytes, "memory was freed twice");
+    world.heap->bytes -= block->size;
+    memset(block, 0xdd, sizeof *block + min_u64(block->size, SPOILT_BYTES));
+    own_free(block);
+}
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+    void *memory = __wrap_malloc(count * size);
+    return memory ? memset(memory, 0, count * size) : NULL;
+}
+
+void *__wrap_realloc(void *old, size_t size)
+{
+    void *memory = __wrap_malloc(size);
+    if (memory && old) {
+        memcpy(memory, old, min_u64(size, block_of(old)->size));
+        __wrap_free(old);
+    }
+    return memory;
+}
+
+/* ---- In place of base/pool.c, whose slabs would hide a leak ---- */
+
+void pool_init(struct pool *pool, size_t object_size)
+{
+    pool->object_size = object_size;
+}
+
+void pool_destroy(struct pool *pool)
+{
+    (void)pool;
+}
+
+void *pool_get(struct pool *pool)
+{
+    return __wrap_malloc(pool->object_size);
+}
+
+void pool_put(void *object)
+{
+    __wrap_free(object);
+}

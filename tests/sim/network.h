@@ -1,0 +1,54 @@
+/* TCP in memory, as far as the mesh can tell: bounded buffers, rates and delays, retransmission on
+ * a silent rail, and Linux's rules for closing and resetting. */
+#pragma once
+
+#include "proto/mesh/mesh.h"
+#include "world.h"
+
+enum { RAILS_MAX = 3, PORTS_MAX = 4200 };
+
+struct rail {
+    double rate; /* bytes per nanosecond, from each node */
+    uint64_t delay;
+    uint64_t silent_until;
+};
+
+/* One process's view of its kernel. Its address on rail r is 10.r.host, with an alias beside it. */
+struct node {
+    struct network network;
+    unsigned host;
+    uint16_t port;
+    bool behind_nat;
+    struct list backlog; /* connections to accept */
+    struct list ready;   /* sockets to report */
+    size_t sockets;
+    uint64_t calls, sent[RAILS_MAX], sending_until[RAILS_MAX];
+    void (*wake)(struct node *);
+};
+
+struct net {
+    struct rail rails[RAILS_MAX];
+    size_t rail_count;
+    bool aliases;
+    size_t buffer_size;  /* of each socket, each way */
+    unsigned short_odds; /* that a read or write does less than it could */
+    unsigned doom_odds;  /* that a new connection is reset within its first bytes */
+    struct list ends;
+};
+
+extern struct net net;
+
+void net_start(void);
+
+/* Listens, and fills in the network, address and interfaces of `config`. */
+void node_open(struct node *node, struct mesh_config *config);
+void node_close(struct node *node);
+
+/* Accepts connections and reports ready sockets, as a turn of epoll would. */
+void node_poll(struct node *node, struct mesh *mesh);
+bool node_has_events(const struct node *node, const struct mesh *mesh);
+
+/* Each harms a random connection. */
+void net_reset_after(size_t bytes);
+void net_abort_one_end(void);
+void net_stall(uint64_t duration);
