@@ -92,16 +92,47 @@ static int best_first(const void *left, const void *right)
     return difference ? difference : memcmp(&a->interface.ip, &b->interface.ip, sizeof(struct ip));
 }
 
+/* Interfaces take turns at the limited places, so that one's aliases crowd out no other network. */
+static size_t turn_of(const struct host_address *addresses, size_t index)
+{
+    const struct interface *own = &addresses[index].interface;
+    size_t turn = ip_is_link_local(own->ip);
+    for (size_t i = 0; i < index && turn <= INTERFACES_MAX; i++)
+        turn += addresses[i].interface.link == own->link &&
+                ip_is_v4(addresses[i].interface.ip) == ip_is_v4(own->ip);
+    return turn;
+}
+
+static void ration(struct host_address *addresses, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        addresses[i].use = USE_TOO_MANY;
+    for (size_t turn = 0; kept < INTERFACES_MAX; turn++) {
+        for (size_t i = 0; i < count && kept < INTERFACES_MAX; i++) {
+            if (turn_of(addresses, i) == turn) {
+                addresses[i].use = USE_YES;
+                kept++;
+            }
+        }
+    }
+}
+
 static void rank(struct host_address *addresses, size_t count)
 {
+    size_t usable = 0;
     qsort(addresses, count, sizeof *addresses, best_first);
     for (size_t i = 0; i < count && addresses[i].use == USE_YES; i++) {
         /* Loopback serves only a host that has nothing else. */
         if (addresses[i].interface.kind == INTERFACE_LOOPBACK &&
             addresses[0].interface.kind != INTERFACE_LOOPBACK)
             addresses[i].use = USE_LOOPBACK_NEEDLESS;
-        else if (i >= INTERFACES_MAX)
-            addresses[i].use = USE_TOO_MANY;
+        else
+            usable++;
+    }
+    if (usable > INTERFACES_MAX) {
+        ration(addresses, usable);
+        qsort(addresses, count, sizeof *addresses, best_first);
     }
 }
 
