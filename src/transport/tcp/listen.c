@@ -64,14 +64,27 @@ static int listen_on(struct tcp *tcp, struct ip ip, uint32_t scope, uint16_t *po
     return listener_open(&own->listener, tcp->poller, (struct watch){fd, listener_ready});
 }
 
+/* Unnumbered links share an address, and one listener. Only IPv6's link-local ones are per link. */
+static bool repeats_address(const struct interface *interfaces, size_t index)
+{
+    struct ip ip = interfaces[index].ip;
+    bool is_per_link = !ip_is_v4(ip) && ip_is_link_local(ip);
+    for (size_t i = 0; i < index; i++)
+        if (ip_equal(interfaces[i].ip, ip) && !is_per_link)
+            return true;
+    return false;
+}
+
 static int listen_at(struct tcp *tcp, bool everywhere, uint16_t *port)
 {
     static const uint8_t any_v4[4];
+    const struct interface *interfaces = tcp->config.interfaces;
     int status = everywhere ? listen_on(tcp, (struct ip){0}, 0, port) : 0;
     if (status == -EAFNOSUPPORT)
         status = listen_on(tcp, ip_from_v4(any_v4), 0, port);
     for (size_t i = 0; !everywhere && status == 0 && i < tcp->config.interface_count; i++)
-        status = listen_on(tcp, tcp->config.interfaces[i].ip, tcp->config.interfaces[i].link, port);
+        if (!repeats_address(interfaces, i))
+            status = listen_on(tcp, interfaces[i].ip, interfaces[i].link, port);
     if (status < 0)
         listeners_close(tcp);
     return status;
