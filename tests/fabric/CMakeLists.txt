@@ -4,6 +4,7 @@ add_library(fabric-harness OBJECT
   harness/bytes.c
   harness/launch.c
   harness/main.c
+  harness/network.c
   harness/node.c
   harness/process.c
   harness/rank.c
@@ -55,3 +56,18 @@ add_fabric_suite(fabric-suite TIMEOUT 120 SOURCES
   truncation.c)
 
 add_fabric_suite(fabric-huge TIMEOUT 150 LABELS huge SOURCES huge.c)
+
+# These change the network and mostly wait. By hand: tests/fabric/side-by-side PROGRAM 'GLOB'
+add_executable(fabric-faults
+  faults/admission.c
+  faults/allocation.c
+  faults/leaving.c
+  faults/ledger.c
+  faults/loss.c
+  faults/paths.c
+  faults/rails.c
+  faults/soak.c
+  faults/stranger.c)
+target_link_libraries(fabric-faults PRIVATE fabric-harness)
+weft_add_test(NAME fabric-faults TIMEOUT 150 PROCESSORS 2 LABELS faults
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/side-by-side $<TARGET_FILE:fabric-faults>)

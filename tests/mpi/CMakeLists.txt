@@ -46,6 +46,10 @@ endforeach()
 add_mpi_test(soak.mixed ${job} 2,2 ${soak})
 add_mpi_test(soak.mixed.no_cma FI_WEFT_CMA=off ${job} 2,2 ${soak})
 add_mpi_test(messages.no_cma FI_WEFT_CMA=off ${job} 2 ${checks} sizes truncation absent_sender)
+foreach(fault failover loss)
+  add_mpi_test(${fault} ${CMAKE_CURRENT_SOURCE_DIR}/faults ${fault} $<TARGET_FILE:mpi-soak>
+    PROCESSORS 1)
+endforeach()
 add_mpi_test(example ${job} 2,1 $<TARGET_FILE:mpi-poisson> 1)
 add_mpi_test(settings ${CMAKE_CURRENT_SOURCE_DIR}/settings ${soak})
 

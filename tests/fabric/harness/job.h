@@ -5,6 +5,8 @@
 
 #include "base/compiler.h"
 
+#include <sys/types.h>
+
 #if defined(__has_feature)
 #define HAS_FEATURE(name) __has_feature(name)
 #else
@@ -60,6 +62,7 @@ void test_register(struct test *test);
 /* ---- Inside a rank ---- */
 
 extern int rank, ranks;
+extern int host;          /* of tests/cluster, or 0 */
 extern uint64_t job_seed; /* WEFT_TEST_SEED, the same in all ranks */
 
 /* The other rank of two. */
@@ -71,8 +74,17 @@ static inline int partner(void)
 /* These go over pipes, so a rank that waits in them makes no call to weft. */
 void tell(int to, const void *bytes, size_t size);
 void hear(int from, void *bytes, size_t size);
+bool has_told(int from);
 void barrier_calling(void (*idle)(void *argument), void *argument);
 #define barrier() HERE(barrier_calling(NULL, NULL))
+
+/* A flag that each rank may raise once, for all to see. */
+void announce(void);
+bool has_announced(int other);
+
+/* That rank and rank 0 call this, and others may. The first stops until it gets SIGCONT; the second
+ * gets its process id once it has stopped. */
+pid_t stop_rank(int other);
 
 /* Returns once that rank, and any child of it, has gone. */
 void await_exit(int other);
@@ -82,6 +94,7 @@ _Noreturn void crash(void);
 
 /* Whether this rank's standard error holds the text. */
 bool logged(const char *text);
+int times_logged(const char *text);
 void clear_log(void);
 
 /* If the test fails or hangs, each rank's last step and last place are reported. */

@@ -15,6 +15,7 @@ struct trail {
     _Atomic(const char *) file;
     atomic_int line;
     char step[128];
+    atomic_bool announced;
     bool crashed_on_purpose;
 };
 

@@ -1,8 +1,10 @@
-/* Runs the registered tests on one transport: PROGRAM TRANSPORT [GLOB]. */
+/* Runs the registered tests on one transport: PROGRAM TRANSPORT [GLOB].
+ * Or prints each with each of its transports: PROGRAM list [GLOB]. */
 #include "harness/launch.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <rdma/fabric.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -63,11 +65,36 @@ static bool inside_cluster(void)
 
 static int usage(const char *program)
 {
-    print_error("usage: %s TRANSPORT [TEST-GLOB]\ntransports:", program);
+    print_error("usage: %s TRANSPORT|list [TEST-GLOB]\ntransports:", program);
     for (size_t i = 0; i < COUNT_OF(transports); i++)
         print_error(" %s", transports[i].name);
     print_error("\nThose with TCP run only under tests/cluster.\n");
     return EXIT_USAGE;
+}
+
+static bool is_chosen(const struct test *test, const struct transport *on, const char *glob)
+{
+    return (!test->on || test->on & on->bit) && fnmatch(glob, test->name, 0) == 0;
+}
+
+static int list_matching(const char *glob)
+{
+    for (const struct test *test = tests; test; test = test->next)
+        for (size_t i = 0; i < COUNT_OF(transports); i++)
+            if (is_chosen(test, &transports[i], glob))
+                printf("%s %s\n", transports[i].name, test->name);
+    return EXIT_SUCCESS;
+}
+
+/* libfabric is slow to start its own providers, so the ranks inherit that work. */
+static void load_providers(void)
+{
+    struct fi_param *parameters;
+    int count;
+    setenv("FI_PROVIDER", "weft", 1);
+    setenv("FI_PROVIDER_PATH", PROVIDER_DIRECTORY, 0);
+    if (fi_getparams(&parameters, &count) == 0)
+        fi_freeparams(parameters);
 }
 
 static int run_matching(const char *glob)
@@ -75,7 +102,7 @@ static int run_matching(const char *glob)
     static struct CMUnitTest chosen[TESTS_MAX];
     size_t count = 0;
     for (struct test *test = tests; test; test = test->next) {
-        if ((test->on && !(test->on & transport->bit)) || fnmatch(glob, test->name, 0) != 0)
+        if (!is_chosen(test, transport, glob))
             continue;
         if (count == TESTS_MAX) {
             print_error("too many tests: raise TESTS_MAX\n");
@@ -93,6 +120,9 @@ static int run_matching(const char *glob)
 
 int main(int argc, char **argv)
 {
+    const char *glob = argc == 3 ? argv[2] : "*";
+    if (argc > 1 && strcmp(argv[1], "list") == 0)
+        return list_matching(glob);
     for (size_t i = 0; argc > 1 && i < COUNT_OF(transports); i++)
         if (strcmp(argv[1], transports[i].name) == 0)
             transport = &transports[i];
@@ -103,5 +133,6 @@ int main(int argc, char **argv)
     if (seed)
         job_seed = strtoull(seed, NULL, 0);
     print_message("WEFT_TEST_SEED=%" PRIu64 "\n", job_seed);
-    return run_matching(argc == 3 ? argv[2] : "*");
+    load_providers();
+    return run_matching(glob);
 }

@@ -26,7 +26,7 @@ static int open_endpoint(struct node *node)
     struct fi_cq_attr cq = {
         .size = 100, /* as Open MPI asks: it is no limit */
         .format = options->format ? options->format : FI_CQ_FORMAT_TAGGED,
-        .wait_obj = options->wait,
+        .wait_obj = options->dozes ? FI_WAIT_UNSPEC : options->wait,
     };
     uint64_t selective = options->selective ? FI_SELECTIVE_COMPLETION : 0;
     int error = fi_av_open(node->domain, &av, &node->av, NULL);

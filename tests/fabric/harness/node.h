@@ -27,6 +27,7 @@ struct options {
     enum fi_cq_format format;
     enum fi_wait_obj wait;
     bool selective;
+    bool dozes; /* sleeps for a moment when it finds no completion */
 };
 
 struct node {

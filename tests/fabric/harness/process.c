@@ -56,6 +56,12 @@ int thread_count(void)
     return (int)status_field("/proc/self/status", "Threads:");
 }
 
+void await_thread_count(int most)
+{
+    while (HERE(thread_count()) > most)
+        sleep_ms(1);
+}
+
 int descriptor_count(void)
 {
     glob_t found;
@@ -63,6 +69,29 @@ int descriptor_count(void)
     int count = (int)found.gl_pathc;
     globfree(&found);
     return count;
+}
+
+int mapping_count(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    if (!maps)
+        fail_rank("cannot list the mappings");
+    int count = 0;
+    for (int letter; (letter = getc(maps)) != EOF;)
+        count += letter == '\n';
+    fclose(maps);
+    return count;
+}
+
+bool is_stopped(pid_t process)
+{
+    char path[64], state = 0;
+    snprintf(path, sizeof path, "/proc/%d/stat", process);
+    FILE *status = fopen(path, "r");
+    if (!status || fscanf(status, "%*s %*s %c", &state) != 1)
+        fail_rank("cannot read %s", path);
+    fclose(status);
+    return state == 'T';
 }
 
 int64_t background_context_switches(void)

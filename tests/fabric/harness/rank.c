@@ -1,5 +1,6 @@
 /* A rank's side of a job: its surroundings, its pipes and its checks. */
 #include "harness/launch.h"
+#include "harness/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,7 +15,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-int rank, ranks;
+int rank, ranks, host;
 
 static struct job *job;
 
@@ -73,12 +74,19 @@ char *log_read(int log)
     return text;
 }
 
+int times_logged(const char *text)
+{
+    char *log = log_read(STDERR_FILENO), *rest = log;
+    int lines = 0;
+    while (rest)
+        lines += strstr(strsep(&rest, "\n"), text) != NULL;
+    free(log);
+    return lines;
+}
+
 bool logged(const char *text)
 {
-    char *log = log_read(STDERR_FILENO);
-    bool found = strstr(log, text);
-    free(log);
-    return found;
+    return times_logged(text) > 0;
 }
 
 void clear_log(void)
@@ -99,17 +107,45 @@ void hear(int from, void *bytes, size_t size)
         fail_rank("rank %d has gone", from);
 }
 
+bool has_told(int from)
+{
+    return poll(&(struct pollfd){job->pipes[from][rank][0], POLLIN, 0}, 1, 0) > 0;
+}
+
 void barrier_calling(void (*idle)(void *argument), void *argument)
 {
     char byte = 0;
     for (int to = 0; to < ranks; to++)
         tell(to, &byte, 1);
     for (int from = 0; from < ranks; from++) {
-        struct pollfd incoming = {.fd = job->pipes[from][rank][0], .events = POLLIN};
-        while (idle && poll(&incoming, 1, 0) <= 0)
+        while (idle && !has_told(from))
             idle(argument);
         hear(from, &byte, 1);
     }
+}
+
+void announce(void)
+{
+    job->trails[rank].announced = true;
+}
+
+bool has_announced(int other)
+{
+    return job->trails[other].announced;
+}
+
+pid_t stop_rank(int other)
+{
+    pid_t pid = getpid();
+    if (rank == other) {
+        tell(0, &pid, sizeof pid);
+        raise(SIGSTOP);
+    } else if (rank == 0) {
+        hear(other, &pid, sizeof pid);
+        while (!is_stopped(pid))
+            sleep_ms(1);
+    }
+    return pid;
 }
 
 void await_exit(int other)
@@ -147,13 +183,15 @@ static void reset_signals(void)
         signal(caught[i], SIG_DFL);
 }
 
-static void enter_host(int host)
+static void enter_host(void)
 {
     char path[64];
     snprintf(path, sizeof path, "/run/netns/host%d", host);
     int network = open(path, O_RDONLY);
     check_ok(setns(network, CLONE_NEWNET));
     close(network);
+    check_ok(unshare(CLONE_NEWUTS));
+    check_ok(sethostname(basename(path), strlen(basename(path))));
 }
 
 static void forget_inherited_settings(void)
@@ -185,11 +223,11 @@ void rank_run(struct job *own_job, int index)
     reset_signals();
 
     const struct test *test = job->test;
-    if (job->transport->hosts)
-        enter_host(test->hosts[rank] ? test->hosts[rank] : 1 + rank % job->transport->hosts);
+    if (job->transport->hosts) {
+        host = test->hosts[rank] ? test->hosts[rank] : 1 + rank % job->transport->hosts;
+        enter_host();
+    }
     forget_inherited_settings();
-    check_ok(setenv("FI_PROVIDER", "weft", 1));
-    check_ok(setenv("FI_PROVIDER_PATH", PROVIDER_DIRECTORY, 0));
     apply_settings(job->transport->settings);
     apply_settings(test->settings);
 

@@ -3,6 +3,8 @@
 #include <sched.h>
 #include <string.h>
 
+enum { DOZE_MS = 10 };
+
 static const uint64_t MARKER_TAG = UINT64_C(1) << 62;
 
 const size_t size_classes[SIZE_CLASSES] = {TINY, SMALL, MIDDLE, LARGE};
@@ -11,7 +13,9 @@ bool read_completion(struct node *node, struct completion *completion)
 {
     struct fi_cq_tagged_entry entry = {0};
     *completion = (struct completion){.source = FI_ADDR_NOTAVAIL};
-    ssize_t count = fi_cq_readfrom(node->cq, &entry, 1, &completion->source);
+    ssize_t count = node->options.dozes
+                        ? fi_cq_sreadfrom(node->cq, &entry, 1, &completion->source, NULL, DOZE_MS)
+                        : fi_cq_readfrom(node->cq, &entry, 1, &completion->source);
     if (count == -FI_EAVAIL)
         count = fi_cq_readerr(node->cq, &completion->entry, 0);
     else

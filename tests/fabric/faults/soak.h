@@ -1,0 +1,36 @@
+/* Checked traffic between two partners, to run while things go wrong. */
+#pragma once
+
+#include "harness/network.h"
+
+enum { BURST = 8 };
+
+/* The tests of this suite share the cores, so their ranks sleep while they wait. */
+#define DOZING ((struct options){.dozes = true})
+
+/* Messages of seeded sizes, each way at once. They share a tag, so their order is checked too. */
+struct burst {
+    struct message {
+        struct request request;
+        uint8_t *bytes;
+        size_t size;
+        uint64_t seed;
+    } out[BURST], in[BURST];
+};
+
+/* Both partners call all of these. */
+void burst_start(struct node *node, struct burst *burst);
+void burst_finish(struct node *node, struct burst *burst);
+void swap_burst(struct node *node);
+bool both_agree(bool holds);
+
+/* Goes on until the condition holds at both ends, leaving the cores mostly to other tests. */
+#define soak_until(node, condition) \
+    do                              \
+        HERE(swap_burst(node));     \
+    while (!both_agree(condition) && (sleep_ms(25), true))
+
+void soak_for(struct node *node, int64_t milliseconds);
+
+/* Goes on until the interface has carried some more bulk data each way. */
+void soak_until_used(struct node *node, const char *interface);
