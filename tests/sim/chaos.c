@@ -29,6 +29,8 @@ static void build_world(void)
     for (size_t i = 0; i < net.rail_count; i++)
         net.rails[i] = (struct rail){.rate = (double)random_scale(4, 4000) / 1000,
                                      .delay = random_scale(5 * USEC, one_in(4) ? 40 * MSEC : MSEC)};
+    if (net.rail_count > 1 && one_in(6))
+        net.rails[random_below(net.rail_count)].silent_until = NEVER;
     net.aliases = one_in(4);
     net.buffer_size = random_scale(2 * KIB, MIB);
     net.short_odds = one_in(2) ? 2 + random_below(8) : 0;
@@ -136,6 +138,8 @@ static void silence_rail(struct peer *peer)
 {
     (void)peer;
     size_t rail = random_below(net.rail_count);
+    if (net.rails[rail].silent_until == NEVER)
+        return;
     net.rails[rail].silent_until = world.now + random_scale(50 * MSEC, SILENCE_MAX);
     trace("rail %zu is silent until %.6f", rail, (double)net.rails[rail].silent_until / SEC);
 }

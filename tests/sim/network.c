@@ -243,6 +243,7 @@ static void open_window(struct end *end)
 static void close_end(struct end *end)
 {
     trace("connection %u: closed by port %u", end->number, end->node->port);
+    end->node->closed_unsent |= end->unsent > 0;
     if (end->state == END_CONNECTING && end->far->state == END_UNBORN)
         stop_sending(end);
     else if (end->state == END_CONNECTING || (end->state == END_OPEN && end->unread > 0))

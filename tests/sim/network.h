@@ -19,6 +19,7 @@ struct node {
     unsigned host;
     uint16_t port;
     bool behind_nat;
+    bool closed_unsent;  /* a socket, whose last bytes a reset may then have destroyed */
     struct list backlog; /* connections to accept */
     struct list ready;   /* sockets to report */
     size_t sockets;

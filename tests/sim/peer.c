@@ -204,7 +204,8 @@ static bool loss_has_cause(struct peer *peer)
 {
     const struct process *other = peer->other;
     bool missed_goodbye = !far_side(peer)->said_gone || world.paths_harmed ||
-                          far_side(peer)->received == 0 || !*session_host(peer->channel);
+                          other->node.closed_unsent || far_side(peer)->received == 0 ||
+                          !*session_host(peer->channel);
     return peer_is_excused(peer) || peer_is_out_of_reach(peer) || other->state == PROCESS_KILLED ||
            (other->state != PROCESS_RUNNING && missed_goodbye);
 }

@@ -68,10 +68,8 @@ struct channel *mesh_connect(struct mesh *mesh, const struct address *address)
 bool mesh_readable(struct socket *socket)
 {
     struct path *path = CONTAINER_OF(socket, struct path, socket);
-    if (likely(path->state == PATH_READY))
+    if (likely(path->state == PATH_READY) || path->state == PATH_RETIRED)
         return path_read(path);
-    if (path->state == PATH_RETIRED)
-        return path_drain(path);
     return path->state != PATH_CLOSED && greeting_continue(path);
 }
 

@@ -41,7 +41,6 @@ void path_withdraw(struct path *path)
     if (session->ordered == path)
         session->ordered = NULL;
     stripe_release_path(path);
-    path_stop_reading(path);
 }
 
 void path_close(struct path *path)
@@ -52,6 +51,7 @@ void path_close(struct path *path)
     else if (path->dialled && path->state < PATH_READY)
         path->session->routes[path->route].dialling = false;
     path_withdraw(path);
+    path_stop_reading(path);
     mesh->config.network->close(mesh->config.network, &path->socket);
     free(path->greeting);
     path->state = PATH_CLOSED;

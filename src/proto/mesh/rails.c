@@ -80,7 +80,8 @@ static void choose_ordered(struct session *session)
 void rails_on_resume(struct path *path)
 {
     struct session *session = path->session;
-    if (!session_leads(session) && !is_clearly_quicker(session->ordered, path))
+    if (path->state == PATH_READY && !session_leads(session) &&
+        !is_clearly_quicker(session->ordered, path))
         move_stream(session, path);
 }
 

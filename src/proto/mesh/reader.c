@@ -58,7 +58,7 @@ static bool on_ack(struct path *path, const struct wire_ack *ack)
     session_trim(session);
     if (unlikely(session->state == SESSION_FINISHING))
         session_urge(&session->channel);
-    return stripe_on_receipt(path, ack->chunks);
+    return path->state == PATH_RETIRED || stripe_on_receipt(path, ack->chunks);
 }
 
 static bool on_resume(struct path *path, uint64_t position)
@@ -124,7 +124,7 @@ static ssize_t parse_one(struct path *path, const char *bytes, size_t size)
 
 static void parse(struct path *path, const char *bytes, size_t size)
 {
-    while (size > 0 && path->state == PATH_READY) {
+    while (size > 0 && path->state != PATH_CLOSED) {
         ssize_t used = parse_one(path, bytes, size);
         if (unlikely(used < 0))
             session_end(path->session, EPROTO, "it sent a malformed frame");
@@ -199,7 +199,7 @@ bool path_read(struct path *path)
 {
     int status = 1;
     int reads = 0;
-    while (status > 0 && reads++ < READS_PER_TURN && path->state == PATH_READY)
+    while (status > 0 && reads++ < READS_PER_TURN && path->state != PATH_CLOSED)
         status = path->in.chunk_at < path->in.chunk_end ? read_chunk(path) : read_frames(path);
     if (status == -EAGAIN && reads == 1)
         return false;
@@ -208,14 +208,4 @@ bool path_read(struct path *path)
     if (path->session->state != SESSION_CLOSED)
         schedule_ack(path->session);
     return true;
-}
-
-bool path_drain(struct path *path)
-{
-    struct network *network = path->mesh->config.network;
-    struct iovec room = {path->mesh->inbox, INBOX_SIZE};
-    ssize_t got = network->read(network, &path->socket, &room, 1);
-    if (got <= 0 && got != -EAGAIN)
-        path_close(path);
-    return got != -EAGAIN;
 }

@@ -72,7 +72,7 @@ enum path_state {
     PATH_AWAITING_INTRODUCTION,
     PATH_ANSWERING, /* the acceptor is writing its introduction */
     PATH_READY,
-    PATH_RETIRED, /* unused, and open only until the peer has heard so */
+    PATH_RETIRED, /* only read, until the peer has heard so and closes it */
     PATH_CLOSED,
 };
 
@@ -282,7 +282,6 @@ bool rails_tick(struct session *session, uint64_t now);
 
 /* reader.c, writer.c */
 bool path_read(struct path *path);
-bool path_drain(struct path *path);
 void path_stop_reading(struct path *path);
 bool path_write(struct path *path);
 
