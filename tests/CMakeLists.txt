@@ -33,6 +33,6 @@ function(weft_add_test)
     ENVIRONMENT "${test_ENVIRONMENT}")
 endfunction()
 
-foreach(suite base unit sim fabric cli mpi)
+foreach(suite base unit sim fuzz fabric cli mpi)
   add_subdirectory(${suite})
 endforeach()
