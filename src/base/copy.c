@@ -1,9 +1,11 @@
 #include "base/copy.h"
 
+#include "base/barrier.h"
+
 #if defined(__x86_64__)
 #include <immintrin.h>
 
-enum { STRIDE = 4 * sizeof(__m256i), SHORTEST_LOOP = 4 * STRIDE };
+enum { STRIDE = 4 * sizeof(__m256i), SHORTEST_LOOP = 4 * STRIDE, AHEAD = KIB };
 
 static ALWAYS_INLINE __attribute__((target("avx2"))) void avx2_loop(char *to, const char *from,
                                                                     size_t size, bool streaming)
@@ -12,6 +14,13 @@ static ALWAYS_INLINE __attribute__((target("avx2"))) void avx2_loop(char *to, co
     memcpy(to, from, CACHE_LINE);
     for (; at + STRIDE <= size; at += STRIDE) {
         __m256i lanes[4];
+        /* Another core's cache holds one end or the other, which defeats the prefetchers. */
+        size_t ahead = at + AHEAD + STRIDE <= size ? at + AHEAD : at;
+        for (size_t line = ahead; line < ahead + STRIDE; line += CACHE_LINE) {
+            __builtin_prefetch(from + line);
+            if (!streaming)
+                prefetch_to_write(to + line);
+        }
 #pragma GCC unroll 4
         for (size_t i = 0; i < COUNT_OF(lanes); i++)
             lanes[i] = _mm256_loadu_si256((const __m256i_u *)(from + at) + i);

@@ -28,7 +28,8 @@ struct shm_channel {
         struct ring *ring; /* null until the peer has called */
         uint64_t head, published;
         size_t pool_bytes; /* taken since `head` was published */
-        size_t frames;     /* since the last sweep */
+        bool is_unsettled;
+        size_t frames; /* since the last sweep */
     } in;
     bool closed;
     struct list hot_link;

@@ -26,14 +26,32 @@ static ALWAYS_INLINE bool peek(const struct shm_channel *channel, struct frame *
     return frame->lap == ring_lap(channel->in.head);
 }
 
-static NOINLINE void publish(struct shm_channel *channel)
+static void wake_starved_sender(struct shm_channel *channel)
 {
     struct ring *ring = channel->in.ring;
+    if (atomic_load_explicit(&ring->wants_space, memory_order_relaxed) &&
+        atomic_exchange(&ring->wants_space, false))
+        send_wake_byte(&channel->in_socket);
+}
+
+/* A fence here would stall the copying, so a sender that is just falling asleep may be missed. */
+static NOINLINE void publish(struct shm_channel *channel)
+{
     channel->in.published = channel->in.head;
     channel->in.pool_bytes = 0;
-    atomic_store(&ring->head, channel->in.head); /* before the load; pairs with shm_await_space() */
-    if (atomic_load(&ring->wants_space) && atomic_exchange(&ring->wants_space, false))
-        send_wake_byte(&channel->in_socket);
+    channel->in.is_unsettled = true;
+    atomic_store_explicit(&channel->in.ring->head, channel->in.head, memory_order_release);
+    wake_starved_sender(channel);
+}
+
+/* Once the ring is empty: frees the last cell for the sender's other peers, and misses no sleeper.
+ */
+static NOINLINE void settle(struct shm_channel *channel)
+{
+    publish(channel);
+    barrier_full(); /* `head` before `wants_space`; pairs with shm_await_space() */
+    wake_starved_sender(channel);
+    channel->in.is_unsettled = false;
 }
 
 static NOINLINE bool take_rare_frame(struct shm_channel *channel, struct frame frame,
@@ -47,6 +65,7 @@ static NOINLINE bool take_rare_frame(struct shm_channel *channel, struct frame f
             return false;
         body = channel->far_home->cells + reference.offset;
         channel->in.pool_bytes += frame.size;
+        channel->in.is_unsettled = true;
     }
     if (frame.type < FRAME_CHUNK)
         channel->shm->config.events->frame(&channel->channel, frame, body);
@@ -89,8 +108,8 @@ ALWAYS_INLINE bool shm_drain(struct shm_channel *channel)
         take_frames(channel, frame);
         return true;
     }
-    if (unlikely(channel->in.pool_bytes))
-        publish(channel); /* the cell is shared with the sender's other peers */
+    if (unlikely(channel->in.is_unsettled))
+        settle(channel);
     return false;
 }
 
@@ -146,8 +165,8 @@ static bool demote(struct list *channels)
     bool senders_fence = true;
     list_for_each (link, channels) {
         struct shm_channel *channel = hot_channel(link);
-        if (channel->in.pool_bytes)
-            publish(channel);
+        if (channel->in.is_unsettled)
+            settle(channel);
         unsigned before = atomic_fetch_or(&channel->in.ring->wake, WAKE_ARMED | WAKE_FENCE);
         senders_fence &= (before & WAKE_FENCE) != 0;
     }

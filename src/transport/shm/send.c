@@ -189,7 +189,7 @@ bool shm_await_space(struct shm *shm)
     list_for_each_safe (link, &shm->starved) {
         struct shm_channel *channel = CONTAINER_OF(link, struct shm_channel, starved_link);
         struct ring *ring = channel->out.ring;
-        atomic_store(&ring->wants_space, true); /* before the load; pairs with publish() */
+        atomic_store(&ring->wants_space, true); /* before the load; pairs with settle() */
         if (atomic_load(&ring->head) != channel->out.starved_at) {
             list_detach(link);
             all_full = false;

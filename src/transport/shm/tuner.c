@@ -7,34 +7,45 @@ enum {
     PROBE_GAP_MIN = 16,
     PROBE_GAP_MAX = 512,
     PROBE_COST_PARTS = 100, /* trying a slower way may cost one part in so many */
+    STREAMING_MIN = 2 * MIB,
     TRIAL_BYTES_MAX = 64 * MIB,
 };
 
-/* Streaming leaves the receiver to fetch its data from memory, which no transfer's time shows. */
-static double merit(const struct size_class *size_class, enum method method, bool may_attach)
+static bool is_allowed(enum method method, size_t size, bool may_attach)
 {
-    if (method == METHOD_ATTACH && !may_attach)
-        return -1;
-    return size_class->rate[method] * (method == METHOD_STREAMING ? 0.9 : 1);
+    if (method == METHOD_STREAMING)
+        return size >= STREAMING_MIN;
+    return method != METHOD_ATTACH || may_attach;
 }
 
-static enum method pick(struct size_class *size_class, bool may_attach)
+/* Streaming leaves the receiver to fetch its data from memory, which no transfer's time shows. */
+static double merit(const struct size_class *size_class, enum method method)
+{
+    return size_class->rate[method] * (method == METHOD_STREAMING ? 0.95 : 1);
+}
+
+static bool is_due_a_trial(const struct size_class *size_class, enum method rival, enum method best)
+{
+    double gap = size_class->trials - size_class->last_tried[rival];
+    double loss = size_class->rate[best] - size_class->rate[rival];
+    return gap >= PROBE_GAP_MAX ||
+           (gap >= PROBE_GAP_MIN && gap * size_class->rate[rival] >= PROBE_COST_PARTS * loss);
+}
+
+static enum method pick(struct size_class *size_class, size_t size, bool may_attach)
 {
     unsigned trial = size_class->trials++;
+    if (trial < FIRST_TRIALS && is_allowed(trial % METHODS, size, may_attach))
+        return trial % METHODS;
     enum method best = METHOD_PIPELINE;
     for (enum method method = 0; method < METHODS; method++)
-        if (merit(size_class, method, may_attach) > merit(size_class, best, may_attach))
+        if (is_allowed(method, size, may_attach) &&
+            merit(size_class, method) > merit(size_class, best))
             best = method;
-    enum method methods = may_attach ? METHODS : METHOD_ATTACH;
-    if (trial < FIRST_TRIALS)
-        return trial % methods;
-    for (enum method rival = 0; rival < methods; rival++) {
-        double gap = trial - size_class->last_tried[rival];
-        double loss = size_class->rate[best] - size_class->rate[rival];
-        if (rival != best && gap >= PROBE_GAP_MIN &&
-            (gap * size_class->rate[rival] >= PROBE_COST_PARTS * loss || gap >= PROBE_GAP_MAX))
+    for (enum method rival = 0; rival < METHODS; rival++)
+        if (rival != best && is_allowed(rival, size, may_attach) &&
+            is_due_a_trial(size_class, rival, best))
             return rival;
-    }
     return best;
 }
 
@@ -44,7 +55,7 @@ enum method tuner_choose(struct tuner *tuner, struct trial *trial, size_t size, 
         struct size_class *size_class =
             &tuner->classes[(size >= 256 * (size_t)KIB) + (size >= 2 * (size_t)MIB) +
                             (size >= 16 * (size_t)MIB)];
-        *trial = (struct trial){size_class, pick(size_class, may_attach), clock_now(), 0};
+        *trial = (struct trial){size_class, pick(size_class, size, may_attach), clock_now(), 0};
         size_class->last_tried[trial->method] = size_class->trials;
     }
     return trial->method == METHOD_ATTACH && !may_attach ? METHOD_PIPELINE : trial->method;
