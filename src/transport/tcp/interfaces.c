@@ -171,7 +171,7 @@ int interfaces_choose(const struct settings *settings, struct mesh_config *confi
 {
     struct host_address *addresses = NULL;
     int count = interfaces_survey(settings, &addresses);
-    if (count < 0) {
+    if (!addresses) {
         log_error("cannot list the network interfaces: %s", error_text(-count));
         return count;
     }

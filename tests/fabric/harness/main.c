@@ -29,6 +29,13 @@ uint64_t job_seed = 1;
 static const struct transport *transport;
 static struct test *tests;
 
+/* Older sanitizers guess the bounds of a loaded library's thread-local storage from its address,
+ * and the leak check crashes when they guess wrong. */
+__attribute__((visibility("default"), used)) const char *__asan_default_options(void)
+{
+    return "intercept_tls_get_addr=0";
+}
+
 static bool comes_before(const struct test *a, const struct test *b)
 {
     int order = strcmp(a->file, b->file);
