@@ -243,7 +243,8 @@ static void report_fault(struct session *session, uint64_t now)
 {
     struct mesh *mesh = session->mesh;
     int error = session->fault.error;
-    if (!error || now - session->fault.time < TICK || !rails_have_healthy(session))
+    if (!error || now - session->fault.time < TICK || !session->ordered ||
+        !path_is_healthy(session->ordered))
         return;
     session->fault.error = 0;
     uint32_t link = interface_link(mesh, session->fault.local);

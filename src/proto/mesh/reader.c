@@ -166,7 +166,7 @@ static int read_chunk(struct path *path)
     struct network *network = path->mesh->config.network;
     struct inbound *in = &path->in;
     struct iovec room[BUFFER_PIECES + 1];
-    char next[sizeof(struct chunk_frame)];
+    char next[sizeof(struct chunk_frame)] = {0};
     size_t left = in->chunk_end - in->chunk_at;
     size_t wanted = in->sink ? left : min_u64(left, INBOX_SIZE);
     size_t count = 1;

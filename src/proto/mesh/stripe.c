@@ -114,7 +114,7 @@ static bool is_late(const struct chunk *chunk, const struct path *holder, const 
     double here = time_for(idle, chunk_size(chunk)) + (double)idle->round_trip;
     double there = time_for(holder, holder->load);
     double waited = (double)(now - max_u64(chunk->sent_at, holder->busy_since));
-    return there > 2 * here + LATE / 2 || waited > 2 * (here + there) + LATE;
+    return there > 2 * here + LATE / 2.0 || waited > 2 * (here + there) + LATE;
 }
 
 /* The newest is the one that its holder is furthest from delivering. */
