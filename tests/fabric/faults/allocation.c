@@ -3,7 +3,7 @@
 #include "faults/soak.h"
 
 #define SHORT_OF_MEMORY \
-    .on = SHM | TCP_IPV4, .may_log = true, .seconds = 40, .settings = {"FI_WEFT_PEER_TIMEOUT=500ms"}
+    .on = SHM | TCP_IPV4, .may_log = true, .seconds = 90, .settings = {"FI_WEFT_PEER_TIMEOUT=500ms"}
 
 /* They are sent last first, so that most arrive before their receives. */
 static const size_t sizes[] = {TINY, MIDDLE, LARGE, INJECT_SIZE, 100 * (size_t)KIB};

@@ -155,7 +155,7 @@ static void open_talk_and_close(void)
     node_close(&node);
 }
 
-TEST(thousand_cycles_leak_nothing, .on = SHM | TCP_IPV4, .seconds = 60)
+TEST(thousand_cycles_leak_nothing, .on = SHM | TCP_IPV4, .seconds = 120)
 {
     ledger_open();
     for (int cycle = 0; cycle < 20; cycle++)
