@@ -29,8 +29,11 @@ class Stack:
 @dataclass(frozen=True)
 class Scene:
     layout: tuple[int, ...]  # the ranks on each host
-    peers: tuple[str, ...]
-    rail: str = "rail1"
+    sources: tuple[Path, ...] = (BENCH / "mpibench.c",)
+    peers: tuple[str, ...] = ()
+    rails: str = "rail1"
+    setup: str = ":"  # a shell command, run on the cluster before the job
+    cases: tuple[str, ...] = ()  # by default
 
 
 def output_of(command: Sequence[str], env: dict[str, str] | None = None) -> str:
@@ -56,30 +59,30 @@ def intel(env: dict[str, str]) -> Stack:
                                 "FI_PROVIDER_PATH": f"{base}/lib", "I_MPI_PIN": "0"})
 
 
-def peer(name: str, rail: str) -> Stack:
-    """One of PEERS, limited to one network interface."""
-    tcp = {"FI_PROVIDER": "tcp", "FI_TCP_IFACE": rail}
+def peer(name: str, rails: str) -> Stack:
+    """One of PEERS, limited to these comma-separated interfaces."""
+    tcp = {"FI_PROVIDER": "tcp", "FI_TCP_IFACE": rails.split(",")[0]}
     if name == "intel":
         return intel(tcp)
     if name == "psm3":
-        return intel({"I_MPI_FABRICS": "ofi", "FI_PROVIDER": "psm3", "PSM3_HAL": "sockets",
-                      "PSM3_NIC": rail})
+        nics = {"PSM3_NIC": "rail*", "PSM3_MULTIRAIL": "1"} if "," in rails else {"PSM3_NIC": rails}
+        return intel({"I_MPI_FABRICS": "ofi", "FI_PROVIDER": "psm3", "PSM3_HAL": "sockets"} | nics)
     return {
-        "ob1": Stack("ompi5", mca(pml="ob1", btl="self,sm,tcp", btl_tcp_if_include=rail)),
+        "ob1": Stack("ompi5", mca(pml="ob1", btl="self,sm,tcp", btl_tcp_if_include=rails)),
         "ucx": Stack("ompi5", mca(pml="ucx", pml_ucx_tls="any", pml_ucx_devices="any")
-                     | {"UCX_NET_DEVICES": rail}),
+                     | {"UCX_NET_DEVICES": rails}),
         "ofi-tcp": Stack("ompi5", tcp | mca(pml="cm", mtl="ofi", mtl_ofi_provider_include="tcp")),
         "mpich": Stack("mpich", tcp | {"MPIR_CVAR_CH4_NETMOD": "ofi"}),
     }[name]
 
 
-def weft(prefix: Path, mpi: str, rail: str) -> Stack:
-    return Stack(mpi, {"FI_WEFT_IFACE": rail}, (str(prefix / "bin/weft"), "run", "--mpirun"))
+def weft(prefix: Path, mpi: str, rails: str) -> Stack:
+    return Stack(mpi, {"FI_WEFT_IFACE": rails}, (str(prefix / "bin/weft"), "run", "--mpirun"))
 
 
 @cache
-def benchmark_for(mpi: str) -> str:
-    program = PROJECT / f"build/bench/mpibench-{mpi}"
+def build(sources: tuple[Path, ...], mpi: str) -> str:
+    program = PROJECT / f"build/bench/{sources[0].stem}-{mpi}"
     program.parent.mkdir(parents=True, exist_ok=True)
     base = root(mpi)
     if mpi == "ompi4":
@@ -89,7 +92,7 @@ def benchmark_for(mpi: str) -> str:
     else:
         compiler = "cc"
         flags = [f"-I{base}/include", f"-L{base}/lib", f"-Wl,-rpath,{base}/lib", "-lmpi"]
-    output_of([compiler, "-O2", "-w", str(BENCH / "mpibench.c"), "-o", str(program), *flags])
+    output_of([compiler, "-O2", "-w", *map(str, sources), "-o", str(program), *flags])
     return str(program)
 
 
@@ -110,8 +113,9 @@ def launcher(stack: Stack, layout: Sequence[int]) -> list[str]:
 def measure(stack: Stack, scene: Scene, cases: Sequence[str]) -> dict[str, float]:
     """Runs the benchmarks once, on a cluster of their own."""
     cluster = ["timeout", str(JOB_SECONDS), CLUSTER, "run", str(len(scene.layout))]
-    output = output_of([*cluster, *launcher(stack, scene.layout), str(BENCH / "pin"),
-                        benchmark_for(stack.mpi), *cases], env=os.environ | stack.env)
+    setup = ["sh", "-c", f'{scene.setup}; exec "$@"', "sh"]
+    output = output_of([*cluster, *setup, *launcher(stack, scene.layout), str(BENCH / "pin"),
+                        build(scene.sources, stack.mpi), *cases], env=os.environ | stack.env)
     lines = [line.split() for line in output.splitlines()]
     return {words[0]: float(words[1]) for words in lines
             if len(words) == 2 and "_" in words[0] and words[1][0].isdigit()}
