@@ -92,7 +92,7 @@ def build(sources: tuple[Path, ...], mpi: str) -> str:
     else:
         compiler = "cc"
         flags = [f"-I{base}/include", f"-L{base}/lib", f"-Wl,-rpath,{base}/lib", "-lmpi"]
-    output_of([compiler, "-O2", "-w", *map(str, sources), "-o", str(program), *flags])
+    output_of([compiler, "-O2", "-w", *map(str, sources), "-o", str(program), *flags, "-lm"])
     return str(program)
 
 

@@ -24,7 +24,7 @@ static int free_slot(struct worker *worker)
     return (int)worker->endpoint_count++;
 }
 
-int endpoint_open(struct worker *worker, void (*lost_sends)(void *owner, int error), void *owner,
+int endpoint_open(struct worker *worker, const struct endpoint_config *config,
                   struct endpoint **opened)
 {
     int index = free_slot(worker);
@@ -38,8 +38,9 @@ int endpoint_open(struct worker *worker, void (*lost_sends)(void *owner, int err
                                   .worker = worker,
                                   .identity = &worker->identity,
                                   .min_multi_recv = MIN_MULTI_RECV,
-                                  .lost_sends = lost_sends,
-                                  .owner = owner};
+                                  .hooks = *config->hooks,
+                                  .rights = config->rights,
+                                  .owner = config->owner};
     for (size_t tagged = 0; tagged < 2; tagged++) {
         match_init(&endpoint->posted[tagged], &worker->match_nodes);
         match_init(&endpoint->unexpected[tagged], &worker->match_nodes);

@@ -14,7 +14,8 @@ struct endpoint {
     struct match_queue posted[2], unexpected[2]; /* untagged, tagged */
     struct list claimed;                         /* messages */
     size_t min_multi_recv;
-    void (*lost_sends)(void *owner, int error);
+    unsigned rights;
+    struct endpoint_hooks hooks;
     void *owner;
 };
 

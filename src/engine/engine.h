@@ -55,12 +55,38 @@ struct remote {
     uint32_t endpoint;
 };
 
-/* `lost_sends` is called when a peer was lost with sends that had already been reported complete,
- * and no pending operation of this endpoint could carry the news. It may be null. */
-int endpoint_open(struct worker *worker, void (*lost_sends)(void *owner, int error), void *owner,
+struct access_event;
+
+enum access_right { ACCESS_READ = 1 << 0, ACCESS_WRITE = 1 << 1 };
+
+/* Any may be null. They run as an operation's callback does. */
+struct endpoint_hooks {
+    /* A peer was lost with sends that had been reported complete, and no pending operation of this
+     * endpoint could carry the news. */
+    void (*lost_sends)(void *owner, int error);
+
+    /* A peer has read or changed a region through this endpoint. False if memory has run out. */
+    bool (*accessed)(void *owner, const struct access_event *event);
+
+    /* The service that `named` stands for has answered. The engine has moved pending operations
+     * over; the owner must close its remotes on `named`, and use `address` from now on. */
+    void (*resolved)(void *owner, const struct peer *named, const struct address *address);
+};
+
+struct endpoint_config {
+    const struct endpoint_hooks *hooks;
+    void *owner;
+    unsigned rights; /* of `enum access_right`: what peers may do through it */
+    /* Null, or a named address with a port: the endpoint then answers look-ups there, on that IP
+     * address or with none on all. It has a token, listeners and peers of its own. */
+    const struct address *service;
+};
+
+int endpoint_open(struct worker *worker, const struct endpoint_config *config,
                   struct endpoint **endpoint);
 
-/* Completes what is pending with ESHUTDOWN, and returns every buffer before it does. */
+/* Completes what is pending with ESHUTDOWN, and returns every buffer before it does. A service
+ * also delivers what it has accepted, as a worker does, and frees its port. */
 void endpoint_close(struct endpoint *endpoint);
 
 struct address endpoint_address(const struct endpoint *endpoint);
@@ -69,7 +95,7 @@ struct address endpoint_address(const struct endpoint *endpoint);
 void endpoint_set_min_multi_recv(struct endpoint *endpoint, size_t size);
 
 /* Takes a reference on the peer; connecting waits for the first use. `address` must have passed
- * address_check(). */
+ * address_check(). A named one is looked up then, while operations wait. */
 int remote_open(struct endpoint *endpoint, const struct address *address, struct remote *remote);
 
 /* Does not block: pending operations finish, and then the session is wound up. */
@@ -91,6 +117,10 @@ enum op_flag {
     OP_MATCH = 1 << 5,    /* complete once a receive has taken it */
     OP_MULTI = 1 << 6,    /* a receive that takes messages until it is nearly full */
     OP_DISCARD = 1 << 7,  /* a receive that drops its message without an error */
+    OP_FENCE = 1 << 8,    /* wait until all earlier operations on that peer have completed */
+    /* A long read or write: hold back later operations on that peer until it has completed, except
+     * other long ones without completion data. */
+    OP_ORDERED = 1 << 9,
 };
 
 enum { INJECT_MAX = 4096 };

@@ -74,8 +74,8 @@ static void lose(struct peer *peer, int error, bool drops_sends, bool is_news)
         if (!endpoint || endpoint->identity != peer->identity)
             continue;
         endpoint_fail_receives(endpoint, peer);
-        if (drops_sends && endpoint->has_sent && !endpoint->saw_error && endpoint->lost_sends)
-            endpoint->lost_sends(endpoint->owner, error);
+        if (drops_sends && endpoint->has_sent && !endpoint->saw_error && endpoint->hooks.lost_sends)
+            endpoint->hooks.lost_sends(endpoint->owner, error);
     }
 }
 

@@ -32,6 +32,13 @@ struct address_text {
 /* Returns 0, -EPROTONOSUPPORT for another wire version, or -EINVAL. */
 int address_check(const struct address *address);
 
+/* A named address has a host's IP addresses and a port, and no token until it is looked up. */
+static inline bool address_is_named(const struct address *address)
+{
+    static const uint8_t no_token[TOKEN_SIZE];
+    return memcmp(address->token, no_token, TOKEN_SIZE) == 0;
+}
+
 /* False if there is no room left for one of that family. */
 bool address_add_ip(struct address *address, struct ip ip);
 

@@ -316,7 +316,9 @@ int ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ope
     configure(ep, info, context);
 
     worker_lock(ep->worker);
-    int error = endpoint_open(ep->worker, ep_report_lost_sends, ep, &ep->endpoint);
+    static const struct endpoint_hooks hooks = {.lost_sends = ep_report_lost_sends};
+    struct endpoint_config config = {.hooks = &hooks, .owner = ep};
+    int error = endpoint_open(ep->worker, &config, &ep->endpoint);
     if (!error)
         endpoint_set_min_multi_recv(ep->endpoint, ep->min_multi_recv);
     worker_unlock(ep->worker);

@@ -100,7 +100,8 @@ static void pass_time(struct input *input)
 
 static void open_endpoint(void)
 {
-    require(endpoint_open(rig.worker, NULL, NULL, &app.endpoint) == 0);
+    struct endpoint_config config = {.hooks = &(struct endpoint_hooks){0}};
+    require(endpoint_open(rig.worker, &config, &app.endpoint) == 0);
     require(remote_open(app.endpoint, &rig.far_address, &app.remote) == 0);
 }
 
