@@ -18,6 +18,7 @@ enum {
 
 #define CHUNK_TIME (250 * USEC) /* what a chunk should take on one path of several */
 #define RATE_LIFE (5 * SEC)
+#define GUESS_LIFE (250 * MSEC) /* of a rate from a few chunks, which one stall can spoil */
 #define LATE (2 * MSEC)
 
 /* Bytes per nanosecond, or 0 if unknown. */
@@ -153,7 +154,8 @@ static void stage_among_rails(struct path *path)
 {
     struct session *session = path->session;
     uint64_t now = mesh_now(path->mesh);
-    if (path->load == 0 && now - path->timed_at > RATE_LIFE)
+    uint64_t life = path->timed_bytes < RATE_MEMORY / 8 ? GUESS_LIFE : RATE_LIFE;
+    if (path->load == 0 && now - path->timed_at > life)
         path->timed_bytes = path->timed_ns = 0; /* a rail that was slow gets another chance */
 
     size_t granules = (size_t)(stripe_rate(path) * CHUNK_TIME) / CHUNK_GRANULE;
