@@ -9,7 +9,7 @@
 
 #define SETTINGS_PREFIX "FI_WEFT_"
 
-enum { IFACE_RULES_MAX = 32, IFACE_PATTERN_MAX = 32 };
+enum { IFACE_RULES_MAX = 32, IFACE_PATTERN_MAX = 32, SERVICE_IPS_MAX = 8 };
 
 struct iface_rule {
     bool exclude;
@@ -30,6 +30,11 @@ struct settings {
     uint64_t helper_interval_ns;
     cpu_set_t helper_cpus; /* empty to inherit the caller's */
     enum log_level log_level;
+
+    /* Not from the environment: a named service's listeners, on these addresses or else on all. */
+    bool is_service;
+    unsigned service_ip_count;
+    struct ip service_ips[SERVICE_IPS_MAX];
 };
 
 struct setting {

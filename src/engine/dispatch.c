@@ -2,6 +2,7 @@
 #include "engine/endpoint.h"
 #include "engine/flow.h"
 #include "engine/receive.h"
+#include "engine/target.h"
 
 #include <errno.h>
 
@@ -52,6 +53,35 @@ static bool dispatch(struct peer *peer, struct frame frame, const void *body)
         return HAS(struct wire_verdict) && on_verdict(peer, frame, HEADER(struct wire_verdict));
     case FRAME_CONFIRMED:
         return HAS(struct wire_count) && peer_on_confirmed(peer, HEADER(struct wire_count).value);
+    case FRAME_WRITE:
+        if (HAS(struct wire_access))
+            target_write(peer, frame.flags, HEADER(struct wire_access),
+                         PAYLOAD(struct wire_access));
+        return HAS(struct wire_access);
+    case FRAME_WRITE_FIRST:
+        return HAS(struct wire_span) &&
+               target_write_first(peer, frame.flags, HEADER(struct wire_span),
+                                  PAYLOAD(struct wire_span));
+    case FRAME_WRITE_OFFER:
+        if (HAS(struct wire_write_offer))
+            target_write_offer(peer, frame.flags, HEADER(struct wire_write_offer));
+        return HAS(struct wire_write_offer);
+    case FRAME_READ:
+        if (HAS(struct wire_span))
+            target_read(peer, HEADER(struct wire_span));
+        return HAS(struct wire_span);
+    case FRAME_ATOMIC:
+        return HAS(struct wire_atomic) &&
+               target_atomic(peer, frame.flags, HEADER(struct wire_atomic),
+                             PAYLOAD(struct wire_atomic));
+    case FRAME_FLUSH:
+        peer_confirm(peer, 0);
+        channel_urge(peer->channel);
+        return true;
+    case FRAME_RESULT:
+        return peer_on_result(peer, (struct iovec){(void *)body, frame.size});
+    case FRAME_RESULT_OFFER:
+        return HAS(struct wire_ticket) && peer_on_result_offer(peer, HEADER(struct wire_ticket));
     case FRAME_THROTTLE:
         peer->is_throttling = frame.flags & FLAG_ON;
         return true;
@@ -106,4 +136,5 @@ const struct channel_events peer_events = {
     .find_sink = flow_find_sink,
     .sink_done = flow_sink_done,
     .ended = on_ended,
+    .resolved = peer_on_resolved,
 };

@@ -41,6 +41,13 @@ int endpoint_open(struct worker *worker, const struct endpoint_config *config,
                                   .hooks = *config->hooks,
                                   .rights = config->rights,
                                   .owner = config->owner};
+    int status = config->service
+                     ? service_open(worker, config->service, endpoint->id, &endpoint->identity)
+                     : 0;
+    if (status < 0) {
+        free(endpoint);
+        return status;
+    }
     for (size_t tagged = 0; tagged < 2; tagged++) {
         match_init(&endpoint->posted[tagged], &worker->match_nodes);
         match_init(&endpoint->unexpected[tagged], &worker->match_nodes);
@@ -52,14 +59,8 @@ int endpoint_open(struct worker *worker, const struct endpoint_config *config,
 
 static void take_back_from(struct peer *peer, void *endpoint)
 {
-    struct op *arriving = peer->assembly.op;
     peer->last_endpoint = NULL;
-    if (arriving && arriving->endpoint == endpoint) {
-        peer->assembly.op = NULL;
-        peer->assembly.error = ENOTCONN;
-        op_complete(arriving, ESHUTDOWN);
-    }
-    flows_fail(peer, endpoint, ESHUTDOWN);
+    flows_recall(peer, endpoint, ENOTCONN);
     peer_return_ops(peer, endpoint);
 }
 
@@ -78,6 +79,8 @@ void endpoint_close(struct endpoint *endpoint)
 {
     endpoint_abort(endpoint);
     endpoint->worker->endpoints[endpoint->id & UINT16_MAX].endpoint = NULL;
+    if (endpoint->identity != &endpoint->worker->identity)
+        service_close(endpoint->identity);
     free(endpoint);
 }
 
@@ -86,9 +89,7 @@ void endpoint_fail_receives(struct endpoint *endpoint, struct peer *peer)
     for (size_t tagged = 0; tagged < 2; tagged++) {
         list_for_each_safe (link, &endpoint->posted[tagged].entries) {
             struct op *op = op_at(link);
-            /* By source, because the receive keeps no reference on the peer that it names. */
-            if (op->remote.peer &&
-                op->match.entry.source == id_source(peer->id, op->remote.endpoint))
+            if (receive_names(op, peer))
                 receive_withdraw(op, peer_refusal(peer));
         }
     }

@@ -7,7 +7,6 @@
 
 struct endpoint {
     uint32_t id;
-    bool has_sent;
     bool saw_error; /* an operation has failed since this was cleared */
     struct worker *worker;
     struct identity *identity;
@@ -35,16 +34,29 @@ void endpoint_abort(struct endpoint *endpoint);
 /* Fails the receives that name a lost peer. */
 void endpoint_fail_receives(struct endpoint *endpoint, struct peer *peer);
 
+/* ---- service.c ---- */
+
+int service_open(struct worker *worker, const struct address *name, uint32_t endpoint,
+                 struct identity **identity);
+void service_close(struct identity *identity);
+
 /* ---- op.c ---- */
 
 /* The engine's own flags, above those of `enum op_flag`. */
-enum { OP_OWNS_BUFFER = 1 << 24 };
+enum {
+    OP_OWNS_BUFFER = 1 << 24,
+    OP_OWNS_REQUEST = 1 << 25,
+    OP_IS_COUNTED = 1 << 26, /* among its peer's long operations */
+    OP_NEEDS_SETTLING = OP_OWNS_BUFFER | OP_OWNS_REQUEST | OP_IS_COUNTED,
+    OP_IS_LONG_ACCESS = 1 << 27,
+    OP_IS_INTERNAL = 1 << 28, /* no front hears of its completion */
+};
 
 void op_settle(struct op *op, int error);
 
 static ALWAYS_INLINE void op_complete(struct op *op, int error)
 {
-    if (unlikely(error || (op->flags & OP_OWNS_BUFFER)))
+    if (unlikely(error || (op->flags & OP_NEEDS_SETTLING)))
         op_settle(op, error);
     op->complete(op);
 }
@@ -52,5 +64,5 @@ static ALWAYS_INLINE void op_complete(struct op *op, int error)
 /* Points the operation at a copy of its buffer, which completion frees. */
 bool op_copy_buffer(struct op *op);
 
-/* A copy that belongs to no endpoint, and that completion frees. */
-struct op *op_twin(const struct op *op, struct worker *worker);
+/* A copy that belongs to no endpoint, and that completion frees. It takes over a queued request. */
+struct op *op_twin(struct op *op, struct worker *worker);

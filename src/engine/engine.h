@@ -154,8 +154,12 @@ struct op {
         struct { /* of a request */
             /* Sends it, then completes it or queues it for an answer. False without room. */
             bool (*transmit)(struct peer *, struct op *);
+            size_t answer_size; /* of what it fetches */
             uint32_t from;
             bool wants_answer;
+            uint64_t key, address;
+            void *request; /* a queued atomic's frame */
+            uint32_t request_size;
         };
         struct op *parent; /* of a message in a multiple receive */
         size_t children;   /* of that receive */

@@ -61,16 +61,39 @@ static void send_verdict(struct peer *peer, enum frame_type type, uint64_t id, i
     channel_urge(peer->channel);
 }
 
-void flows_fail(struct peer *peer, const struct endpoint *endpoint, int error)
+static bool belongs_to(const struct op *op, const void *holder)
 {
+    return op->endpoint == holder || ((op->flags & OP_IS_INTERNAL) && op->owner == holder);
+}
+
+void flows_recall(struct peer *peer, const void *holder, int error)
+{
+    struct op *arriving = peer->assembly.op;
+    if (arriving && belongs_to(arriving, holder)) {
+        peer->assembly.op = NULL;
+        peer->assembly.error = error;
+        op_complete(arriving, ESHUTDOWN);
+    }
     list_for_each_safe (link, &peer->flows) {
         struct flow *flow = CONTAINER_OF(link, struct flow, link);
-        if (endpoint && flow->op->endpoint != endpoint)
+        if (!belongs_to(flow->op, holder))
             continue;
         flow_close(peer, flow);
-        if (endpoint)
-            send_verdict(peer, flow->is_sink ? FRAME_FINISHED : FRAME_WITHDRAWN, flow->transfer.id,
-                         ENOTCONN);
+        send_verdict(peer, flow->is_sink ? FRAME_FINISHED : FRAME_WITHDRAWN, flow->transfer.id,
+                     error);
+        flow_complete(peer, flow, ESHUTDOWN);
+    }
+}
+
+void flows_fail(struct peer *peer, int error)
+{
+    struct op *arriving = peer->assembly.op;
+    peer->assembly = (struct assembly){0};
+    if (arriving)
+        op_complete(arriving, error);
+    list_for_each_safe (link, &peer->flows) {
+        struct flow *flow = CONTAINER_OF(link, struct flow, link);
+        flow_close(peer, flow);
         flow_complete(peer, flow, error);
     }
 }

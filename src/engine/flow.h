@@ -36,8 +36,11 @@ void flow_accept(struct peer *peer, struct op *op, struct wire_ticket ticket);
 
 void flow_decline(struct peer *peer, uint64_t id, int error);
 
-/* Fails the flows of one endpoint, and tells the peer; or, with none, all of them. */
-void flows_fail(struct peer *peer, const struct endpoint *endpoint, int error);
+/* Ends the payloads, pushed or offered, whose operations belong to a closing endpoint or region.
+ * They complete with ESHUTDOWN, and the peer hears of `error`. */
+void flows_recall(struct peer *peer, const void *holder, int error);
+
+void flows_fail(struct peer *peer, int error);
 
 bool flow_on_accept(struct peer *peer, struct wire_accept accept);
 void flow_on_finished(struct peer *peer, uint64_t id, int error);

@@ -1,4 +1,4 @@
-/* Leaving one peer by agreement, and all of them as the worker closes. */
+/* Leaving one peer by agreement, and all of them as a worker or a service closes. */
 #include "engine/peer.h"
 
 #include "base/clock.h"
@@ -63,6 +63,10 @@ void peer_on_stay(struct peer *peer)
 
 bool peer_say_goodbye(struct peer *peer)
 {
+    if (peer->state == PEER_LOOKING_UP && peer->request_count == 0) {
+        peer_on_parted(peer);
+        return true;
+    }
     if (!has_nothing_to_send(peer) ||
         !send_bare(peer, FRAME_GONE, peer->worker->exiting ? FLAG_ABRUPT : 0))
         return false;
@@ -87,16 +91,27 @@ static void cut_off(struct peer *peer, void *patience)
     peer_lose(peer, ETIMEDOUT, why);
 }
 
-void worker_power_down(struct worker *worker, uint64_t patience)
+static bool has_business(const struct identity *identity)
 {
+    list_for_each (link, &identity->worker->busy_peers) {
+        const struct peer *peer = CONTAINER_OF(link, struct peer, busy_link);
+        if (peer->identity == identity && peer->request_count > 0)
+            return true;
+    }
+    return false;
+}
+
+void identity_power_down(struct identity *identity, uint64_t patience)
+{
+    struct worker *worker = identity->worker;
     uint64_t deadline = clock_now() + patience;
     struct pollfd sockets = {.fd = worker->identity.transport.poller.fd, .events = POLLIN};
-    worker->closing = true;
-    identity_visit_peers(&worker->identity, start_leaving, NULL);
+    identity->closing = true;
+    identity_visit_peers(identity, start_leaving, NULL);
     do {
         uint64_t wake = worker_poll(worker, true) ? 0 : worker_prepare_sleep(worker);
-        if (wake != 0 && worker->channels > 0)
+        if (wake != 0 && identity->channels > 0)
             poll(&sockets, 1, milliseconds_until(min_u64(wake, deadline)));
-    } while ((worker->channels > 0 || !list_empty(&worker->busy_peers)) && clock_now() < deadline);
-    identity_visit_peers(&worker->identity, cut_off, &patience);
+    } while ((identity->channels > 0 || has_business(identity)) && clock_now() < deadline);
+    identity_visit_peers(identity, cut_off, &patience);
 }

@@ -25,17 +25,17 @@ static bool has_pending(const struct peer *peer)
            peer->assembly.op;
 }
 
-/* In the order in which they were started. */
-static void fail_pending(struct peer *peer, int error)
+void peer_fail_requests(struct peer *peer, int error)
 {
-    struct op *arriving = peer->assembly.op;
-    peer->assembly = (struct assembly){0};
-    if (arriving)
-        op_complete(arriving, error);
-    flows_fail(peer, NULL, error);
-    fail_all(&peer->awaiting, error);
     fail_all(&peer->requests, error);
     peer->request_count = 0;
+}
+
+static void fail_pending(struct peer *peer, int error)
+{
+    flows_fail(peer, error);
+    fail_all(&peer->awaiting, error);
+    peer_fail_requests(peer, error);
 }
 
 static void keep_message(struct peer *peer, const char *lead, const char *why)
@@ -74,9 +74,12 @@ static void lose(struct peer *peer, int error, bool drops_sends, bool is_news)
         if (!endpoint || endpoint->identity != peer->identity)
             continue;
         endpoint_fail_receives(endpoint, peer);
-        if (drops_sends && endpoint->has_sent && !endpoint->saw_error && endpoint->hooks.lost_sends)
+        if (drops_sends && endpoint->id == peer->last_sender && !endpoint->saw_error &&
+            endpoint->hooks.lost_sends)
             endpoint->hooks.lost_sends(endpoint->owner, error);
     }
+    if (address_is_named(&peer->address))
+        peer_revive(peer); /* the service may have started by the next send */
 }
 
 void peer_lose(struct peer *peer, int error, const char *why)
@@ -89,7 +92,7 @@ void peer_lose(struct peer *peer, int error, const char *why)
     bool is_refused = peer->channel && peer->channel->kind == CHANNEL_SHM && !has_died;
     keep_message(peer, "lost", why);
     lose(peer, error, !has_died && (has_unsent || is_refused),
-         !peer->worker->closing || has_unsent);
+         !peer->identity->closing || has_unsent);
 }
 
 void peer_lose_later(struct peer *peer, int error)
@@ -105,7 +108,7 @@ void peer_on_gone(struct peer *peer, bool abrupt)
 {
     if (abrupt) {
         keep_message(peer, "lost", "it has exited without closing weft");
-        lose(peer, ECONNRESET, false, has_pending(peer) && !peer->worker->closing);
+        lose(peer, ECONNRESET, false, has_pending(peer) && !peer->identity->closing);
         return;
     }
     /* Receives stay posted: a job that ends leaves some, and they are no error. */
@@ -119,7 +122,9 @@ void peer_on_gone(struct peer *peer, bool abrupt)
  * answers outstanding that nobody waits for. */
 void peer_on_parted(struct peer *peer)
 {
-    flows_fail(peer, NULL, ESHUTDOWN);
-    fail_all(&peer->awaiting, ESHUTDOWN);
-    peer_drop_channel(peer, PEER_IDLE);
+    bool is_final = peer->identity->closing && peer->request_count == 0;
+    flows_fail(peer, ECONNRESET);
+    fail_all(&peer->awaiting, ECONNRESET);
+    peer->error = is_final ? ECONNRESET : 0;
+    peer_drop_channel(peer, is_final ? PEER_GONE : PEER_IDLE);
 }

@@ -19,12 +19,17 @@ void op_free(struct op *op)
 void op_settle(struct op *op, int error)
 {
     op->error = error;
-    if (error && op->endpoint && op->complete != op_free)
+    if (error && op->endpoint && !(op->flags & OP_IS_INTERNAL))
         op->endpoint->saw_error = true;
+    if (op->flags & OP_IS_COUNTED)
+        peer_uncount_long(op->remote.peer, op);
+    if (op->flags & OP_OWNS_REQUEST)
+        free(op->request);
     if (op->flags & OP_OWNS_BUFFER) {
         free(op->buffer.pieces[0].iov_base);
         op->buffer.pieces[0].iov_base = NULL;
     }
+    op->flags &= ~(uint32_t)OP_NEEDS_SETTLING;
 }
 
 bool op_copy_buffer(struct op *op)
@@ -41,7 +46,7 @@ bool op_copy_buffer(struct op *op)
     return true;
 }
 
-struct op *op_twin(const struct op *op, struct worker *worker)
+struct op *op_twin(struct op *op, struct worker *worker)
 {
     struct op *twin = pool_get(&worker->ops);
     if (!twin)
@@ -49,6 +54,7 @@ struct op *op_twin(const struct op *op, struct worker *worker)
     *twin = *op;
     twin->endpoint = NULL;
     twin->complete = op_free;
-    twin->flags &= ~(uint32_t)OP_OWNS_BUFFER;
+    twin->flags &= ~(uint32_t)(OP_OWNS_BUFFER | OP_IS_COUNTED);
+    op->flags &= ~(uint32_t)OP_OWNS_REQUEST;
     return twin;
 }

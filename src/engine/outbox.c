@@ -1,4 +1,4 @@
-/* A peer's queues of requests, replies and awaited answers. */
+/* A peer's queues of requests and replies. */
 #include "engine/peer.h"
 
 #include "engine/endpoint.h"
@@ -30,11 +30,13 @@ void peer_reply(struct peer *peer, struct frame frame, const void *body)
     if (!peer->channel || peer->state == PEER_ENDING ||
         (list_empty(&peer->replies) && try_reply(peer, frame, body)))
         return;
-    struct reply *reply = malloc(sizeof *reply + frame.size);
+    bool is_flood = peer->reply_bytes > REPLIES_MAX;
+    struct reply *reply = is_flood ? NULL : malloc(sizeof *reply + frame.size);
     if (!reply) {
-        peer_lose_later(peer, ENOMEM);
+        peer_lose_later(peer, is_flood ? ENOBUFS : ENOMEM);
         return;
     }
+    peer->reply_bytes += sizeof *reply + frame.size;
     reply->frame = frame;
     if (frame.size > 0)
         memcpy(reply->body, body, frame.size);
@@ -50,6 +52,7 @@ static bool send_replies(struct peer *peer)
         if (!try_reply(peer, reply->frame, reply->body))
             break;
         list_remove(link);
+        peer->reply_bytes -= sizeof *reply + reply->frame.size;
         free(reply);
         sent = true;
     }
@@ -61,57 +64,7 @@ void peer_drop_replies(struct peer *peer)
     list_for_each_safe (link, &peer->replies)
         free(CONTAINER_OF(link, struct reply, link));
     list_init(&peer->replies);
-    peer->confirmations_owed = 0;
-}
-
-static void send_confirmations(struct peer *peer)
-{
-    struct wire_count count = {peer->confirmations_owed};
-    peer->confirmations_owed = 0;
-    if (count.value > 0)
-        peer_reply(peer, (struct frame){.size = sizeof count, .type = FRAME_CONFIRMED}, &count);
-}
-
-/* One frame at the end of the poll confirms all that the poll has done. */
-void peer_confirm(struct peer *peer, int error)
-{
-    if (likely(!error)) {
-        peer->confirmations_owed++;
-        peer_mark_busy(peer);
-        return;
-    }
-    struct wire_verdict verdict = {.error = (uint32_t)error};
-    send_confirmations(peer);
-    peer_reply(peer, (struct frame){.size = sizeof verdict, .type = FRAME_FAILED}, &verdict);
-}
-
-/* ---- Answers ---- */
-
-void peer_await_answer(struct peer *peer, struct op *op)
-{
-    list_append(&peer->awaiting, op_link(op));
-}
-
-static bool answer_next(struct peer *peer, int error)
-{
-    if (list_empty(&peer->awaiting))
-        return false;
-    struct op *op = op_at(peer->awaiting.next);
-    list_remove(op_link(op));
-    op_complete(op, error);
-    return true;
-}
-
-bool peer_on_confirmed(struct peer *peer, uint64_t count)
-{
-    while (count > 0 && answer_next(peer, 0))
-        count--;
-    return count == 0;
-}
-
-bool peer_on_failed(struct peer *peer, int error)
-{
-    return answer_next(peer, error);
+    peer->confirmations_owed = peer->reply_bytes = 0;
 }
 
 /* ---- Requests ---- */
@@ -124,14 +77,15 @@ static bool send_requests(struct peer *peer)
         struct op *op = op_at(peer->requests.next);
         size_t offset = op->offset;
         list_remove(op_link(op));
-        if (!op->transmit(peer, op)) {
+        if (peer_holds_back(peer, op) || !op->transmit(peer, op)) {
             list_prepend(&peer->requests, op_link(op));
             return sent || op->offset != offset;
         }
         peer->request_count--;
         sent = true;
     }
-    if (peer->state == PEER_OPEN && !peer->error)
+    if (peer->state == PEER_OPEN && !peer->error && peer->barriers == 0 &&
+        peer->awaited_bytes <= AWAITED_MAX)
         peer->ready = peer->channel;
     return sent;
 }
@@ -148,8 +102,7 @@ static NOINLINE void queue_request(struct peer *peer, struct op *op)
     }
     list_append(&peer->requests, op_link(op));
     peer->request_count++;
-    peer->ready = NULL;
-    peer_mark_busy(peer);
+    peer_hold_requests(peer);
     if (peer->state == PEER_IDLE)
         peer_connect(peer);
     if (send_requests(peer))
@@ -159,7 +112,7 @@ static NOINLINE void queue_request(struct peer *peer, struct op *op)
 void peer_submit(struct peer *peer, struct op *op)
 {
     op->offset = 0;
-    if (likely(peer->ready) && op->transmit(peer, op))
+    if (likely(peer_is_ready_for(peer, op)) && op->transmit(peer, op))
         channel_push(peer->channel);
     else
         queue_request(peer, op);
@@ -175,26 +128,27 @@ static bool serve(struct peer *peer)
     }
     if (unlikely(!peer->channel)) {
         bool must_connect = peer->request_count > 0;
-        if (must_connect)
+        if (must_connect && peer->state == PEER_IDLE)
             peer_connect(peer);
+        else if (must_connect)
+            peer_fail_requests(peer, peer_refusal(peer));
         else
             peer_free_if_unused(peer);
         return must_connect;
     }
     /* Confirmations are not urged: they ride on the application's answer, or the next poll. */
     bool confirmed = peer->confirmations_owed > 0;
-    send_confirmations(peer);
+    peer_send_confirmations(peer);
     bool sent = send_replies(peer);
     sent |= send_requests(peer);
     if (sent)
         channel_urge(peer->channel);
 
-    bool must_leave = peer->worker->closing && peer->state != PEER_ENDING;
+    bool must_leave = peer->identity->closing && peer->state != PEER_ENDING;
     if (must_leave && peer_say_goodbye(peer))
         return true;
     /* In any other state, it is the peer's next word that lets the queues move. */
-    if (peer->state == PEER_OPEN &&
-        (must_leave || peer->request_count > 0 || !list_empty(&peer->replies)))
+    if (peer->state == PEER_OPEN && (must_leave || !peer->ready || !list_empty(&peer->replies)))
         peer_mark_busy(peer);
     return sent || confirmed;
 }
@@ -220,7 +174,7 @@ static void leave_twin(struct peer *peer, struct op *op, bool keep_payload)
     if (twin && !keep_payload)
         buffer_set(&twin->buffer, NULL, 0);
     if (twin && keep_payload && !op_copy_buffer(twin)) {
-        op_free(twin);
+        op_complete(twin, ENOMEM);
         twin = NULL;
     }
     if (twin)
@@ -246,7 +200,8 @@ void peer_return_ops(struct peer *peer, const struct endpoint *endpoint)
             continue;
         /* At exit, a user's buffer may have gone with main()'s frame. */
         bool is_readable = !peer->worker->exiting || (op->flags & OP_OWNS_BUFFER);
-        if (is_readable && op->buffer.size <= PUSHED_MAX && !(op->flags & OP_MATCH))
+        if (is_readable && op->answer_size == 0 && op->buffer.size <= PUSHED_MAX &&
+            !(op->flags & OP_MATCH))
             leave_twin(peer, op, true);
         list_remove(link);
         peer->request_count--;

@@ -9,12 +9,14 @@
 /* Usually the awaited peer calls first, and the worker closes before a removed peer is left. */
 #define PEER_DELAY (200 * MSEC)
 
+enum { PEERS_REMEMBERED = 16384 };
+
 static struct peer *find(struct identity *identity, struct public_id id)
 {
     return map_get(&identity->peers, id.words[0]);
 }
 
-static struct peer *find_or_add(struct identity *identity, const struct address *address)
+struct peer *peer_find_or_add(struct identity *identity, const struct address *address)
 {
     struct public_id id = address_id(address);
     struct peer *peer = find(identity, id);
@@ -26,6 +28,7 @@ static struct peer *find_or_add(struct identity *identity, const struct address 
         return NULL;
     }
     peer->id = id;
+    peer->last_sender = -1;
     peer->address = *address;
     peer->identity = identity;
     peer->worker = identity->worker;
@@ -47,6 +50,12 @@ static void peer_free(struct peer *peer)
 bool peer_free_if_unused(struct peer *peer)
 {
     if (peer->channel || peer->users > 0 || peer->holds > 0 || peer->request_count > 0)
+        return false;
+    /* An address may be inserted and not yet used, so a peer's end is remembered for a good while.
+     * A closing worker remembers all, or it would answer its peers' calls back for ever. */
+    if (peer->identity->closing)
+        return false;
+    if (peer->state >= PEER_GONE && peer->identity->peers.count <= PEERS_REMEMBERED)
         return false;
     map_remove(&peer->identity->peers, peer->id.words[0]);
     peer_free(peer);
@@ -76,29 +85,29 @@ void identity_free_peers(struct identity *identity)
 void peer_set_state(struct peer *peer, enum peer_state state)
 {
     peer->state = state;
-    peer->ready = NULL; /* serving the peer sets it again, if nothing is queued */
-    peer_mark_busy(peer);
+    peer_hold_requests(peer);
 }
 
 static void adopt_channel(struct peer *peer, struct channel *channel)
 {
     channel->owner = peer;
     peer->channel = channel;
-    peer->worker->channels++;
+    peer->identity->channels++;
     peer->worker->remote_channels += channel->kind == CHANNEL_TCP;
-    peer_set_state(peer, PEER_OPEN);
+    peer_set_state(peer, address_is_named(&peer->address) ? PEER_LOOKING_UP : PEER_OPEN);
 }
 
 void peer_drop_channel(struct peer *peer, enum peer_state state)
 {
     struct channel *channel = peer->channel;
     if (channel) {
-        peer->worker->channels--;
+        peer->identity->channels--;
         peer->worker->remote_channels -= channel->kind == CHANNEL_TCP;
         channel->ops->close(channel);
     }
     peer->channel = NULL;
     peer->sessions++;
+    peer->awaited_bytes = 0;
     peer->is_throttling = false;
     list_detach(&peer->throttled_link);
     peer_drop_replies(peer);
@@ -108,7 +117,7 @@ void peer_drop_channel(struct peer *peer, enum peer_state state)
 
 bool peer_admit(void *identity, struct channel *channel, const struct address *address)
 {
-    struct peer *peer = find_or_add(identity, address);
+    struct peer *peer = peer_find_or_add(identity, address);
     if (!peer || peer->state != PEER_IDLE)
         return false;
     adopt_channel(peer, channel);
@@ -124,6 +133,14 @@ void peer_connect(struct peer *peer)
         adopt_channel(peer, channel);
     else if (status != -EEXIST)
         peer_lose(peer, -status, why);
+}
+
+void peer_revive(struct peer *peer)
+{
+    free(peer->message);
+    peer->message = NULL;
+    peer->error = 0;
+    peer_set_state(peer, PEER_IDLE);
 }
 
 void peer_schedule(struct peer *peer)
@@ -153,7 +170,7 @@ void peers_tick(struct worker *worker, uint64_t now)
     while (now >= peers_deadline(worker)) {
         struct peer *peer = list_first(&worker->due_peers, struct peer, due_link);
         list_detach(&peer->due_link);
-        if (worker->closing)
+        if (peer->identity->closing)
             continue;
         if (peer->users > 0 && peer->state == PEER_IDLE)
             peer_connect(peer);
@@ -164,7 +181,7 @@ void peers_tick(struct worker *worker, uint64_t now)
 
 int remote_open(struct endpoint *endpoint, const struct address *address, struct remote *remote)
 {
-    struct peer *peer = find_or_add(endpoint->identity, address);
+    struct peer *peer = peer_find_or_add(endpoint->identity, address);
     if (!peer)
         return -ENOMEM;
     peer->users++;
@@ -179,6 +196,8 @@ void remote_close(struct remote remote)
         return;
     if (peer->channel)
         peer_schedule(peer);
+    else if (peer->state >= PEER_GONE)
+        peer_revive(peer); /* nothing is left to remember it for */
     else
         peer_mark_busy(peer);
 }
@@ -192,12 +211,10 @@ struct address remote_address(struct remote remote)
 
 void worker_revive(struct worker *worker, const struct address *address)
 {
-    struct peer *peer =
-        worker->identity.peers.count ? find(&worker->identity, address_id(address)) : NULL;
-    if (!peer || peer->state != PEER_LOST)
-        return;
-    free(peer->message);
-    peer->message = NULL;
-    peer->error = 0;
-    peer_set_state(peer, PEER_IDLE);
+    list_for_each (link, &worker->identities) {
+        struct identity *identity = CONTAINER_OF(link, struct identity, link);
+        struct peer *peer = identity->peers.count ? find(identity, address_id(address)) : NULL;
+        if (peer && peer->state == PEER_LOST)
+            peer_revive(peer);
+    }
 }

@@ -7,13 +7,17 @@
 #include "engine/worker.h"
 
 enum peer_state {
-    PEER_IDLE, /* no channel: the next use connects */
+    PEER_IDLE,       /* no channel: the next use connects */
+    PEER_LOOKING_UP, /* a named service: its channel only asks for its address */
     PEER_OPEN,
     PEER_ASKING, /* has been sent a BYE, and gets nothing more until it answers */
     PEER_ENDING, /* its channel is delivering the last frame */
     PEER_GONE,   /* has closed in good order */
     PEER_LOST,
 };
+
+/* An initiator bounds what it awaits, so that its target always has room to queue the replies. */
+enum { REPLY_OVERHEAD = 64, AWAITED_MAX = MIB, REPLIES_MAX = 64 * MIB };
 
 /* A payload that is arriving in parts. */
 struct assembly {
@@ -29,6 +33,7 @@ struct peer {
     struct public_id id;
     struct endpoint *last_endpoint; /* that its messages went to, while it is in good standing */
     struct worker *worker;
+    int64_t last_sender; /* the endpoint that hears of lost sends, or -1 */
     enum peer_state state;
     unsigned users; /* remotes that the application holds */
     unsigned holds; /* unexpected messages */
@@ -37,6 +42,8 @@ struct peer {
     size_t request_count;
     struct list replies;
     struct list awaiting; /* sent operations that want an answer */
+    size_t awaited_bytes, reply_bytes;
+    size_t long_ops, barriers; /* under way outside the ordered stream; those with OP_ORDERED */
     uint64_t confirmations_owed;
     struct assembly assembly;
     struct list busy_link;
@@ -77,6 +84,18 @@ static inline void peer_mark_busy(struct peer *peer)
     list_append_once(&peer->worker->busy_peers, &peer->busy_link);
 }
 
+/* Until serving the peer finds nothing in their way. */
+static inline void peer_hold_requests(struct peer *peer)
+{
+    peer->ready = NULL;
+    peer_mark_busy(peer);
+}
+
+static inline bool peer_is_ready_for(const struct peer *peer, const struct op *op)
+{
+    return peer->ready && !(op->flags & OP_FENCE);
+}
+
 static inline void peer_release_hold(struct peer *peer)
 {
     if (--peer->holds == 0 && unlikely(!peer->channel))
@@ -90,6 +109,7 @@ void identity_visit_peers(struct identity *identity, void (*visit)(struct peer *
 /* ---- peer.c: the table and the life cycle ---- */
 
 void identity_free_peers(struct identity *identity);
+struct peer *peer_find_or_add(struct identity *identity, const struct address *address);
 bool peer_admit(void *identity, struct channel *channel, const struct address *address);
 void peer_connect(struct peer *peer);
 void peer_set_state(struct peer *peer, enum peer_state state);
@@ -100,6 +120,7 @@ bool peer_free_if_unused(struct peer *peer);
  * Otherwise it connects before long, to learn of a death. */
 int peer_await(struct peer *peer);
 
+void peer_revive(struct peer *peer);
 void peer_schedule(struct peer *peer);
 uint64_t peers_deadline(const struct worker *worker);
 void peers_tick(struct worker *worker, uint64_t now);
@@ -112,6 +133,7 @@ void peer_lose(struct peer *peer, int error, const char *why);
 /* The same, after the handler or call in hand has returned. */
 void peer_lose_later(struct peer *peer, int error);
 
+void peer_fail_requests(struct peer *peer, int error);
 void peer_on_gone(struct peer *peer, bool abrupt);
 void peer_on_parted(struct peer *peer);
 
@@ -130,22 +152,36 @@ bool peer_say_goodbye(struct peer *peer);
 /* Sends `op` with its `transmit`, now or when its turn comes. */
 void peer_submit(struct peer *peer, struct op *op);
 
-/* Queues an operation that has been sent, until its answer. */
-void peer_await_answer(struct peer *peer, struct op *op);
-bool peer_on_confirmed(struct peer *peer, uint64_t count);
-bool peer_on_failed(struct peer *peer, int error);
-
-/* `frame.size` bytes of `body`, at most HEADER_MAX. */
+/* `frame.size` bytes of `body`, at most HEADER_MAX + PAYLOAD_ASSURED. */
 void peer_reply(struct peer *peer, struct frame frame, const void *body);
-
-/* Answers the request in hand, which had FLAG_CONFIRM. */
-void peer_confirm(struct peer *peer, int error);
 
 bool peers_serve(struct worker *worker);
 void peer_drop_replies(struct peer *peer);
 
 /* Gives a closing endpoint its operations and buffers back. */
 void peer_return_ops(struct peer *peer, const struct endpoint *endpoint);
+
+/* ---- answers.c ---- */
+
+/* Each answers the request in hand. */
+void peer_confirm(struct peer *peer, int error);
+void peer_answer(struct peer *peer, struct frame frame, const void *body);
+void peer_send_confirmations(struct peer *peer);
+
+/* Queues an operation that has been sent, until its answer. */
+void peer_await_answer(struct peer *peer, struct op *op);
+bool peer_on_confirmed(struct peer *peer, uint64_t count);
+bool peer_on_failed(struct peer *peer, int error);
+bool peer_on_result(struct peer *peer, struct iovec part);
+bool peer_on_result_offer(struct peer *peer, struct wire_ticket ticket);
+
+void peer_count_long(struct peer *peer, struct op *op);
+void peer_uncount_long(struct peer *peer, const struct op *op);
+bool peer_holds_back(const struct peer *peer, const struct op *op);
+
+/* ---- service.c ---- */
+
+void peer_on_resolved(struct channel *channel, const struct address *address);
 
 /* ---- dispatch.c ---- */
 

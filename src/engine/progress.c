@@ -2,6 +2,7 @@
 #include "engine/worker.h"
 
 #include "base/clock.h"
+#include "engine/counter.h"
 #include "engine/peer.h"
 #include "engine/unexpected.h"
 
@@ -53,15 +54,40 @@ static NOINLINE bool run_timers(struct worker *worker)
     return true;
 }
 
+static struct transport *transport_at(struct list *link)
+{
+    return &CONTAINER_OF(link, struct identity, link)->transport;
+}
+
+static bool run_queues(struct worker *worker, bool thorough)
+{
+    bool active = thorough && run_timers(worker);
+    if (worker_has_triggers(worker)) {
+        worker_run_triggers(worker);
+        active = true;
+    }
+    return (!list_empty(&worker->busy_peers) && peers_serve(worker)) || active;
+}
+
+static NOINLINE bool poll_everything(struct worker *worker, bool thorough)
+{
+    bool active = false;
+    list_for_each (link, &worker->identities)
+        active |= transport_poll(transport_at(link), thorough);
+    active |= run_queues(worker, thorough);
+    list_for_each (link, &worker->identities)
+        transport_end_poll(transport_at(link));
+    return active;
+}
+
 ALWAYS_INLINE bool worker_poll(struct worker *worker, bool thorough)
 {
-    struct transport *transport = &worker->identity.transport;
-    bool active = transport_poll(transport, thorough);
-    if (unlikely(thorough))
-        active |= run_timers(worker);
-    if (unlikely(!list_empty(&worker->busy_peers)))
-        active |= peers_serve(worker);
-    transport_end_poll(transport);
+    if (unlikely(thorough || worker->identities.next != worker->identities.prev))
+        return poll_everything(worker, thorough);
+    bool active = transport_poll(&worker->identity.transport, false);
+    if (unlikely(!list_empty(&worker->busy_peers) || !list_empty(&worker->ready_triggers)))
+        active |= run_queues(worker, false);
+    transport_end_poll(&worker->identity.transport);
     return active;
 }
 
@@ -80,9 +106,11 @@ bool worker_progress(struct worker *worker)
 
 uint64_t worker_prepare_sleep(struct worker *worker)
 {
-    uint64_t deadline = transport_prepare_sleep(&worker->identity.transport);
+    uint64_t deadline = NEVER;
+    list_for_each (link, &worker->identities)
+        deadline = min_u64(deadline, transport_prepare_sleep(transport_at(link)));
     /* A peer that is still busy lacks room, but it may have gained some since it last tried. */
-    if (deadline == 0 || peers_serve(worker))
+    if (deadline == 0 || peers_serve(worker) || worker_has_triggers(worker))
         return 0;
     return min_u64(deadline, next_deadline(worker));
 }

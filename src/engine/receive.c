@@ -240,7 +240,7 @@ static NOINLINE void receive_unexpected(struct op *op, struct match_queue *queue
     assign(op, &arrival);
     unexpected_deliver(message_of(entry), op);
     if (is_offer && sender->channel)
-        channel_push(sender->channel);
+        channel_push(sender->channel); /* the ACCEPT */
 }
 
 ALWAYS_INLINE void recv_start(struct op *op)
@@ -278,6 +278,28 @@ bool recv_peek(struct op *op, struct message **claimed)
         *claimed = message_of(entry);
     }
     return true;
+}
+
+void receives_redirect(struct endpoint *endpoint, const struct peer *named, struct remote remote)
+{
+    for (size_t tagged = 0; tagged < 2; tagged++) {
+        struct match_queue *posted = &endpoint->posted[tagged];
+        struct list ops;
+        for (list_init(&ops); !list_empty(&posted->entries);) {
+            struct op *op = op_at(posted->entries.next);
+            match_remove(posted, &op->match.entry);
+            list_append(&ops, op_link(op));
+        }
+        list_for_each_safe (link, &ops) {
+            struct op *op = op_at(link);
+            if (receive_names(op, named)) {
+                op->remote = remote;
+                recv_start(op);
+            } else {
+                match_add_pattern(posted, &op->match);
+            }
+        }
+    }
 }
 
 void receive_withdraw(struct op *op, int error)

@@ -22,5 +22,14 @@ void receive_message(struct peer *peer, uint8_t flags, struct wire_message heade
 bool receive_first(struct peer *peer, uint8_t flags, struct wire_first first, struct iovec part);
 bool receive_offer(struct peer *peer, uint8_t flags, struct wire_offer offer);
 
+/* By source, because a receive keeps no reference on the peer that it names. */
+static inline bool receive_names(const struct op *op, const struct peer *peer)
+{
+    return op->remote.peer && op->match.entry.source == id_source(peer->id, op->remote.endpoint);
+}
+
+/* Points the receives that name a service at its endpoint, and keeps the order of all. */
+void receives_redirect(struct endpoint *endpoint, const struct peer *named, struct remote remote);
+
 /* Takes a posted receive out of matching and fails it. */
 void receive_withdraw(struct op *op, int error);

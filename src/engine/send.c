@@ -9,7 +9,7 @@
 enum {
     INJECTS_QUEUED_MAX = 1024,
     NEARLY_IDLE = 16 * KIB,
-    LEVELS = OP_TRANSMIT | OP_DELIVER | OP_MATCH,
+    WAITS = OP_TRANSMIT | OP_DELIVER | OP_MATCH | OP_FENCE,
 };
 
 _Static_assert((int)INJECT_MAX <= (int)PAYLOAD_ASSURED, "an inject is one frame");
@@ -59,6 +59,7 @@ static bool offer(struct peer *peer, struct op *op)
     struct frame frame = message_frame(FRAME_OFFER, sizeof *body, op->flags);
     frame.flags |= op->flags & OP_MATCH ? FLAG_AWAIT_MATCH : 0;
     body->message = header_of(op);
+    peer_count_long(peer, op);
     if (flow_offer(peer, op, &body->ticket))
         channel_commit(peer->channel, frame);
     return true;
@@ -110,6 +111,7 @@ static NOINLINE int inject_slowly(struct endpoint *endpoint, struct remote to,
     op->data = envelope.data;
     op->complete = op_free;
     op->transmit = transmit_message;
+    op->answer_size = 0;
     peer_submit(peer, op);
     return 0;
 }
@@ -118,7 +120,7 @@ static ALWAYS_INLINE bool send_at_once(struct endpoint *endpoint, struct remote 
                                        struct envelope envelope, const void *bytes, size_t size)
 {
     struct channel *channel = to.peer->ready;
-    endpoint->has_sent = true;
+    to.peer->last_sender = endpoint->id;
     if (unlikely(!channel))
         return false;
     struct wire_message *body = channel_reserve(channel, sizeof *body + size);
@@ -144,13 +146,13 @@ void send_start(struct op *op)
 {
     const struct buffer *buffer = &op->buffer;
     struct envelope envelope = {op->match.entry.tag, op->data, op->flags};
-    if (buffer->size <= INJECT_MAX && buffer->count == 1 && !(op->flags & LEVELS) &&
+    if (buffer->size <= INJECT_MAX && buffer->count == 1 && !(op->flags & WAITS) &&
         send_at_once(op->endpoint, op->remote, envelope, buffer->pieces[0].iov_base,
                      buffer->size)) {
         op->complete(op);
         return;
     }
-    op->endpoint->has_sent = true;
+    op->remote.peer->last_sender = op->endpoint->id;
     /* An offer leaves the payload in the buffer. */
     if ((op->flags & OP_COPY) && (op->flags & OP_MATCH) && !op_copy_buffer(op)) {
         op_complete(op, ENOMEM);
@@ -158,5 +160,6 @@ void send_start(struct op *op)
     }
     op->from = op->endpoint->id;
     op->transmit = transmit_message;
+    op->answer_size = 0;
     peer_submit(op->remote.peer, op);
 }

@@ -156,7 +156,7 @@ static void on_filled(struct op *filler)
 static struct op *filler_new(struct message *message)
 {
     struct long_body *body = body_of(message);
-    struct op *filler = op_new(body->endpoint, 0);
+    struct op *filler = op_new(body->endpoint, OP_IS_INTERNAL);
     body->payload = filler ? malloc(max_u64(body->size, 1)) : NULL;
     if (!body->payload) {
         if (filler)
@@ -167,6 +167,7 @@ static struct op *filler_new(struct message *message)
     body->state = LONG_ARRIVING;
     buffer_set(&filler->buffer, body->payload, body->size);
     filler->context = message;
+    filler->owner = NULL;
     filler->complete = on_filled;
     return filler;
 }

@@ -40,7 +40,8 @@ static void worker_init(struct worker *worker, const struct settings *settings,
     worker->settings = *settings;
     worker->fork_generation = fork_generation();
     worker->thorough_period = settings->helper ? THOROUGH_PERIOD : THOROUGH_PERIOD_ALONE;
-    worker->identity.worker = worker;
+    list_init(&worker->identities);
+    list_init(&worker->ready_triggers);
     lock_init(&worker->lock, threads == WORKER_SERIALISED);
     list_init(&worker->busy_peers);
     list_init(&worker->due_peers);
@@ -58,6 +59,7 @@ static void worker_free(struct worker *worker)
     pool_destroy(&worker->flows);
     pool_destroy(&worker->ops);
     lock_destroy(&worker->lock);
+    map_clear(&worker->regions);
     free(worker->endpoints);
     free(worker);
 }
@@ -69,10 +71,9 @@ int worker_open(const struct settings *settings, enum worker_threads threads,
     if (!worker)
         return -ENOMEM;
     worker_init(worker, settings, threads);
-    struct transport *transport = &worker->identity.transport;
-    int status = transport_open(transport, &worker->settings, &peer_events, &worker->identity);
+    int status = identity_open(&worker->identity, worker, &worker->settings, 0);
     if (status == 0 && settings->helper && (status = helper_start(worker)) < 0)
-        transport_close(transport);
+        identity_close(&worker->identity);
     if (status < 0) {
         worker_free(worker);
         return status;
@@ -91,9 +92,8 @@ void worker_close(struct worker *worker)
     pthread_mutex_unlock(&workers_mutex);
 
     helper_stop(worker);
-    worker_power_down(worker, worker->settings.peer_timeout_ns);
-    identity_free_peers(&worker->identity);
-    transport_close(&worker->identity.transport);
+    identity_power_down(&worker->identity, worker->settings.peer_timeout_ns);
+    identity_close(&worker->identity);
     worker_free(worker);
 }
 
@@ -119,7 +119,9 @@ static void worker_exit(struct worker *worker)
     for (size_t i = 0; i < worker->endpoint_count; i++)
         if (worker->endpoints[i].endpoint)
             endpoint_abort(worker->endpoints[i].endpoint);
-    worker_power_down(worker, min_u64(worker->settings.peer_timeout_ns, EXIT_PATIENCE));
+    list_for_each (link, &worker->identities)
+        identity_power_down(CONTAINER_OF(link, struct identity, link),
+                            min_u64(worker->settings.peer_timeout_ns, EXIT_PATIENCE));
     lock_leave_as_guest(&worker->lock);
 }
 

@@ -13,6 +13,9 @@ struct identity {
     struct transport transport;
     struct worker *worker;
     struct map peers; /* by the first word of the peer's id */
+    size_t channels;
+    bool closing;
+    struct list link;
 };
 
 struct endpoint_slot {
@@ -32,6 +35,11 @@ struct worker {
     struct endpoint_slot *endpoints;
     size_t endpoint_count;
     struct pool ops, flows, match_nodes;
+    struct list ready_triggers;
+    bool is_firing;
+    struct list identities; /* its own, and then those of named services */
+    struct map regions;
+    struct region *last_region;
     struct identity identity;
 
     struct pool messages[MESSAGE_CLASSES];
@@ -41,14 +49,25 @@ struct worker {
     struct list throttled; /* peers that were told to offer more and push less */
 
     struct list due_peers; /* to connect to or to leave, soonest first */
-    size_t channels, remote_channels;
-    bool closing, exiting;
+    size_t remote_channels;
+    bool exiting;
 
     struct helper helper;
     struct list link; /* among the process's workers, under their own mutex */
     unsigned fork_generation;
     struct settings settings;
 };
+
+/* At exit, the buffers that triggers name may be gone. */
+static inline bool worker_has_triggers(const struct worker *worker)
+{
+    return !list_empty(&worker->ready_triggers) && !worker->exiting;
+}
+
+/* identity.c. `endpoint` is the one that a look-up is answered with. */
+int identity_open(struct identity *identity, struct worker *worker, const struct settings *settings,
+                  uint32_t endpoint);
+void identity_close(struct identity *identity);
 
 /* progress.c */
 bool worker_poll(struct worker *worker, bool thorough);
@@ -57,4 +76,4 @@ bool worker_poll(struct worker *worker, bool thorough);
 uint64_t worker_prepare_sleep(struct worker *worker);
 
 /* leave.c */
-void worker_power_down(struct worker *worker, uint64_t patience);
+void identity_power_down(struct identity *identity, uint64_t patience);

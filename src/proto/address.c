@@ -63,8 +63,12 @@ struct public_id address_id(const struct address *address)
 {
     static const unsigned char purpose[] = "weft public id";
     struct public_id id;
-    crypto_generichash((unsigned char *)&id, sizeof id, purpose, sizeof purpose, address->token,
-                       TOKEN_SIZE);
+    if (address_is_named(address))
+        crypto_generichash((unsigned char *)&id, sizeof id, (const unsigned char *)address,
+                           sizeof *address, NULL, 0);
+    else
+        crypto_generichash((unsigned char *)&id, sizeof id, purpose, sizeof purpose, address->token,
+                           TOKEN_SIZE);
     return id;
 }
 
@@ -77,8 +81,10 @@ struct address_text address_format(const struct address *address)
 {
     struct ip ips[ADDRESS_IPS_MAX];
     struct address_text out;
-    int at = snprintf(out.text, sizeof out.text, "weft://%016" PRIx64 ".%" PRIx32,
-                      address_id(address).words[0], address->endpoint);
+    int at = address_is_named(address)
+                 ? snprintf(out.text, sizeof out.text, "weft://service")
+                 : snprintf(out.text, sizeof out.text, "weft://%016" PRIx64 ".%" PRIx32,
+                            address_id(address).words[0], address->endpoint);
     if (address_ips(address, ips) > 0)
         snprintf(out.text + at, sizeof out.text - (size_t)at,
                  ip_is_v4(ips[0]) ? "@%s:%u" : "@[%s]:%u", ip_format(ips[0]).text, address->port);

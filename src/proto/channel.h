@@ -59,6 +59,9 @@ struct channel_events {
     /* With EAGAIN the chosen method has failed: open the sink again with an empty hint. */
     void (*sink_done)(struct channel *, struct transfer *, int error);
 
+    /* A channel to a named address has found the service. The handler must close it. */
+    void (*resolved)(struct channel *, const struct address *);
+
     /* With error 0 after finish(). The handler must close the channel. */
     void (*ended)(struct channel *, int error, const char *why);
 };

@@ -114,7 +114,7 @@ enum verdict local_hello_check(const struct local_hello *hello, const struct add
     enum verdict verdict = preamble_check(&hello->preamble);
     if (verdict != VERDICT_WELCOME)
         return verdict;
-    if (address_check(&hello->address) < 0)
+    if (address_check(&hello->address) < 0 || address_is_named(&hello->address))
         return VERDICT_NOT_WEFT;
     struct local_hello expected = local_hello_make(&hello->address, self, job_key);
     return crypto_verify_16(expected.proof, hello->proof) == 0 ? VERDICT_WELCOME

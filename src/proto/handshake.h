@@ -7,7 +7,10 @@
  *                                     <-   introduction, sealed, with the verdict
  *
  * The sealing key hangs on the acceptor's token, the key file, both ids and both nonces, so a
- * recorded handshake opens nothing. */
+ * recorded handshake opens nothing.
+ *
+ * A look-up of a named service is the same exchange with a token of zeros. Its hello has zeros for
+ * both ids, the dialler tells nothing of itself, and the connection ends after the answer. */
 #pragma once
 
 #include "proto/channel.h"

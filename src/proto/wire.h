@@ -16,19 +16,27 @@ _Static_assert(sizeof(struct frame) == 8, "a ring publishes a frame with one sto
 
 enum frame_type {
     /* The engine's frames: each takes effect once, in order. */
-    FRAME_MESSAGE = 1, /* wire_message, whole payload */
-    FRAME_FIRST,       /* wire_first, start of the payload */
-    FRAME_MORE,        /* the next part of the payload that the last request began */
-    FRAME_OFFER,       /* wire_offer: the payload waits at the sender */
-    FRAME_ACCEPT,      /* wire_accept: move an offered payload */
-    FRAME_FINISHED,    /* wire_verdict: the sink has all that it wants of an offer */
-    FRAME_WITHDRAWN,   /* wire_verdict: the source has taken its offer back */
-    FRAME_CONFIRMED,   /* wire_count: so many requests with FLAG_CONFIRM have taken effect */
-    FRAME_FAILED,      /* wire_verdict: the next such request has not */
-    FRAME_THROTTLE,    /* with FLAG_ON, offer all messages above inject size; without, resume */
-    FRAME_BYE,         /* the sender has no more use for the session, or agrees to end it */
-    FRAME_STAY,        /* the answer to a BYE that came too early */
-    FRAME_GONE,        /* the sender's worker is closing; keep this one last */
+    FRAME_MESSAGE = 1,  /* wire_message, whole payload */
+    FRAME_FIRST,        /* wire_first, start of the payload */
+    FRAME_MORE,         /* the next part of the payload that the last request began */
+    FRAME_OFFER,        /* wire_offer: the payload waits at the sender */
+    FRAME_ACCEPT,       /* wire_accept: move an offered payload */
+    FRAME_FINISHED,     /* wire_verdict: the sink has all that it wants of an offer */
+    FRAME_WITHDRAWN,    /* wire_verdict: the source has taken its offer back */
+    FRAME_CONFIRMED,    /* wire_count: so many requests with FLAG_CONFIRM have taken effect */
+    FRAME_FAILED,       /* wire_verdict: the next such request has not */
+    FRAME_WRITE,        /* wire_access, whole payload */
+    FRAME_WRITE_FIRST,  /* wire_span, start of the payload */
+    FRAME_WRITE_OFFER,  /* wire_write_offer */
+    FRAME_READ,         /* wire_span */
+    FRAME_ATOMIC,       /* wire_atomic, operands, values to compare with */
+    FRAME_FLUSH,        /* asks only to be confirmed */
+    FRAME_RESULT,       /* the next part of what the oldest unanswered request fetches */
+    FRAME_RESULT_OFFER, /* wire_ticket for all of that */
+    FRAME_THROTTLE,     /* with FLAG_ON, offer all messages above inject size; without, resume */
+    FRAME_BYE,          /* the sender has no more use for the session, or agrees to end it */
+    FRAME_STAY,         /* the answer to a BYE that came too early */
+    FRAME_GONE,         /* the sender's worker is closing; keep this one last */
 
     /* The transports' own. */
     FRAME_CHUNK = 0x80, /* wire_chunk, part of a transfer */
@@ -87,6 +95,30 @@ struct PACKED wire_offer {
     struct wire_message message;
     struct wire_ticket ticket;
 };
+
+/* A place in a region. */
+struct PACKED wire_access {
+    uint32_t to, from; /* endpoints */
+    uint64_t key, address, data;
+};
+
+struct PACKED wire_span {
+    struct wire_access access;
+    uint64_t size;
+};
+
+struct PACKED wire_write_offer {
+    struct wire_access access;
+    struct wire_ticket ticket;
+};
+
+struct PACKED wire_atomic {
+    struct wire_access access;
+    uint8_t op, type;
+    uint16_t fetches;
+    uint32_t count;
+};
+_Static_assert(sizeof(struct wire_atomic) == 40, "a 64-bit compare-and-swap fits one cache line");
 
 struct PACKED wire_accept {
     uint64_t id, size;

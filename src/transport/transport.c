@@ -45,12 +45,12 @@ static int load_key(const char *path, struct key *key)
     return status < 0 ? -EINVAL : 0;
 }
 
-int transport_open(struct transport *transport, const struct settings *settings,
+int transport_open(struct transport *transport, const struct settings *settings, uint32_t endpoint,
                    const struct channel_events *events, void *context)
 {
     if (sodium_init() < 0)
         return -EIO;
-    *transport = (struct transport){.address.version = WIRE_VERSION};
+    *transport = (struct transport){.address = {.version = WIRE_VERSION, .endpoint = endpoint}};
     struct transport_config config = {.settings = settings,
                                       .poller = &transport->poller,
                                       .address = &transport->address,
@@ -84,12 +84,16 @@ void transport_close(struct transport *transport)
 int transport_connect(struct transport *transport, const struct address *address,
                       struct channel **channel, const char **why)
 {
-    int status = shm_connect(&transport->shm, address, channel);
+    int status =
+        address_is_named(address) ? -ECONNREFUSED : shm_connect(&transport->shm, address, channel);
     if (status == -ECONNREFUSED && transport->tcp.mesh && address->port != 0) {
         *channel = tcp_connect(&transport->tcp, address);
         status = *channel ? 0 : -ENOMEM;
     }
-    if (status == -ECONNREFUSED)
+    if (status == -ECONNREFUSED && address_is_named(address))
+        *why = address->port ? "looking up a service needs tcp, which FI_WEFT_TRANSPORTS leaves out"
+                             : "the address names no service";
+    else if (status == -ECONNREFUSED)
         *why = transport->tcp.mesh
                    ? "it is not running on this host, and its FI_WEFT_TRANSPORTS leaves out tcp"
                    : "it is not running on this host, and FI_WEFT_TRANSPORTS leaves out tcp";

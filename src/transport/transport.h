@@ -10,10 +10,10 @@ struct transport {
     struct shm shm;
     struct tcp tcp;
     struct poller poller;
-    struct address address; /* of endpoint 0 */
+    struct address address; /* of the endpoint that it was opened with */
 };
 
-int transport_open(struct transport *transport, const struct settings *settings,
+int transport_open(struct transport *transport, const struct settings *settings, uint32_t endpoint,
                    const struct channel_events *events, void *context);
 
 /* Every channel must have been closed. */

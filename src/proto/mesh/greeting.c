@@ -71,6 +71,13 @@ static void expect(struct path *path, enum path_state state)
     path->state = state;
 }
 
+static const struct address lookup_address = {.version = WIRE_VERSION};
+
+static bool is_lookup(const struct path *path)
+{
+    return id_equal(path->greeting->hello.acceptor, (struct public_id){0});
+}
+
 static void introduce(struct path *path, const struct session *session, enum verdict verdict)
 {
     const struct mesh_config *config = &path->mesh->config;
@@ -82,6 +89,10 @@ static void introduce(struct path *path, const struct session *session, enum ver
                                  .interface_count = (uint8_t)config->interface_count};
     memcpy(plain.host, config->host, sizeof plain.host);
     memcpy(plain.interfaces, config->interfaces, sizeof plain.interfaces);
+    if (is_lookup(path) && path->dialled)
+        plain = (struct introduction){.address = lookup_address};
+    if (is_lookup(path))
+        plain.my_session = 1;
     struct sealed_introduction sealed;
     introduction_seal(&plain, path->dialled ? ROLE_DIALLER : ROLE_ACCEPTOR, &path->greeting->key,
                       &sealed);
@@ -124,9 +135,31 @@ static void on_challenge(struct path *path)
     expect(path, PATH_AWAITING_INTRODUCTION);
 }
 
+/* The address that was dialled goes first: behind a port forward it is the only one that works. */
+static void on_lookup_answer(struct path *path, const struct address *answer)
+{
+    struct address address = *answer;
+    struct ip ips[ADDRESS_IPS_MAX];
+    size_t count = address_ips(answer, ips);
+    address.port = path->session->address.port;
+    address.ip_counts = 0;
+    address_add_ip(&address, path->remote_ip);
+    for (size_t i = 0; i < count && !ip_is_loopback(path->remote_ip); i++)
+        if (!ip_equal(ips[i], path->remote_ip))
+            address_add_ip(&address, ips[i]);
+    path->mesh->config.events->resolved(&path->session->channel, &address);
+}
+
 static void on_answer(struct path *path, const struct introduction *peer)
 {
     struct session *session = path->session;
+    if (is_lookup(path)) {
+        if (address_is_named(&peer->address))
+            dial_failed(path, ECONNABORTED, VERDICT_NOT_WEFT);
+        else
+            on_lookup_answer(path, &peer->address);
+        return;
+    }
     bool same_session = session->peer_number == 0 || session->peer_number == peer->my_session;
     if (peer->verdict != VERDICT_WELCOME || !same_session) {
         dial_failed(path, ECONNABORTED, VERDICT_NO_SESSION);
@@ -162,15 +195,16 @@ static void on_hello(struct path *path)
     struct mesh *mesh = path->mesh;
     struct greeting *greeting = path->greeting;
     greeting->hello = greeting->in.hello;
-    if (!id_equal(greeting->hello.acceptor, mesh->id) ||
-        id_equal(greeting->hello.dialler, mesh->id)) {
+    bool is_for_us = id_equal(greeting->hello.acceptor, mesh->id) &&
+                     !id_equal(greeting->hello.dialler, mesh->id);
+    if (is_lookup(path) ? !mesh->config.answers_lookups : !is_for_us) {
         turn_away(path, VERDICT_SOMEONE_ELSE);
         return;
     }
     struct challenge challenge = {.preamble = preamble_make(VERDICT_WELCOME)};
     mesh->config.network->random(mesh->config.network, challenge.nonce, NONCE_SIZE);
-    greeting->key =
-        handshake_key(&mesh->config.address, &mesh->config.job_key, &greeting->hello, &challenge);
+    greeting->key = handshake_key(is_lookup(path) ? &lookup_address : &mesh->config.address,
+                                  &mesh->config.job_key, &greeting->hello, &challenge);
     challenge_sign(&challenge, &greeting->key);
     say(path, &challenge, sizeof challenge);
     expect(path, PATH_AWAITING_INTRODUCTION);
@@ -209,7 +243,14 @@ static void on_introduction(struct path *path, const struct introduction *peer)
 {
     struct mesh *mesh = path->mesh;
     struct public_id id = address_id(&peer->address);
-    if (!id_equal(id, path->greeting->hello.dialler) || peer->my_session == 0) {
+    if (is_lookup(path)) {
+        introduce(path, NULL, VERDICT_WELCOME);
+        keep_saying(path); /* if it does not all go, the dialler asks again */
+        path_close(path);
+        return;
+    }
+    if (!id_equal(id, path->greeting->hello.dialler) || address_is_named(&peer->address) ||
+        peer->my_session == 0) {
         turn_away(path, VERDICT_NOT_WEFT);
         return;
     }
@@ -311,9 +352,11 @@ int greeting_start(struct path *path)
         return -ENOMEM;
     path->state = path->dialled ? PATH_CONNECTING : PATH_AWAITING_HELLO;
     if (path->dialled) {
-        greeting->hello = (struct hello){.preamble = preamble_make(VERDICT_WELCOME),
-                                         .dialler = mesh->id,
-                                         .acceptor = path->session->id};
+        greeting->hello = (struct hello){.preamble = preamble_make(VERDICT_WELCOME)};
+        if (!address_is_named(&path->session->address)) {
+            greeting->hello.dialler = mesh->id;
+            greeting->hello.acceptor = path->session->id;
+        }
         mesh->config.network->random(mesh->config.network, greeting->hello.nonce, NONCE_SIZE);
         memcpy(&path->id, greeting->hello.nonce, sizeof path->id);
         say(path, &greeting->hello, sizeof greeting->hello);

@@ -48,6 +48,7 @@ struct mesh_config {
     void *context; /* for events->admit */
     struct address address;
     struct key job_key;
+    bool answers_lookups; /* tells its address, token and all, to whoever holds the job key */
     uint64_t peer_timeout;
     char host[HOST_NAME_SIZE];
     size_t interface_count;
@@ -60,7 +61,8 @@ struct mesh *mesh_open(const struct mesh_config *config);
 /* Every channel must have been closed. */
 void mesh_close(struct mesh *mesh);
 
-/* Frames may be committed at once. Null if memory has run out. */
+/* Frames may be committed at once, unless the address is named: that channel only looks it up.
+ * Null if memory has run out. */
 struct channel *mesh_connect(struct mesh *mesh, const struct address *address);
 
 /* False while too many connections have yet to prove themselves: leave the rest in the queue. */

@@ -63,6 +63,14 @@ static uint8_t prefix_of(const struct ifaddrs *entry, struct ip ip)
     return (uint8_t)bits;
 }
 
+static bool serves_at(const struct settings *settings, struct ip ip)
+{
+    for (size_t i = 0; i < settings->service_ip_count; i++)
+        if (ip_equal(settings->service_ips[i], ip))
+            return true;
+    return settings->service_ip_count == 0;
+}
+
 static struct host_address describe(int fd, const struct ifaddrs *entry,
                                     const struct settings *settings)
 {
@@ -77,7 +85,7 @@ static struct host_address describe(int fd, const struct ifaddrs *entry,
     snprintf(address.name, sizeof address.name, "%s", entry->ifa_name);
     if (!(entry->ifa_flags & IFF_UP))
         address.use = USE_DOWN;
-    else if (!settings_allow_interface(settings, entry->ifa_name, ip))
+    else if (!settings_allow_interface(settings, entry->ifa_name, ip) || !serves_at(settings, ip))
         address.use = USE_EXCLUDED;
     return address;
 }
@@ -182,6 +190,11 @@ int interfaces_choose(const struct settings *settings, struct mesh_config *confi
     }
     config->interface_count = used;
     free(addresses);
+    if (used == 0 && settings->service_ip_count > 0) {
+        log_error("cannot serve at %s: no interface that weft may use has that address",
+                  ip_format(settings->service_ips[0]).text);
+        return -EADDRNOTAVAIL;
+    }
     if (used > 0 || settings->iface_rule_count == 0)
         return 0;
     log_error("FI_WEFT_IFACE selects no interface that is up and has an address; it takes names, "

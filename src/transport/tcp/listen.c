@@ -98,9 +98,11 @@ int listeners_open(struct tcp *tcp, const struct settings *settings, uint16_t *p
     int status = -EADDRINUSE;
     for (unsigned i = 0; i < span && status == -EADDRINUSE; i++) {
         *port = (uint16_t)(low ? low + (first + i) % span : 0);
-        status = listen_at(tcp, settings->iface_rule_count == 0, port);
+        status = listen_at(tcp, settings->iface_rule_count + settings->service_ip_count == 0, port);
     }
-    if (status < 0 && low && (status == -EADDRINUSE || status == -EACCES))
+    if (status < 0 && settings->is_service)
+        log_error("cannot serve at port %u: %s", low, error_text(-status));
+    else if (status < 0 && low && (status == -EADDRINUSE || status == -EACCES))
         log_error("cannot listen on any port of FI_WEFT_PORTS=%u-%u: %s; each rank of a host needs "
                   "one",
                   low, settings->port_high, strerror(-status));

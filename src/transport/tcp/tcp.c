@@ -47,6 +47,7 @@ int tcp_open(struct tcp *tcp, const struct transport_config *config)
     mesh->events = config->events;
     mesh->context = config->context;
     mesh->address = *config->address;
+    mesh->answers_lookups = settings->is_service;
     mesh->job_key = config->job_key;
     mesh->peer_timeout = settings->peer_timeout_ns;
     gethostname(mesh->host, sizeof mesh->host - 1);

@@ -1,0 +1,18 @@
+#include "engine/peer.h"
+
+int identity_open(struct identity *identity, struct worker *worker, const struct settings *settings,
+                  uint32_t endpoint)
+{
+    identity->worker = worker;
+    int status = transport_open(&identity->transport, settings, endpoint, &peer_events, identity);
+    if (status == 0)
+        list_append(&worker->identities, &identity->link);
+    return status;
+}
+
+void identity_close(struct identity *identity)
+{
+    list_remove(&identity->link);
+    identity_free_peers(identity);
+    transport_close(&identity->transport);
+}

@@ -1,0 +1,267 @@
+#include "engine/target.h"
+
+#include "base/barrier.h"
+#include "base/copy.h"
+#include "engine/access.h"
+#include "engine/endpoint.h"
+#include "engine/flow.h"
+
+#include <errno.h>
+
+/* ---- Regions ---- */
+
+int region_add(struct worker *worker, struct region *region)
+{
+    region->holds = 0;
+    if (map_get(&worker->regions, region->key))
+        return -EEXIST;
+    return map_put(&worker->regions, region->key, region);
+}
+
+static void recall_region(struct peer *peer, void *region)
+{
+    flows_recall(peer, region, ENOKEY);
+}
+
+void region_remove(struct worker *worker, struct region *region)
+{
+    map_remove(&worker->regions, region->key);
+    if (worker->last_region == region)
+        worker->last_region = NULL;
+    if (region->holds == 0)
+        return;
+    list_for_each (link, &worker->identities)
+        identity_visit_peers(CONTAINER_OF(link, struct identity, link), recall_region, region);
+}
+
+/* Where an access is allowed to go. */
+struct grant {
+    struct endpoint *endpoint;
+    struct region *region;
+    size_t offset;
+};
+
+static ALWAYS_INLINE int check(const struct peer *peer, const struct wire_access *access,
+                               uint64_t size, unsigned rights, struct grant *grant)
+{
+    struct worker *worker = peer->worker;
+    struct region *region = worker->last_region;
+    if (unlikely(!region || region->key != access->key))
+        region = worker->last_region = map_get(&worker->regions, access->key);
+    grant->endpoint = endpoint_find(peer, access->to);
+    grant->region = region;
+    if (unlikely(!grant->endpoint))
+        return ENOTCONN;
+    if (unlikely(!region))
+        return ENOKEY;
+    if (unlikely(rights & ~(region->rights & grant->endpoint->rights)))
+        return EACCES;
+    grant->offset = access->address - region->base;
+    bool is_inside = access->address >= region->base && grant->offset <= region->memory.size &&
+                     size <= region->memory.size - grant->offset;
+    return likely(is_inside) ? 0 : ERANGE;
+}
+
+static ALWAYS_INLINE void answer(struct peer *peer, uint8_t flags, int error)
+{
+    if (flags & FLAG_CONFIRM)
+        peer_confirm(peer, error);
+    else if (unlikely(error))
+        log_error("refused a peer's write or atomic, which asked for no answer: %s",
+                  error_text(error));
+}
+
+static NOINLINE void report(struct endpoint *endpoint, struct access_event *event)
+{
+    struct peer *peer = event->initiator.peer;
+    event->source = id_source(peer->id, event->initiator.endpoint);
+    if (!endpoint->hooks.accessed(endpoint->owner, event))
+        peer_lose_later(peer, ENOMEM);
+}
+
+static struct access_event event_of(struct peer *peer, uint8_t flags, struct wire_access access,
+                                    struct region *region, size_t size, unsigned rights)
+{
+    return (struct access_event){.region = region,
+                                 .initiator = {peer, access.from},
+                                 .size = size,
+                                 .data = access.data,
+                                 .has_data = flags & FLAG_DATA,
+                                 .fetches = rights & ACCESS_READ,
+                                 .changes = rights & ACCESS_WRITE};
+}
+
+/* ---- Accesses that outlast their frame ---- */
+
+static void on_moved(struct op *op)
+{
+    struct region *region = op->owner;
+    region->holds--;
+    if (!op->error && op->endpoint->hooks.accessed) {
+        struct wire_access access = {.from = op->remote.endpoint, .data = op->data};
+        struct access_event event = event_of(op->remote.peer, op->flags & OP_DATA, access, region,
+                                             op->buffer.size, (unsigned)op->front_flags);
+        report(op->endpoint, &event);
+    }
+    op_free(op);
+}
+
+/* Makes an operation whose buffer is the granted part of the region, and which holds that. */
+static int begin(struct peer *peer, uint8_t flags, struct wire_span span, enum access_right right,
+                 struct op **begun)
+{
+    struct grant grant;
+    int error = check(peer, &span.access, span.size, right, &grant);
+    struct op *op = *begun = error ? NULL : op_new(grant.endpoint, flags & FLAG_DATA);
+    if (!op)
+        return error ? error : ENOMEM;
+    op->buffer.size = span.size;
+    op->buffer.count =
+        buffer_slice(&grant.region->memory, grant.offset, span.size, op->buffer.pieces);
+    op->remote = (struct remote){peer, span.access.from};
+    op->data = span.access.data;
+    op->owner = grant.region;
+    op->front_flags = right;
+    op->complete = on_moved;
+    op->flags |= OP_IS_INTERNAL;
+    grant.region->holds++;
+    return 0;
+}
+
+/* ---- Writes ---- */
+
+/* The application may be polling this memory, and must never see half of a word. */
+static ALWAYS_INLINE void store(const struct buffer *memory, size_t offset, struct iovec bytes)
+{
+    uintptr_t to = (uintptr_t)memory->pieces[0].iov_base + offset;
+    uint64_t word;
+    atomic_thread_fence(memory_order_release); /* earlier writes show first */
+    if (likely(memory->count == 1 && bytes.iov_len == sizeof word && to % sizeof word == 0)) {
+        memcpy(&word, bytes.iov_base, sizeof word);
+        __atomic_store_n((uint64_t *)to, word, __ATOMIC_RELEASE);
+    } else {
+        buffer_write(memory, offset, bytes.iov_base, bytes.iov_len);
+    }
+}
+
+ALWAYS_INLINE void target_write(struct peer *peer, uint8_t flags, struct wire_access access,
+                                struct iovec bytes)
+{
+    struct grant grant;
+    int error = check(peer, &access, bytes.iov_len, ACCESS_WRITE, &grant);
+    if (likely(!error))
+        store(&grant.region->memory, grant.offset, bytes);
+    if (!error && grant.endpoint->hooks.accessed) {
+        struct access_event event =
+            event_of(peer, flags, access, grant.region, bytes.iov_len, ACCESS_WRITE);
+        report(grant.endpoint, &event);
+    }
+    answer(peer, flags, error);
+}
+
+bool target_write_first(struct peer *peer, uint8_t flags, struct wire_span span, struct iovec part)
+{
+    if (peer->assembly.at < peer->assembly.size || span.size > PUSHED_MAX)
+        return false;
+    struct assembly assembly = {.size = span.size, .confirm = flags & FLAG_CONFIRM};
+    assembly.error = begin(peer, flags, span, ACCESS_WRITE, &assembly.op);
+    return assembly_start(peer, assembly, part);
+}
+
+void target_write_offer(struct peer *peer, uint8_t flags, struct wire_write_offer offer)
+{
+    struct op *op;
+    int error =
+        begin(peer, flags, (struct wire_span){offer.access, offer.ticket.size}, ACCESS_WRITE, &op);
+    if (error)
+        flow_decline(peer, offer.ticket.id, error);
+    else
+        flow_accept(peer, op, offer.ticket);
+}
+
+/* ---- Reads ---- */
+
+static void send_result(struct peer *peer, const struct buffer *result)
+{
+    for (size_t i = 0; i < result->count; i++) {
+        const struct iovec *piece = &result->pieces[i];
+        for (size_t at = 0; at < piece->iov_len; at += PAYLOAD_ASSURED) {
+            uint32_t size = (uint32_t)min_u64(piece->iov_len - at, PAYLOAD_ASSURED);
+            peer_answer(peer, (struct frame){.size = size, .type = FRAME_RESULT},
+                        (const char *)piece->iov_base + at);
+        }
+    }
+}
+
+void target_read(struct peer *peer, struct wire_span span)
+{
+    struct op *op;
+    struct wire_ticket ticket;
+    int error = begin(peer, 0, span, ACCESS_READ, &op);
+    if (error) {
+        peer_confirm(peer, error);
+    } else if (span.size <= ORDERED_ACCESS_MAX) {
+        if (span.size == 0)
+            peer_confirm(peer, 0);
+        send_result(peer, &op->buffer);
+        op_complete(op, 0);
+    } else if (flow_offer(peer, op, &ticket)) {
+        peer_answer(peer, (struct frame){.size = sizeof ticket, .type = FRAME_RESULT_OFFER},
+                    &ticket);
+    } else {
+        peer_confirm(peer, ENOMEM);
+    }
+}
+
+/* ---- Atomics ---- */
+
+/* Piece by piece; an element that straddles two pieces cannot be changed atomically. */
+static int apply(const struct grant *grant, struct wire_atomic atomic, const char *operands,
+                 char *old_values)
+{
+    size_t element = atomic_type_size(atomic.type);
+    size_t size = element * atomic.count;
+    struct iovec pieces[BUFFER_PIECES];
+    size_t count = buffer_slice(&grant->region->memory, grant->offset, size, pieces);
+    for (size_t i = 0; count > 1 && i < count; i++)
+        if (pieces[i].iov_len % element != 0)
+            return ERANGE;
+    for (size_t i = 0, at = 0; i < count; at += pieces[i++].iov_len) {
+        struct atomic_arrays arrays = {pieces[i].iov_base, operands + at, operands + size + at,
+                                       old_values ? old_values + at : NULL};
+        atomic_apply(atomic.op, atomic.type,
+                     count == 1 ? atomic.count : pieces[i].iov_len / element, arrays);
+    }
+    return 0;
+}
+
+bool target_atomic(struct peer *peer, uint8_t flags, struct wire_atomic atomic,
+                   struct iovec operands)
+{
+    if (!atomic_is_valid(atomic.op, atomic.type))
+        return false;
+    size_t size = atomic_type_size(atomic.type) * atomic.count;
+    if (size > ATOMIC_BYTES_MAX || (atomic.fetches && size == 0) ||
+        operands.iov_len !=
+            size * ((size_t)atomic_has_operand(atomic.op) + atomic_compares(atomic.op)))
+        return false;
+
+    char old_values[ATOMIC_BYTES_MAX];
+    struct grant grant;
+    unsigned rights =
+        (atomic.fetches ? ACCESS_READ : 0) | (atomic.op != ATOMIC_READ ? ACCESS_WRITE : 0);
+    int error = check(peer, &atomic.access, size, rights, &grant);
+    if (likely(!error))
+        error = apply(&grant, atomic, operands.iov_base, atomic.fetches ? old_values : NULL);
+    if (!error && atomic.fetches)
+        peer_answer(peer, (struct frame){.size = (uint32_t)size, .type = FRAME_RESULT}, old_values);
+    else
+        answer(peer, flags, error);
+    if (!error && grant.endpoint->hooks.accessed) {
+        struct access_event event =
+            event_of(peer, flags, atomic.access, grant.region, size, rights);
+        event.is_atomic = true;
+        report(grant.endpoint, &event);
+    }
+    return true;
+}

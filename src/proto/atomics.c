@@ -1,0 +1,119 @@
+#include "proto/atomics.h"
+
+#include "base/copy.h"
+
+#include <pthread.h>
+#include <string.h>
+
+/* Whether a kind of type (first) has the operations of a kind (second). */
+#define IF_INTEGER_HAS_INTEGER(...) __VA_ARGS__
+#define IF_INTEGER_HAS_REAL(...) __VA_ARGS__
+#define IF_INTEGER_HAS_COMPLEX(...) __VA_ARGS__
+#define IF_REAL_HAS_INTEGER(...)
+#define IF_REAL_HAS_REAL(...) __VA_ARGS__
+#define IF_REAL_HAS_COMPLEX(...) __VA_ARGS__
+#define IF_COMPLEX_HAS_INTEGER(...)
+#define IF_COMPLEX_HAS_REAL(...)
+#define IF_COMPLEX_HAS_COMPLEX(...) __VA_ARGS__
+
+/* Integer arithmetic is done unsigned, where overflow is defined. */
+#define WRAPPING(value) ((arithmetic)(value))
+#define ARITHMETIC_INTEGER(type) __uint128_t
+#define ARITHMETIC_REAL(type) type
+#define ARITHMETIC_COMPLEX(type) type
+
+typedef void combine_function(enum atomic_op op, void *value, const void *operand,
+                              const void *compare);
+
+#define COMBINE_CASE(name, least, new_value, type, kind) \
+    IF_##kind##_HAS_##least(case ATOMIC_##name : t = (type)(new_value); break;)
+
+#define DEFINE_COMBINE(name, type, kind)                                            \
+    static void combine_##name(enum atomic_op op, void *value, const void *operand, \
+                               const void *compare)                                 \
+    {                                                                               \
+        typedef ARITHMETIC_##kind(type) arithmetic;                                 \
+        type t, v, c;                                                               \
+        memcpy(&t, value, sizeof t);                                                \
+        memcpy(&v, operand, sizeof v);                                              \
+        memcpy(&c, compare, sizeof c);                                              \
+        switch (op) {                                                               \
+            ATOMIC_OPS(COMBINE_CASE, type, kind)                                    \
+        default:                                                                    \
+            break;                                                                  \
+        }                                                                           \
+        memcpy(value, &t, sizeof t);                                                \
+    }
+ATOMIC_TYPES(DEFINE_COMBINE)
+
+#define OP_BIT(name, least, new_value, kind) IF_##kind##_HAS_##least(| 1U << ATOMIC_##name)
+#define DESCRIBE_TYPE(name, type, kind) {combine_##name, sizeof(type), 0 ATOMIC_OPS(OP_BIT, kind)},
+
+static const struct type {
+    combine_function *combine;
+    uint32_t size, ops;
+} types[] = {ATOMIC_TYPES(DESCRIBE_TYPE)};
+
+bool atomic_is_valid(unsigned op, unsigned type)
+{
+    return type < ATOMIC_TYPE_COUNT && op < ATOMIC_OP_COUNT && types[type].ops >> op & 1;
+}
+
+size_t atomic_type_size(enum atomic_type type)
+{
+    return types[type].size;
+}
+
+/* Both ends are little-endian, so a short element is the low part of a word. */
+#define BY_SIZE(size, expression)                   \
+    ((size) == 8   ? (uint64_t)expression(uint64_t) \
+     : (size) == 4 ? (uint64_t)expression(uint32_t) \
+     : (size) == 2 ? (uint64_t)expression(uint16_t) \
+                   : (uint64_t)expression(uint8_t))
+
+static uint64_t apply_to_word(enum atomic_op op, const struct type *type,
+                              struct atomic_arrays element)
+{
+#define LOAD(word) __atomic_load_n((word *)element.target, __ATOMIC_SEQ_CST)
+#define SWAP(word) __sync_val_compare_and_swap((word *)element.target, (word)old, (word)next)
+    for (uint64_t old = BY_SIZE(type->size, LOAD), seen;; old = seen) {
+        uint64_t next = old;
+        type->combine(op, &next, element.operands, element.compares);
+        if (next == old || (seen = BY_SIZE(type->size, SWAP)) == old)
+            return old;
+    }
+}
+
+static void apply_under_lock(enum atomic_op op, const struct type *type,
+                             struct atomic_arrays element)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&mutex);
+    if (element.old_values)
+        memcpy(element.old_values, element.target, type->size);
+    if (op != ATOMIC_READ) /* the memory may be read-only */
+        type->combine(op, element.target, element.operands, element.compares);
+    pthread_mutex_unlock(&mutex);
+}
+
+void atomic_apply(enum atomic_op op, enum atomic_type type_name, size_t count,
+                  struct atomic_arrays arrays)
+{
+    static const char unused[sizeof(long double _Complex)];
+    const struct type *type = &types[type_name];
+    bool fits_word = type->size <= 8 && (uintptr_t)arrays.target % type->size == 0;
+    for (size_t at = 0; at < count * type->size; at += type->size) {
+        struct atomic_arrays element = {
+            .target = (char *)arrays.target + at,
+            .operands = atomic_has_operand(op) ? (const char *)arrays.operands + at : unused,
+            .compares = atomic_compares(op) ? (const char *)arrays.compares + at : unused,
+            .old_values = arrays.old_values ? (char *)arrays.old_values + at : NULL};
+        if (!fits_word) {
+            apply_under_lock(op, type, element);
+            continue;
+        }
+        uint64_t old = apply_to_word(op, type, element);
+        if (element.old_values)
+            copy_short(element.old_values, &old, type->size);
+    }
+}
