@@ -134,7 +134,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct introduction introduction = rig_honest_introduction();
     rig_introduce(ROLE_DIALLER, &introduction);
     rig_feed(&resume, sizeof resume);
-    require(rig.worker->channels == 1);
+    require(rig.worker->identity.channels == 1);
     open_endpoint();
     for (int i = 0; i < STEPS_MAX && input.left > 0; i++)
         steps[take_byte(&input) % COUNT_OF(steps)](&input);

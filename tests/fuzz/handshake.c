@@ -17,7 +17,7 @@ static void meet_stranger(struct input *input, enum role role)
     const struct peer *peer =
         map_get(&rig.worker->identity.peers, address_id(&rig.far_address).words[0]);
     if (role == ROLE_DIALLER)
-        require(rig.worker->channels == 0);
+        require(rig.worker->identity.channels == 0);
     else
         require(peer && peer->channel && !channel_was_answered(peer->channel));
 }
