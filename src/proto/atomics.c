@@ -114,6 +114,6 @@ void atomic_apply(enum atomic_op op, enum atomic_type type_name, size_t count,
         }
         uint64_t old = apply_to_word(op, type, element);
         if (element.old_values)
-            copy_short(element.old_values, &old, type->size);
+            copy_short(element.old_values, &old, min_u64(type->size, sizeof old));
     }
 }

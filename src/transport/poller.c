@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <sys/eventfd.h>
 
+enum { BATCHES_MAX = 16 };
+
 static int open_spare(void)
 {
     return fd_track(eventfd(0, EFD_CLOEXEC));
@@ -57,11 +59,11 @@ void poller_close_watch(struct poller *poller, struct watch *watch)
     watch->fd = -1;
 }
 
-bool poller_run(struct poller *poller)
+static int run_batch(struct poller *poller)
 {
     int count = epoll_wait(poller->fd, poller->batch, POLLER_BATCH, 0);
     if (count <= 0)
-        return false;
+        return 0;
     poller->batch_size = count;
     for (int i = 0; i < count; i++) {
         struct watch *watch = poller->batch[i].data.ptr;
@@ -69,7 +71,16 @@ bool poller_run(struct poller *poller)
             watch->ready(watch, poller->batch[i].events);
     }
     poller->batch_size = 0;
-    return true;
+    return count;
+}
+
+/* Timers run next, and must not take an event that is merely unread for silence. */
+bool poller_run(struct poller *poller)
+{
+    int count = run_batch(poller);
+    for (int last = count, batches = 1; last == POLLER_BATCH && batches < BATCHES_MAX; batches++)
+        last = run_batch(poller);
+    return count > 0;
 }
 
 void poller_lend_spare(struct poller *poller, bool lend)

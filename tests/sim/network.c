@@ -295,6 +295,7 @@ static int network_dial(struct network *network, struct socket *socket,
         list_init(&end->outgoing);
         list_init(&end->incoming);
     }
+    net.dials++;
     if (one_in(net.doom_odds))
         ends[random_below(2)].reset_after = 1 + random_below(3 * sizeof(struct introduction) / 2);
     trace("connection %u: dials %s port %u", connections, ip_format(to).text, port);
@@ -407,7 +408,7 @@ static int network_source_for(struct network *network, struct ip to)
 static uint64_t network_now(struct network *network)
 {
     (void)network;
-    return world.now;
+    return ++world.now; /* as on a real clock, a time taken earlier in a call is already past */
 }
 
 static void network_random(struct network *network, void *bytes, size_t size)

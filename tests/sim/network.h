@@ -30,6 +30,7 @@ struct node {
 struct net {
     struct rail rails[RAILS_MAX];
     size_t rail_count;
+    unsigned dials;
     bool aliases;
     size_t buffer_size;  /* of each socket, each way */
     unsigned short_odds; /* that a read or write does less than it could */

@@ -189,6 +189,7 @@ static void on_frame(struct channel *channel, struct frame frame, const void *bo
     struct peer *peer = channel->owner;
     require(peer->channel == channel, "a frame on a closed channel");
     trace("frame of type %u and size %u from %s", frame.type, frame.size, peer->other->name);
+    peer->other->last_delivery = world.now;
     if (frame.type == FRAME_GONE)
         drop_channel(peer, PEER_GONE);
     else if (frame.type != FRAME_BYE && frame.type != FRAME_STAY)

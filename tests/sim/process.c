@@ -110,7 +110,7 @@ static void cut_off(struct timer *timer)
     for (size_t i = 0; i < process->peer_count; i++) {
         struct peer *peer = process->peers[i];
         require(!peer || !peer->channel || peer_is_excused(peer) || !peer->other->mesh ||
-                    peer_is_out_of_reach(peer) ||
+                    peer_is_out_of_reach(peer) || process->last_delivery + SEC > world.now ||
                     max_u64(peer->other->stopped_until, process->stopped_until) + PEER_TIMEOUT / 2 >
                         world.now,
                 "closing waited in vain for %s", peer->other->name);

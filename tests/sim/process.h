@@ -20,6 +20,7 @@ struct process {
     struct timer timer, cut_off;
     uint64_t reaction; /* the longest that it takes to notice an event */
     uint64_t stopped_until;
+    uint64_t last_delivery; /* of a frame that it sent */
     bool is_timed;
     uint64_t processor_time;
 

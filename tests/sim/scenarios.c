@@ -78,6 +78,16 @@ static void messages_find_the_quickest_rail(void)
     simulation_finish();
 }
 
+static void small_messages_take_one_path(void)
+{
+    struct rail rail = {.rate = 1, .delay = 20 * USEC};
+    start(rail, rail);
+    for (int i = 0; i < 100; i++)
+        deliver(FRAME_MESSAGE, 8);
+    require(net.dials == 1, "small messages opened %u connections", net.dials);
+    simulation_finish();
+}
+
 static void cut_costs_a_pause(enum frame_type type, size_t size)
 {
     struct rail rail = {0.1 * GBIT, 25 * USEC, 0};
@@ -117,6 +127,7 @@ void run_scenarios(void)
     rails_add_up(0.5, 2);
     rails_add_up(10, 10);
     messages_find_the_quickest_rail();
+    small_messages_take_one_path();
     cut_costs_a_pause(FRAME_MESSAGE, 8);
     cut_costs_a_pause(FRAME_OFFER, 512 * KIB);
     silence_ends_in_loss();

@@ -70,7 +70,7 @@ bool world_step(uint64_t limit)
         return false;
     struct timer *timer = timers[1];
     require(++world.steps < STEPS_MAX, "something is spinning");
-    world.now = timer->due;
+    world.now = max_u64(world.now, timer->due);
     timer_set(timer, NEVER);
     timer->fire(timer);
     return true;
@@ -81,7 +81,7 @@ void world_run_for(uint64_t duration)
     uint64_t limit = world.now + duration;
     while (world_step(limit))
         continue;
-    world.now = limit;
+    world.now = max_u64(world.now, limit);
 }
 
 void world_settle(uint64_t patience)

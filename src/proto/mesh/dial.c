@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #define STAGGER (30 * MSEC)  /* before the next route joins a race */
-#define HEAD_START (1 * SEC) /* of a dial that has connected and awaits the peer's answer */
+#define HEAD_START (2 * SEC) /* of a dial that has connected: its peer is probably just busy */
 #define DIAL_PATIENCE \
     (1500 * MSEC) /* a fresh attempt finds a mended rail sooner than a backed-off one */
 #define FIRST_RETRY (20 * MSEC)
@@ -34,7 +34,7 @@ static bool is_taken(const struct session *session, const struct route *route, u
         const struct path *path = path_at(link);
         uint64_t claim = path->state == PATH_CONNECTING ? STAGGER : HEAD_START;
         bool holds =
-            path_is_healthy(path) || (path->state < PATH_READY && now - path->since < claim);
+            path_is_healthy(path) || (path->state < PATH_READY && now < path->since + claim);
         if (holds && (session->ready_paths == 0 || path->local_link == local_link ||
                       path->remote_link == route->remote.link))
             return true;
@@ -232,7 +232,7 @@ static bool expire_dials(struct session *session, uint64_t now)
         struct path *path = path_at(link);
         if (path->state >= PATH_READY)
             continue;
-        if (now - path->since < DIAL_PATIENCE) {
+        if (now < path->since + DIAL_PATIENCE) {
             reached |= path->state != PATH_CONNECTING;
         } else if (path->state == PATH_CONNECTING ||
                    network->health(network, &path->socket).silent) {

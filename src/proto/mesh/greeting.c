@@ -415,7 +415,7 @@ void strangers_tick(struct mesh *mesh, uint64_t now)
         uint64_t patience = !crowded                             ? STRANGER_PATIENCE
                             : path->state == PATH_AWAITING_HELLO ? CROWDED_PATIENCE_SILENT
                                                                  : CROWDED_PATIENCE;
-        if (now - path->since >= patience)
+        if (now >= path->since + patience)
             path_close(path);
     }
 }

@@ -12,7 +12,7 @@
 #define WORTH_MOVING (40 * USEC)
 #define CLOGGED (5 * MSEC)
 
-enum { TYPICAL_MESSAGE = 16 * KIB };
+enum { TYPICAL_MESSAGE = 16 * KIB, FAULT_TICKS = 4 };
 
 bool rails_have_healthy(const struct session *session)
 {
@@ -151,7 +151,7 @@ static void note_fault(struct path *path, int error)
     session->fault.error = error;
     session->fault.local = path->local;
     session->fault.remote_ip = path->remote_ip;
-    session->fault.time = mesh_now(path->mesh);
+    session->fault.ticks = 0;
 }
 
 void rails_remove(struct path *path, int error)
@@ -238,12 +238,12 @@ static void examine(struct path *path, uint64_t now)
         path->session->routes[path->route].error = ETIMEDOUT;
 }
 
-/* A tick after the fault, by when a peer that has died has taken its other paths along. */
+/* A few ticks after the fault, by when a peer that has died or left has shown so on every path. */
 static void report_fault(struct session *session, uint64_t now)
 {
     struct mesh *mesh = session->mesh;
     int error = session->fault.error;
-    if (!error || now - session->fault.time < TICK || !session->ordered ||
+    if (!error || ++session->fault.ticks < FAULT_TICKS || !session->ordered ||
         !path_is_healthy(session->ordered))
         return;
     session->fault.error = 0;

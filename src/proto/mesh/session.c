@@ -209,19 +209,16 @@ static bool acknowledge_in_time(struct session *session)
 }
 
 /* A BYE must arrive, or the peer would take the next session for a sign that it was given up. */
-static bool only_gone_is_left(const struct session *session)
-{
-    return session_in_flight(&session->channel) == sizeof(struct frame) &&
-           ((const struct frame *)session->replay.next)[-1].type == FRAME_GONE;
-}
-
 static bool goodbye_is_enough(const struct session *session)
 {
     const struct path *path = session->ordered;
-    bool in_far_kernel = path && path_is_healthy(path) && !session->must_resume &&
-                         path->out.frames_at == session->replay.end && !path->unverified;
-    return session->finishing_for >= GOODBYE_PATIENCE &&
-           (only_gone_is_left(session) || in_far_kernel);
+    size_t in_flight = session_in_flight(&session->channel);
+    if (session->finishing_for < GOODBYE_PATIENCE || in_flight == 0 ||
+        ((const struct frame *)session->replay.next)[-1].type != FRAME_GONE)
+        return false;
+    return in_flight == sizeof(struct frame) ||
+           (path && path_is_healthy(path) && !session->must_resume &&
+            path->out.frames_at == session->replay.end && !path->unverified);
 }
 
 void session_tick(struct session *session, uint64_t now, uint64_t elapsed)

@@ -193,7 +193,7 @@ struct session {
     struct {
         int error, local;
         struct ip remote_ip;
-        uint64_t time;
+        unsigned ticks;
     } fault;     /* to log once it is clear that the session survives */
     int failure; /* found where no event may be raised */
 };
