@@ -1,10 +1,11 @@
 #include "provider/cntr.h"
 
 #include "provider/refuse.h"
+#include "provider/remote_caps.h"
 
 #include <stdlib.h>
 
-enum change { ADD, SET };
+enum change { ADD, ADD_FAILURES, SET, SET_FAILURES };
 
 /* What a waiter is waiting for: enough successes, or any change in the failures. */
 struct goal {
@@ -12,10 +13,56 @@ struct goal {
     uint64_t successes, failures;
 };
 
-static struct cntr *cntr_of(struct fid_cntr *fid)
+/* ---- Counting ---- */
+
+NOINLINE void cntr_add(struct cntr *cntr, uint64_t successes, uint64_t failures)
 {
-    return CONTAINER_OF(fid, struct cntr, fid);
+    counter_add(&cntr->counter, successes, failures);
+    wait_notify(&cntr->wait);
 }
+
+void cntr_set(struct cntr *cntr, uint64_t successes, uint64_t failures)
+{
+    counter_set(&cntr->counter, successes, failures);
+    wait_notify(&cntr->wait);
+}
+
+int cntr_bind(struct cntr_bindings *bindings, const struct domain *domain, struct cntr *cntr,
+              uint64_t flags)
+{
+    static const uint64_t event_flags[COUNTED_EVENTS] = {
+        [COUNT_SEND] = FI_SEND,
+        [COUNT_RECV] = FI_RECV,
+        [COUNT_WRITE] = FI_WRITE,
+        [COUNT_READ] = FI_READ,
+        [COUNT_REMOTE_WRITE] = FI_REMOTE_WRITE,
+        [COUNT_REMOTE_READ] = FI_REMOTE_READ,
+    };
+    if (cntr->domain != domain)
+        return -FI_EDOMAIN;
+    if (flags & ~(FI_SEND | FI_RECV | INITIATOR_CAPS | TARGET_CAPS))
+        return -FI_EBADFLAGS;
+    for (size_t i = 0; i < COUNTED_EVENTS; i++)
+        if (flags & event_flags[i] && bindings->of[i])
+            return -FI_EINVAL;
+    for (size_t i = 0; i < COUNTED_EVENTS; i++) {
+        if (flags & event_flags[i]) {
+            bindings->of[i] = cntr;
+            cntr->bindings++;
+        }
+    }
+    return 0;
+}
+
+void cntr_unbind(struct cntr_bindings *bindings)
+{
+    for (size_t i = 0; i < COUNTED_EVENTS; i++)
+        if (bindings->of[i])
+            bindings->of[i]->bindings--;
+    *bindings = (struct cntr_bindings){0};
+}
+
+/* ---- The application's calls ---- */
 
 static uint64_t poll_count(const struct cntr *cntr, const uint64_t *count)
 {
@@ -29,49 +76,56 @@ static uint64_t poll_count(const struct cntr *cntr, const uint64_t *count)
     return value;
 }
 
-static int change_count(struct cntr *cntr, uint64_t *count, enum change change, uint64_t value)
+static int change_count(struct fid_cntr *fid, enum change change, uint64_t value)
 {
+    struct cntr *cntr = cntr_of(fid);
+    const struct counter *now = &cntr->counter;
     worker_lock(cntr->domain->worker);
-    *count = change == ADD ? *count + value : value;
-    wait_notify(&cntr->wait);
+    if (change == ADD || change == ADD_FAILURES)
+        cntr_add(cntr, change == ADD ? value : 0, change == ADD ? 0 : value);
+    else
+        cntr_set(cntr, change == SET ? value : now->successes,
+                 change == SET ? now->failures : value);
+    worker_run_triggers(cntr->domain->worker);
     worker_unlock(cntr->domain->worker);
     return 0;
 }
 
 static uint64_t cntr_read(struct fid_cntr *fid)
 {
-    return poll_count(cntr_of(fid), &cntr_of(fid)->successes);
+    return poll_count(cntr_of(fid), &cntr_of(fid)->counter.successes);
 }
 
 static uint64_t cntr_readerr(struct fid_cntr *fid)
 {
-    return poll_count(cntr_of(fid), &cntr_of(fid)->failures);
+    return poll_count(cntr_of(fid), &cntr_of(fid)->counter.failures);
 }
 
-static int cntr_add(struct fid_cntr *fid, uint64_t value)
+static int add_successes(struct fid_cntr *fid, uint64_t value)
 {
-    return change_count(cntr_of(fid), &cntr_of(fid)->successes, ADD, value);
+    return change_count(fid, ADD, value);
 }
 
-static int cntr_adderr(struct fid_cntr *fid, uint64_t value)
+static int add_failures(struct fid_cntr *fid, uint64_t value)
 {
-    return change_count(cntr_of(fid), &cntr_of(fid)->failures, ADD, value);
+    return change_count(fid, ADD_FAILURES, value);
 }
 
-static int cntr_set(struct fid_cntr *fid, uint64_t value)
+static int set_successes(struct fid_cntr *fid, uint64_t value)
 {
-    return change_count(cntr_of(fid), &cntr_of(fid)->successes, SET, value);
+    return change_count(fid, SET, value);
 }
 
-static int cntr_seterr(struct fid_cntr *fid, uint64_t value)
+static int set_failures(struct fid_cntr *fid, uint64_t value)
 {
-    return change_count(cntr_of(fid), &cntr_of(fid)->failures, SET, value);
+    return change_count(fid, SET_FAILURES, value);
 }
 
 static bool is_decided(const void *subject)
 {
     const struct goal *goal = subject;
-    return goal->cntr->successes >= goal->successes || goal->cntr->failures != goal->failures;
+    return goal->cntr->counter.successes >= goal->successes ||
+           goal->cntr->counter.failures != goal->failures;
 }
 
 static int cntr_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
@@ -80,12 +134,12 @@ static int cntr_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
     struct worker *worker = cntr->domain->worker;
     uint64_t deadline = wait_deadline(timeout);
     worker_lock(worker);
-    struct goal goal = {cntr, threshold, cntr->failures};
+    struct goal goal = {cntr, threshold, cntr->counter.failures};
     int error;
     do
         error = wait_until(&cntr->wait, worker, is_decided, &goal, deadline);
     while (error == -FI_EINTR);
-    if (!error && cntr->successes < threshold)
+    if (!error && cntr->counter.successes < threshold)
         error = -FI_EAVAIL;
     worker_unlock(worker);
     return error;
@@ -96,6 +150,7 @@ static int cntr_retire(struct fid *fid)
     struct cntr *cntr = CONTAINER_OF(fid, struct cntr, fid.fid);
     if (cntr->bindings > 0)
         return -FI_EBUSY;
+    counter_destroy(&cntr->counter);
     wait_close(&cntr->wait);
     return 0;
 }
@@ -111,11 +166,11 @@ static struct fi_ops_cntr cntr_ops = {
     .size = sizeof(struct fi_ops_cntr),
     .read = cntr_read,
     .readerr = cntr_readerr,
-    .add = cntr_add,
-    .set = cntr_set,
+    .add = add_successes,
+    .set = set_successes,
     .wait = cntr_wait,
-    .adderr = cntr_adderr,
-    .seterr = cntr_seterr,
+    .adderr = add_failures,
+    .seterr = set_failures,
 };
 
 int cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **opened,
@@ -138,6 +193,7 @@ int cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_c
     cntr->fid.fid = (struct fid){FI_CLASS_CNTR, context, &cntr_fid_ops};
     cntr->fid.ops = &cntr_ops;
     cntr->domain = domain_of(domain);
+    counter_init(&cntr->counter, cntr->domain->worker);
     domain_adopt(cntr->domain);
     *opened = &cntr->fid;
     return 0;

@@ -1,8 +1,8 @@
 /* Receiving, with peek, claim and discard. */
-#include "provider/ep.h"
+#include "provider/call.h"
 
 /* MPICH passes FI_REMOTE_CQ_DATA on receives, where it means nothing. */
-#define COMMON_FLAGS (FI_COMPLETION | FI_REMOTE_CQ_DATA | IGNORED_FLAGS)
+#define COMMON_FLAGS (FI_COMPLETION | FI_TRIGGER | FI_REMOTE_CQ_DATA | IGNORED_FLAGS)
 #define PROBE_FLAGS (FI_PEEK | FI_CLAIM | FI_DISCARD)
 
 /* ---- Completion ---- */
@@ -15,7 +15,7 @@ static COLD void describe_release(struct op *op)
     op->buffer.pieces[0].iov_base = NULL;
 }
 
-static void on_received(struct op *op)
+static ALWAYS_INLINE void report_receive(struct op *op)
 {
     const struct ep *ep = op->owner;
     struct match_entry *entry = &op->match.entry;
@@ -31,14 +31,34 @@ static void on_received(struct op *op)
     cq_report(ep->rx.cq, op);
 }
 
+/* The release of a multiple receive is no message. */
+static void on_received(struct op *op)
+{
+    const struct ep *ep = op->owner;
+    if (unlikely(ep->cntrs.of[COUNT_RECV]) && (op->error || !(op->flags & OP_MULTI)))
+        cntr_count(ep->cntrs.of[COUNT_RECV], op->error);
+    report_receive(op);
+}
+
+/* Looking at a message or discarding it does not count as receiving it. */
+static void on_probed(struct op *op)
+{
+    report_receive(op);
+}
+
 /* ---- Posting ---- */
+
+static ALWAYS_INLINE fi_addr_t source_of(const struct ep *ep, const struct fi_msg_tagged *request)
+{
+    return request->addr | ep->source_mask;
+}
 
 static ALWAYS_INLINE int new_receive(struct ep *ep, const struct fi_msg_tagged *request,
                                      uint32_t op_flags, uint64_t flags, struct op **made)
 {
     struct remote from = {0};
     int error = 0;
-    if ((request->addr | ep->source_mask) != FI_ADDR_UNSPEC)
+    if (source_of(ep, request) != FI_ADDR_UNSPEC)
         error = av_view_get(&ep->view, request->addr, &from);
     if (likely(!error))
         error = ep_new_op(ep, request, op_flags, made);
@@ -46,6 +66,7 @@ static ALWAYS_INLINE int new_receive(struct ep *ep, const struct fi_msg_tagged *
         return error;
     struct op *op = *made;
     op->remote = from;
+    op->data = 0;
     op->match.ignore = request->ignore;
     op->complete = on_received;
     op->front_flags =
@@ -60,7 +81,9 @@ static ALWAYS_INLINE ssize_t post_receive(struct ep *ep, const struct fi_msg_tag
     struct op *op;
     worker_lock(worker);
     int error = new_receive(ep, request, op_flags, flags, &op);
-    if (likely(!error))
+    if (likely(!error) && unlikely(flags & FI_TRIGGER))
+        error = message_trigger(ep, op, source_of(ep, request));
+    else if (likely(!error))
         recv_start(op);
     worker_unlock(worker);
     return error;
@@ -95,7 +118,7 @@ static bool peek(struct worker *worker, struct op *op, uint64_t flags)
         op->error = 0; /* having no buffer is no truncation */
     else if (!op->error)
         op->error = ENOMSG;
-    on_received(op);
+    on_probed(op);
     return idle;
 }
 
@@ -109,7 +132,7 @@ static void claim(struct op *op)
 static int check_probe(void *context, uint64_t flags)
 {
     uint64_t probe = flags & PROBE_FLAGS;
-    if (probe == FI_DISCARD || probe == PROBE_FLAGS)
+    if (probe == FI_DISCARD || probe == PROBE_FLAGS || flags & FI_TRIGGER)
         return -FI_EBADFLAGS;
     if (flags & FI_CLAIM && (!context || (!(flags & FI_PEEK) && !*claim_slot(context))))
         return -FI_EINVAL;
@@ -118,11 +141,13 @@ static int check_probe(void *context, uint64_t flags)
 
 static NOINLINE ssize_t post_probe(struct ep *ep, struct fi_msg_tagged request, uint64_t flags)
 {
-    int error = check_probe(request.context, flags);
-    if (error)
-        return error;
     if (flags & (FI_PEEK | FI_DISCARD))
         request.iov_count = 0;
+    int error = check_request(&request, OP_TAGGED, flags & ~PROBE_FLAGS);
+    if (!error)
+        error = check_probe(request.context, flags);
+    if (error)
+        return error;
     if (!(flags & FI_PEEK))
         request.addr = FI_ADDR_UNSPEC; /* Open MPI claims with address 0 */
 
@@ -131,6 +156,8 @@ static NOINLINE ssize_t post_probe(struct ep *ep, struct fi_msg_tagged request, 
     worker_lock(ep->worker);
     error =
         new_receive(ep, &request, OP_TAGGED | (flags & FI_DISCARD ? OP_DISCARD : 0), flags, &op);
+    if (!error && flags & FI_DISCARD)
+        op->complete = on_probed;
     if (!error && flags & FI_PEEK)
         idle = peek(ep->worker, op, flags);
     else if (!error)
@@ -143,18 +170,44 @@ static NOINLINE ssize_t post_probe(struct ep *ep, struct fi_msg_tagged request, 
 
 /* ---- The forms of call ---- */
 
-static ssize_t msg_recvmsg(struct fid_ep *fid, const struct fi_msg *msg, uint64_t flags)
+/* `kind` is OP_TAGGED or 0. */
+static ALWAYS_INLINE int check_request(const struct fi_msg_tagged *request, uint32_t kind,
+                                       uint64_t flags)
 {
-    if (unlikely(flags & ~(COMMON_FLAGS | FI_MULTI_RECV)))
+    if (unlikely(flags & ~(COMMON_FLAGS | (kind ? 0 : FI_MULTI_RECV))))
         return -FI_EBADFLAGS;
-    if (unlikely(!msg || (msg->iov_count > 0 && !msg->msg_iov)))
+    if (unlikely(request->iov_count > 0 && !request->msg_iov))
         return -FI_EINVAL;
     /* An entry has one pointer to say where its message is. */
-    if (unlikely(flags & FI_MULTI_RECV && msg->iov_count != 1))
+    return unlikely(flags & FI_MULTI_RECV && request->iov_count != 1) ? -FI_EINVAL : 0;
+}
+
+static uint32_t with_multi(uint32_t kind, uint64_t flags)
+{
+    return kind | (flags & FI_MULTI_RECV ? OP_MULTI : 0);
+}
+
+static ALWAYS_INLINE ssize_t receive_request(struct ep *ep, const struct fi_msg_tagged *request,
+                                             uint32_t kind, uint64_t flags)
+{
+    int error = check_request(request, kind, flags);
+    return unlikely(error) ? error : post_receive(ep, request, with_multi(kind, flags), flags);
+}
+
+int describe_receive(struct ep *ep, const struct fi_msg_tagged *request, uint32_t kind,
+                     uint64_t flags, struct call *call)
+{
+    int error = check_request(request, kind, flags);
+    call->peer = source_of(ep, request);
+    return error ? error : new_receive(ep, request, with_multi(kind, flags), flags, &call->op);
+}
+
+static ssize_t msg_recvmsg(struct fid_ep *fid, const struct fi_msg *msg, uint64_t flags)
+{
+    if (unlikely(!msg))
         return -FI_EINVAL;
     struct fi_msg_tagged request = untagged_request(msg);
-    request.data = 0;
-    return post_receive(ep_of(fid), &request, flags & FI_MULTI_RECV ? OP_MULTI : 0, flags);
+    return receive_request(ep_of(fid), &request, 0, flags);
 }
 
 static ssize_t msg_recvv(struct fid_ep *fid, const struct iovec *pieces, void **desc, size_t count,
@@ -172,16 +225,11 @@ static ssize_t msg_recv(struct fid_ep *fid, void *bytes, size_t size, void *desc
 
 static ssize_t tagged_recvmsg(struct fid_ep *fid, const struct fi_msg_tagged *msg, uint64_t flags)
 {
-    if (unlikely(flags & ~(COMMON_FLAGS | PROBE_FLAGS)))
-        return -FI_EBADFLAGS;
-    bool uses_buffer = !(flags & (FI_PEEK | FI_DISCARD));
-    if (unlikely(!msg || (uses_buffer && msg->iov_count > 0 && !msg->msg_iov)))
+    if (unlikely(!msg))
         return -FI_EINVAL;
-    struct fi_msg_tagged request = *msg;
-    request.data = 0;
     if (flags & PROBE_FLAGS)
-        return post_probe(ep_of(fid), request, flags);
-    return post_receive(ep_of(fid), &request, OP_TAGGED, flags);
+        return post_probe(ep_of(fid), *msg, flags);
+    return receive_request(ep_of(fid), msg, OP_TAGGED, flags);
 }
 
 static ssize_t tagged_recvv(struct fid_ep *fid, const struct iovec *pieces, void **desc,
@@ -189,7 +237,7 @@ static ssize_t tagged_recvv(struct fid_ep *fid, const struct iovec *pieces, void
                             void *context)
 {
     struct fi_msg_tagged request = {pieces, desc, count, from, tag, ignore, .context = context};
-    return tagged_recvmsg(fid, &request, ep_of(fid)->rx.default_flags & FI_COMPLETION);
+    return tagged_recvmsg(fid, &request, ep_of(fid)->rx.default_flags & ~FI_MULTI_RECV);
 }
 
 static ssize_t tagged_recv(struct fid_ep *fid, void *bytes, size_t size, void *desc, fi_addr_t from,

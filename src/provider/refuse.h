@@ -25,7 +25,4 @@ ssize_t refuse_without_cq(void);
         .control = (control_it), .ops_open = UNSUPPORTED,                      \
     }
 
-extern struct fi_ops_mr unsupported_mr;
-extern struct fi_ops_rma unsupported_rma;
-extern struct fi_ops_atomic unsupported_atomic;
 extern struct fi_ops_collective unsupported_collective;

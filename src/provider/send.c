@@ -1,19 +1,10 @@
 /* Sending. The twelve calls are two inline bodies, which constants specialise. */
-#include "provider/ep.h"
+#include "provider/call.h"
 #include "provider/info.h"
 
 #define SEND_FLAGS (TX_OP_FLAGS | FI_REMOTE_CQ_DATA | IGNORED_FLAGS)
 
 /* ---- Completion ---- */
-
-static ALWAYS_INLINE void report_send(struct op *op)
-{
-    const struct ep *ep = op->owner;
-    op->length = 0;
-    op->buffer.pieces[0].iov_base = NULL;
-    op->match.entry.source = FI_ADDR_NOTAVAIL;
-    cq_report(ep->tx.cq, op);
-}
 
 /* Open MPI acknowledges a synchronous send with an empty message that has no context and wants no
  * entry, and would crash on an error entry for it. The engine has logged the peer's loss. */
@@ -24,16 +15,20 @@ static bool is_anonymous_notice(const struct op *op)
 
 static void on_sent(struct op *op)
 {
+    const struct ep *ep = op->owner;
+    cntr_count(ep->cntrs.of[COUNT_SEND], op->error);
     if (unlikely(op->error) && is_anonymous_notice(op))
         op_free(op);
     else
-        report_send(op);
+        report_transmit(ep, op);
 }
 
 void ep_report_lost_sends(void *owner, int error)
 {
     struct ep *ep = owner;
     struct op *op;
+    error = error < 0 ? -error : error;
+    cntr_count(ep->cntrs.of[COUNT_SEND], error);
     if (!ep->tx.cq)
         return;
     if (ep_new_op(ep, &(struct fi_msg_tagged){0}, 0, &op)) {
@@ -41,8 +36,8 @@ void ep_report_lost_sends(void *owner, int error)
         return;
     }
     op->front_flags = FI_SEND;
-    op->error = error < 0 ? -error : error;
-    report_send(op);
+    op->error = error;
+    report_transmit(ep, op);
 }
 
 /* ---- The two bodies ---- */
@@ -60,12 +55,31 @@ static struct send_mode mode_for(const struct ep *ep, uint64_t flags)
 {
     uint64_t entry = (flags | ep->tx.forced_flags) & FI_COMPLETION;
     uint32_t level = completion_level(flags);
+    bool needs_op = entry || level || flags & (FI_FENCE | FI_TRIGGER) || ep->cntrs.of[COUNT_SEND];
     return (struct send_mode){
-        .inject_below = entry || level ? 0 : INJECT_MAX + 1,
+        .inject_below = needs_op ? 0 : INJECT_MAX + 1,
         .size_max = flags & FI_INJECT ? INJECT_MAX : MESSAGE_MAX,
-        .front_flags = FI_SEND | entry,
-        .op_flags = level | (flags & FI_INJECT ? OP_COPY : 0),
+        .front_flags = FI_SEND | entry | (flags & FI_TRIGGER),
+        .op_flags = level | (flags & FI_INJECT ? OP_COPY : 0) | (flags & FI_FENCE ? OP_FENCE : 0),
     };
+}
+
+static ALWAYS_INLINE int new_send(struct ep *ep, const struct fi_msg_tagged *request,
+                                  struct remote to, uint32_t op_flags, const struct send_mode *mode,
+                                  struct op **made)
+{
+    int error = ep_new_op(ep, request, op_flags, made);
+    if (unlikely(error))
+        return error;
+    struct op *op = *made;
+    if (unlikely(op->buffer.size > mode->size_max)) {
+        op_free(op);
+        return -FI_EMSGSIZE;
+    }
+    op->remote = to;
+    op->complete = on_sent;
+    op->front_flags = (mode->front_flags & ~FI_TRIGGER) | entry_kind(op_flags);
+    return 0;
 }
 
 /* `kind` is made of OP_TAGGED and OP_DATA. */
@@ -88,16 +102,11 @@ static ALWAYS_INLINE int start_send(struct ep *ep, const struct fi_msg_tagged *r
     }
 
     struct op *op;
-    error = ep_new_op(ep, request, op_flags, &op);
+    error = new_send(ep, request, to, op_flags, mode, &op);
     if (unlikely(error))
         return error;
-    if (unlikely(op->buffer.size > mode->size_max)) {
-        op_free(op);
-        return -FI_EMSGSIZE;
-    }
-    op->remote = to;
-    op->complete = on_sent;
-    op->front_flags = mode->front_flags | entry_kind(kind);
+    if (unlikely(mode->front_flags & FI_TRIGGER))
+        return message_trigger(ep, op, request->addr);
     send_start(op);
     return 0;
 }
@@ -112,8 +121,8 @@ static ALWAYS_INLINE ssize_t post_send(struct ep *ep, const struct fi_msg_tagged
     return error;
 }
 
-/* A caller may retry without ever reading its queue. Releases the lock. */
-static COLD ssize_t push_back(struct worker *worker)
+/* A caller may retry without ever reading its queue. */
+COLD ssize_t push_back(struct worker *worker)
 {
     bool worked = worker_progress(worker);
     worker_unlock(worker);
@@ -136,6 +145,8 @@ static ALWAYS_INLINE ssize_t inject(struct fid_ep *fid, const void *bytes, size_
         error = send_inject(ep->endpoint, to, envelope, bytes, size);
     if (unlikely(error == -EAGAIN))
         return push_back(worker);
+    if (unlikely(ep->cntrs.of[COUNT_SEND]) && !error)
+        cntr_add(ep->cntrs.of[COUNT_SEND], 1, 0);
     worker_unlock(worker);
     return error;
 }
@@ -155,15 +166,40 @@ static ALWAYS_INLINE ssize_t send_bytes(struct fid_ep *fid, const void *bytes, s
     return post_send(ep_of(fid), &request, envelope.flags, &ep_of(fid)->default_send);
 }
 
-static ssize_t send_request(struct ep *ep, const struct fi_msg_tagged *request, uint32_t kind,
-                            uint64_t flags)
+static ALWAYS_INLINE int check_request(const struct fi_msg_tagged *request, uint64_t flags)
 {
     if (unlikely(flags & ~SEND_FLAGS))
         return -FI_EBADFLAGS;
-    if (unlikely(request->iov_count > 0 && !request->msg_iov))
-        return -FI_EINVAL;
+    return unlikely(request->iov_count > 0 && !request->msg_iov) ? -FI_EINVAL : 0;
+}
+
+static uint32_t with_data(uint32_t kind, uint64_t flags)
+{
+    return kind | (flags & FI_REMOTE_CQ_DATA ? OP_DATA : 0);
+}
+
+static ssize_t send_request(struct ep *ep, const struct fi_msg_tagged *request, uint32_t kind,
+                            uint64_t flags)
+{
+    int error = check_request(request, flags);
+    if (unlikely(error))
+        return error;
     struct send_mode mode = mode_for(ep, flags);
-    return post_send(ep, request, kind | (flags & FI_REMOTE_CQ_DATA ? OP_DATA : 0), &mode);
+    return post_send(ep, request, with_data(kind, flags), &mode);
+}
+
+int describe_send(struct ep *ep, const struct fi_msg_tagged *request, uint32_t kind, uint64_t flags,
+                  struct call *call)
+{
+    struct send_mode mode = mode_for(ep, flags);
+    struct remote to;
+    int error = check_request(request, flags);
+    if (!error)
+        error = av_view_get(&ep->view, request->addr, &to);
+    if (error)
+        return error;
+    call->peer = request->addr;
+    return new_send(ep, request, to, with_data(kind, flags) | mode.op_flags, &mode, &call->op);
 }
 
 static ssize_t msg_send(struct fid_ep *fid, const void *bytes, size_t size, void *desc,

@@ -10,7 +10,7 @@
 struct ep;
 
 /* The domain's fi_control(): FI_QUEUE_WORK, FI_CANCEL_WORK and FI_FLUSH_WORK. Takes the lock. */
-int deferred_control(struct fid *domain, int command, void *argument);
+int deferred_control(struct fid *fid, int command, void *argument);
 
 /* For fi_cancel(), under the lock. False if no waiting call has that context. */
 bool deferred_cancel(struct ep *ep, const void *context);
