@@ -12,7 +12,7 @@ function(add_mpi_program name)
   set_target_properties(${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
 endfunction()
 
-add_mpi_program(mpi-checks checks.c delivery.c matching.c progress.c support.c)
+add_mpi_program(mpi-checks checks.c delivery.c matching.c one_sided.c progress.c support.c)
 add_mpi_program(mpi-soak soak.c support.c)
 add_mpi_program(mpi-poisson ${PROJECT_SOURCE_DIR}/examples/poisson.c)
 add_mpi_program(mpi-bench ${PROJECT_SOURCE_DIR}/bench/mpibench.c)
@@ -34,6 +34,7 @@ foreach(place layout IN ZIP_LISTS places layouts)
   add_mpi_test(messages.${place} ${job} ${layout} ${checks}
     sizes truncation probes cancel synchronous)
   add_mpi_test(progress.${place} ${job} ${layout} ${checks} absent_sender fork)
+  add_mpi_test(one_sided.${place} ${job} ${layout} ${checks} windows shared_window absent_target)
   # Open MPI would otherwise hold the sender in MPI_Finalize until the receiver gets there.
   add_mpi_test(early_exit.${place} OMPI_MCA_async_mpi_finalize=1 ${job} ${layout} ${checks}
     early_exit)
@@ -44,6 +45,7 @@ foreach(place layout IN ZIP_LISTS places layouts)
 endforeach()
 
 add_mpi_test(soak.mixed ${job} 2,2 ${soak})
+add_mpi_test(one_sided.mixed ${job} 2,2 ${checks} windows shared_window)
 add_mpi_test(soak.mixed.no_cma FI_WEFT_CMA=off ${job} 2,2 ${soak})
 add_mpi_test(messages.no_cma FI_WEFT_CMA=off ${job} 2 ${checks} sizes truncation absent_sender)
 foreach(fault failover loss)

@@ -8,12 +8,20 @@ static const struct {
     const char *name;
     void (*run)(void);
 } checks[] = {
-    {"sizes", check_sizes},           {"huge", check_huge},
-    {"truncation", check_truncation}, {"probes", check_probes},
-    {"cancel", check_cancel},         {"synchronous", check_synchronous},
-    {"unexpected", check_unexpected}, {"absent_sender", check_absent_sender},
-    {"early_exit", check_early_exit}, {"fork", check_fork},
+    {"sizes", check_sizes},
+    {"huge", check_huge},
+    {"truncation", check_truncation},
+    {"probes", check_probes},
+    {"cancel", check_cancel},
+    {"synchronous", check_synchronous},
+    {"unexpected", check_unexpected},
+    {"absent_sender", check_absent_sender},
+    {"early_exit", check_early_exit},
+    {"fork", check_fork},
     {"crowded", check_crowded},
+    {"windows", check_windows},
+    {"shared_window", check_shared_window},
+    {"absent_target", check_absent_target},
 };
 
 int main(int argc, char **argv)

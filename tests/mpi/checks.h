@@ -1,4 +1,4 @@
-/* Every rank calls each check. All but check_crowded() are for two ranks. */
+/* Every rank calls each check. All but check_crowded() and check_windows() are for two ranks. */
 #pragma once
 
 #include "support.h"
@@ -16,3 +16,7 @@ void check_absent_sender(void);
 void check_early_exit(void);
 void check_fork(void);
 void check_crowded(void);
+
+void check_windows(void);
+void check_shared_window(void);
+void check_absent_target(void);

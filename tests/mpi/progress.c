@@ -9,21 +9,6 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { PATIENCE_MS = 20000 };
-
-/* Ranks that must make no MPI call signal through the cluster's shared temporary directory. */
-static void enter_meeting_place(void)
-{
-    EXPECT(chdir("/run/cluster/tmp") == 0, "this check needs tests/cluster");
-}
-
-static bool await_path(const char *path, bool present, int milliseconds)
-{
-    for (; milliseconds > 0 && (access(path, F_OK) == 0) != present; milliseconds--)
-        usleep(1000);
-    return milliseconds > 0;
-}
-
 void check_absent_sender(void)
 {
     static const int sizes[] = {8, 8, 8, 2 * KIB, 100 * KIB, 32 * MIB, 8};

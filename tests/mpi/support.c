@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 int rank, ranks;
 
@@ -87,6 +88,18 @@ int count_of(const MPI_Status *status)
     int count;
     MPI_Get_count(status, MPI_BYTE, &count);
     return count;
+}
+
+void enter_meeting_place(void)
+{
+    EXPECT(chdir("/run/cluster/tmp") == 0, "this check needs tests/cluster");
+}
+
+bool await_path(const char *path, bool present, int milliseconds)
+{
+    for (; milliseconds > 0 && (access(path, F_OK) == 0) != present; milliseconds--)
+        usleep(1000);
+    return milliseconds > 0;
 }
 
 long kib_in(const char *proc_file, const char *field)

@@ -10,7 +10,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define EXPECT(condition, ...) ((condition) ? (void)0 : fail(__VA_ARGS__))
 
-enum { KIB = 1 << 10, MIB = 1 << 20, EXIT_SKIPPED = 77 };
+enum { KIB = 1 << 10, MIB = 1 << 20, EXIT_SKIPPED = 77, PATIENCE_MS = 20000 };
 
 extern int rank, ranks;
 
@@ -27,6 +27,10 @@ void verify(const void *buffer, size_t size, uint64_t seed);
 /* Blocking calls for a message that is filled or verified with its tag as the seed. */
 void send_pattern(int size, int to, int tag);
 void receive_pattern(int size, int from, int tag);
+
+/* Ranks that must make no MPI call signal through the cluster's shared temporary directory. */
+void enter_meeting_place(void);
+bool await_path(const char *path, bool present, int milliseconds);
 
 int count_of(const MPI_Status *status);
 long kib_in(const char *proc_file, const char *field);
