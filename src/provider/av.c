@@ -1,16 +1,12 @@
 #include "provider/av.h"
 
+#include "provider/eq.h"
 #include "provider/refuse.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { FIRST_CAPACITY = 16 };
-
-static struct av *av_of(struct fid_av *fid)
-{
-    return CONTAINER_OF(fid, struct av, fid);
-}
 
 static bool holds(const struct av *av, fi_addr_t index)
 {
@@ -49,9 +45,10 @@ static void unindex_slot(struct av *av, fi_addr_t index)
     fi_addr_t at = av_find_source(av, source);
     fi_addr_t next = av->slots[index].next;
     if (at != index) {
-        while (av->slots[at].next != index)
+        while (at != FI_ADDR_NOTAVAIL && av->slots[at].next != index)
             at = av->slots[at].next;
-        av->slots[at].next = next;
+        if (at != FI_ADDR_NOTAVAIL) /* or else memory ran out when it was resolved */
+            av->slots[at].next = next;
         return;
     }
     map_remove(&av->sources, source);
@@ -118,6 +115,29 @@ COLD int av_view_fill(struct av_view *view, fi_addr_t index)
     return error;
 }
 
+static void replace_address(struct av *av, fi_addr_t index, const struct address *address)
+{
+    if (av->indexed)
+        unindex_slot(av, index);
+    av->slots[index].address = *address;
+    if (av->indexed && index_slot(av, index))
+        log_error("no memory to index %s as a source", address_format(address).text);
+}
+
+COLD void av_resolve(struct av *av, const struct endpoint *endpoint, const struct peer *named,
+                     const struct address *address)
+{
+    list_for_each (at, &av->views) {
+        struct av_view *view = CONTAINER_OF(at, struct av_view, link);
+        for (fi_addr_t index = 0; view->endpoint == endpoint && index < view->count; index++) {
+            if (view->remotes[index].peer == named) {
+                replace_address(av, index, address);
+                view_forget(view, index);
+            }
+        }
+    }
+}
+
 /* ---- Inserting and removing ---- */
 
 static fi_addr_t take_slot(struct av *av)
@@ -153,7 +173,12 @@ static int check_address(const struct address *address)
                   (unsigned)address->version, (unsigned)WIRE_VERSION);
     else if (error)
         log_error("an address given to fi_av_insert is not one of weft's");
-    return error ? -FI_EINVAL : 0;
+    else if (address_is_named(address) && address->port == 0)
+        log_error("an address given to fi_av_insert names no service: give fi_getinfo one, "
+                  "or use the address from fi_getname");
+    else
+        return 0;
+    return -FI_EINVAL;
 }
 
 static int insert_one(struct av *av, const struct address *address, fi_addr_t *inserted)
@@ -175,30 +200,12 @@ static int insert_one(struct av *av, const struct address *address, fi_addr_t *i
     return 0;
 }
 
-static int av_insert(struct fid_av *fid, const void *bytes, size_t count, fi_addr_t *indices,
-                     uint64_t flags, void *context)
+int av_add(struct av *av, const struct address *address, fi_addr_t *index)
 {
-    struct av *av = av_of(fid);
-    const struct address *addresses = bytes; /* packed, so at any alignment */
-    int *errors = flags & FI_SYNC_ERR ? context : NULL;
-    if (flags & ~(FI_MORE | FI_SYNC_ERR))
-        return -FI_EBADFLAGS;
-    if ((count > 0 && !addresses) || count > INT_MAX || (flags & FI_SYNC_ERR && !errors))
-        return -FI_EINVAL;
-
-    int inserted = 0;
     worker_lock(av->domain->worker);
-    for (size_t i = 0; i < count; i++) {
-        fi_addr_t index = FI_ADDR_NOTAVAIL;
-        int error = insert_one(av, &addresses[i], &index);
-        inserted += !error;
-        if (indices)
-            indices[i] = index;
-        if (errors)
-            errors[i] = -error;
-    }
+    int error = insert_one(av, address, index);
     worker_unlock(av->domain->worker);
-    return inserted;
+    return error;
 }
 
 static void remove_one(struct av *av, fi_addr_t index)
@@ -272,6 +279,7 @@ static int av_retire(struct fid *fid)
         return -FI_EBUSY;
     map_clear(&av->sources);
     free(av->slots);
+    eq_unbind(av->eq);
     return 0;
 }
 
@@ -280,7 +288,13 @@ static int av_close(struct fid *fid)
     return domain_close_child(CONTAINER_OF(fid, struct av, fid.fid)->domain, fid, av_retire);
 }
 
-static struct fi_ops av_fid_ops = FID_OPS(av_close, UNSUPPORTED, UNSUPPORTED);
+static int av_bind(struct fid *fid, struct fid *object, uint64_t flags)
+{
+    struct av *av = CONTAINER_OF(fid, struct av, fid.fid);
+    return flags ? -FI_EBADFLAGS : eq_bind(&av->eq, object, av->domain->fabric);
+}
+
+static struct fi_ops av_fid_ops = FID_OPS(av_close, av_bind, UNSUPPORTED);
 
 static struct fi_ops_av av_ops = {
     .size = sizeof(struct fi_ops_av),
@@ -288,8 +302,8 @@ static struct fi_ops_av av_ops = {
     .remove = av_remove,
     .lookup = av_lookup,
     .straddr = av_straddr,
-    .insertsvc = UNSUPPORTED,
-    .insertsym = UNSUPPORTED,
+    .insertsvc = av_insert_service,
+    .insertsym = av_insert_range,
     .av_set = UNSUPPORTED,
 };
 
@@ -298,9 +312,9 @@ int av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **
 {
     if (!attr || !opened || attr->type > FI_AV_TABLE)
         return -FI_EINVAL;
-    if (attr->name || attr->flags & (FI_EVENT | FI_READ))
-        return -FI_ENOSYS; /* shared or asynchronous */
-    if (attr->flags & ~FI_SYMMETRIC)
+    if (attr->name || attr->flags & FI_READ)
+        return -FI_ENOSYS; /* shared */
+    if (attr->flags & ~(FI_SYMMETRIC | FI_EVENT))
         return -FI_EBADFLAGS;
     struct av *av = calloc(1, sizeof *av);
     if (!av)
@@ -310,6 +324,7 @@ int av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **
     av->fid.fid = (struct fid){FI_CLASS_AV, context, &av_fid_ops};
     av->fid.ops = &av_ops;
     av->domain = domain_of(domain);
+    av->has_events = attr->flags & FI_EVENT;
     av->first_free = FI_ADDR_NOTAVAIL;
     list_init(&av->views);
     domain_adopt(av->domain);

@@ -18,12 +18,14 @@ struct goal {
 NOINLINE void cntr_add(struct cntr *cntr, uint64_t successes, uint64_t failures)
 {
     counter_add(&cntr->counter, successes, failures);
+    cntr->events++;
     wait_notify(&cntr->wait);
 }
 
 void cntr_set(struct cntr *cntr, uint64_t successes, uint64_t failures)
 {
     counter_set(&cntr->counter, successes, failures);
+    cntr->events++;
     wait_notify(&cntr->wait);
 }
 
@@ -64,12 +66,15 @@ void cntr_unbind(struct cntr_bindings *bindings)
 
 /* ---- The application's calls ---- */
 
-static uint64_t poll_count(const struct cntr *cntr, const uint64_t *count)
+static uint64_t poll_count(struct cntr *cntr, const uint64_t *count, uint64_t *last_read)
 {
     struct worker *worker = cntr->domain->worker;
     worker_lock(worker);
     bool worked = worker_progress(worker);
-    uint64_t value = *count;
+    uint64_t value = *last_read = *count;
+    if (cntr->successes_read == cntr->counter.successes &&
+        cntr->failures_read == cntr->counter.failures)
+        wait_mark_seen(&cntr->wait);
     worker_unlock(worker);
     if (!worked)
         worker_relax(worker);
@@ -86,6 +91,7 @@ static int change_count(struct fid_cntr *fid, enum change change, uint64_t value
     else
         cntr_set(cntr, change == SET ? value : now->successes,
                  change == SET ? now->failures : value);
+    cntr->events--; /* the application knows of this one */
     worker_run_triggers(cntr->domain->worker);
     worker_unlock(cntr->domain->worker);
     return 0;
@@ -93,12 +99,14 @@ static int change_count(struct fid_cntr *fid, enum change change, uint64_t value
 
 static uint64_t cntr_read(struct fid_cntr *fid)
 {
-    return poll_count(cntr_of(fid), &cntr_of(fid)->counter.successes);
+    struct cntr *cntr = cntr_of(fid);
+    return poll_count(cntr, &cntr->counter.successes, &cntr->successes_read);
 }
 
 static uint64_t cntr_readerr(struct fid_cntr *fid)
 {
-    return poll_count(cntr_of(fid), &cntr_of(fid)->counter.failures);
+    struct cntr *cntr = cntr_of(fid);
+    return poll_count(cntr, &cntr->counter.failures, &cntr->failures_read);
 }
 
 static int add_successes(struct fid_cntr *fid, uint64_t value)
@@ -137,7 +145,7 @@ static int cntr_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
     struct goal goal = {cntr, threshold, cntr->counter.failures};
     int error;
     do
-        error = wait_until(&cntr->wait, worker, is_decided, &goal, deadline);
+        error = wait_until(&cntr->wait, is_decided, &goal, deadline);
     while (error == -FI_EINTR);
     if (!error && cntr->counter.successes < threshold)
         error = -FI_EAVAIL;
@@ -151,16 +159,21 @@ static int cntr_retire(struct fid *fid)
     if (cntr->bindings > 0)
         return -FI_EBUSY;
     counter_destroy(&cntr->counter);
-    wait_close(&cntr->wait);
     return 0;
 }
 
 static int cntr_close(struct fid *fid)
 {
-    return domain_close_child(CONTAINER_OF(fid, struct cntr, fid.fid)->domain, fid, cntr_retire);
+    struct cntr *cntr = CONTAINER_OF(fid, struct cntr, fid.fid);
+    return wait_close_owner(&cntr->wait, cntr->domain, fid, cntr_retire);
 }
 
-static struct fi_ops cntr_fid_ops = FID_OPS(cntr_close, UNSUPPORTED, UNSUPPORTED);
+static int cntr_control(struct fid *fid, int command, void *argument)
+{
+    return bell_control(CONTAINER_OF(fid, struct cntr, fid.fid)->wait.bell, command, argument);
+}
+
+static struct fi_ops cntr_fid_ops = FID_OPS(cntr_close, UNSUPPORTED, cntr_control);
 
 static struct fi_ops_cntr cntr_ops = {
     .size = sizeof(struct fi_ops_cntr),
@@ -185,14 +198,16 @@ int cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_c
     struct cntr *cntr = calloc(1, sizeof *cntr);
     if (!cntr)
         return -FI_ENOMEM;
-    int error = wait_open(&cntr->wait, attr->wait_obj);
+    cntr->domain = domain_of(domain);
+    struct wait_config waiting = {attr->wait_obj, attr->wait_set, cntr->domain->fabric,
+                                  cntr->domain->worker, .is_counter = true};
+    int error = wait_open(&cntr->wait, &waiting);
     if (error) {
         free(cntr);
         return error;
     }
     cntr->fid.fid = (struct fid){FI_CLASS_CNTR, context, &cntr_fid_ops};
     cntr->fid.ops = &cntr_ops;
-    cntr->domain = domain_of(domain);
     counter_init(&cntr->counter, cntr->domain->worker);
     domain_adopt(cntr->domain);
     *opened = &cntr->fid;

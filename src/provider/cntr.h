@@ -10,6 +10,8 @@ struct cntr {
     struct counter counter;
     struct wait wait;
     size_t bindings; /* and triggered operations that name it */
+    uint64_t events; /* changes, other than the application's own: what a poll set reports */
+    uint64_t successes_read, failures_read;
 };
 
 enum counted_event {

@@ -1,8 +1,8 @@
 #include "provider/cq.h"
 
+#include "provider/eq.h"
 #include "provider/refuse.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 static struct cq *cq_of(struct fid_cq *fid)
@@ -19,6 +19,12 @@ static void drop(struct op *op)
 {
     list_remove(&op->match.entry.link);
     op_free(op);
+}
+
+static ALWAYS_INLINE void settle_if_empty(struct cq *cq)
+{
+    if (unlikely(cq->wait.raised) && list_empty(&cq->finished))
+        wait_lower(&cq->wait);
 }
 
 /* ---- Reading ---- */
@@ -63,6 +69,7 @@ static ALWAYS_INLINE ssize_t take_entries(struct cq *cq, char *entries, size_t c
         drop(op);
         taken++;
     } while (!list_empty(&cq->finished));
+    settle_if_empty(cq);
     return (ssize_t)taken;
 }
 
@@ -95,23 +102,41 @@ static ssize_t cq_read_tagged(struct fid_cq *fid, void *entries, size_t count)
     return poll_entries(cq_of(fid), entries, count, NULL, FI_CQ_FORMAT_TAGGED);
 }
 
-static bool has_entries(const void *subject)
+/* What a blocking read is waiting for: so many entries, or a failure among fewer. */
+struct goal {
+    const struct cq *cq;
+    size_t entries;
+};
+
+static bool is_reached(const void *subject)
 {
-    const struct cq *cq = subject;
-    return !list_empty(&cq->finished);
+    const struct goal *goal = subject;
+    size_t count = 0;
+    list_for_each (at, &goal->cq->finished)
+        if (++count == goal->entries || CONTAINER_OF(at, struct op, match.entry.link)->error)
+            return true;
+    return false;
+}
+
+/* The condition is the threshold itself. One that the read could not hold is ignored, as it may
+ * be: some clients pass a pointer to theirs. */
+static size_t entries_wanted(const struct cq *cq, const void *condition, size_t count)
+{
+    size_t threshold = (uintptr_t)condition;
+    return cq->has_thresholds && threshold > 0 && threshold <= count ? threshold : 1;
 }
 
 static ssize_t cq_sreadfrom(struct fid_cq *fid, void *entries, size_t count, fi_addr_t *sources,
                             const void *threshold, int timeout)
 {
-    (void)threshold; /* only a hint: a read may return with fewer entries */
     struct cq *cq = cq_of(fid);
+    struct goal goal = {cq, entries_wanted(cq, threshold, count)};
     worker_lock(cq->worker);
-    ssize_t result = wait_until(&cq->wait, cq->worker, has_entries, cq, wait_deadline(timeout));
-    if (result == 0)
+    ssize_t result = wait_until(&cq->wait, is_reached, &goal, wait_deadline(timeout));
+    if (result == 0 || result == -FI_ETIMEDOUT || result == -FI_EINTR)
         result = take_entries(cq, entries, count, sources, cq->format);
     worker_unlock(cq->worker);
-    return result == -FI_ETIMEDOUT || result == -FI_EINTR ? -FI_EAGAIN : result;
+    return result;
 }
 
 static ssize_t cq_sread(struct fid_cq *fid, void *entries, size_t count, const void *threshold,
@@ -127,21 +152,40 @@ static int cq_signal(struct fid_cq *fid)
 
 /* ---- Failures ---- */
 
-static void write_failure(struct fi_cq_err_entry *entry, const struct op *op, uint32_t api_version)
+/* A stranger's entry has FI_SOURCE_ERR among its flags, and the address in place of its owner. */
+COLD void cq_mark_stranger(struct op *op, struct remote sender)
+{
+    struct address *address = malloc(sizeof *address);
+    op->error = address ? EADDRNOTAVAIL : ENOMEM;
+    if (!address)
+        return;
+    *address = remote_address(sender);
+    op->owner = address;
+    op->front_flags |= FI_SOURCE_ERR;
+}
+
+static void drop_any(struct op *op)
+{
+    if (op->front_flags & FI_SOURCE_ERR)
+        free(op->owner);
+    drop(op);
+}
+
+static void write_failure(struct cq *cq, struct fi_cq_err_entry *entry, const struct op *op)
 {
     bool truncated = op->error == EMSGSIZE && op->front_flags & FI_RECV;
+    bool is_stranger = op->front_flags & FI_SOURCE_ERR;
     write_entry(entry, op, FI_CQ_FORMAT_TAGGED);
-    entry->len = truncated ? op->buffer.size : 0;
+    entry->flags &= ~FI_SOURCE_ERR;
+    if (is_stranger)
+        cq->stranger = *(const struct address *)op->owner;
+    else
+        entry->len = truncated ? op->buffer.size : 0;
     entry->olen = truncated ? op->length - op->buffer.size : 0;
     entry->err = truncated ? FI_ETRUNC : op->error;
     entry->prov_errno = op->error;
-
-    /* There is no error data. A caller that offers a buffer for it keeps its pointer. */
-    bool has_size = api_version >= FI_VERSION(1, 5);
-    if (!has_size || entry->err_data_size == 0)
-        entry->err_data = NULL;
-    if (has_size)
-        entry->err_data_size = 0;
+    fabric_give_error_data(cq->domain->fabric, &entry->err_data, &entry->err_data_size,
+                           &cq->stranger, is_stranger ? sizeof cq->stranger : 0);
 }
 
 static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry, uint64_t flags)
@@ -149,10 +193,11 @@ static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry, uin
     (void)flags; /* libfabric defines none */
     struct cq *cq = cq_of(fid);
     worker_lock(cq->worker);
-    bool failed = has_entries(cq) && oldest(cq)->error;
+    bool failed = !list_empty(&cq->finished) && oldest(cq)->error;
     if (failed) {
-        write_failure(entry, oldest(cq), cq->domain->fabric->fid.api_version);
-        drop(oldest(cq));
+        write_failure(cq, entry, oldest(cq));
+        drop_any(oldest(cq));
+        settle_if_empty(cq);
     }
     worker_unlock(cq->worker);
     return failed ? 1 : -FI_EAGAIN;
@@ -162,10 +207,7 @@ static const char *cq_strerror(struct fid_cq *fid, int error, const void *error_
                                size_t size)
 {
     (void)fid, (void)error_data;
-    if (!text || size == 0)
-        return error_text(error);
-    snprintf(text, size, "%s", error_text(error));
-    return text;
+    return describe_error(error, text, size);
 }
 
 /* ---- Opening and closing ---- */
@@ -175,18 +217,23 @@ static int cq_retire(struct fid *fid)
     struct cq *cq = CONTAINER_OF(fid, struct cq, fid.fid);
     if (cq->bindings > 0)
         return -FI_EBUSY;
-    while (has_entries(cq))
-        drop(oldest(cq));
-    wait_close(&cq->wait);
+    while (!list_empty(&cq->finished))
+        drop_any(oldest(cq));
     return 0;
 }
 
 static int cq_close(struct fid *fid)
 {
-    return domain_close_child(CONTAINER_OF(fid, struct cq, fid.fid)->domain, fid, cq_retire);
+    struct cq *cq = CONTAINER_OF(fid, struct cq, fid.fid);
+    return wait_close_owner(&cq->wait, cq->domain, fid, cq_retire);
 }
 
-static struct fi_ops cq_fid_ops = FID_OPS(cq_close, UNSUPPORTED, UNSUPPORTED);
+static int cq_control(struct fid *fid, int command, void *argument)
+{
+    return bell_control(CONTAINER_OF(fid, struct cq, fid.fid)->wait.bell, command, argument);
+}
+
+static struct fi_ops cq_fid_ops = FID_OPS(cq_close, UNSUPPORTED, cq_control);
 
 #define CQ_OPS(read_it)                                                                           \
     {                                                                                             \
@@ -209,7 +256,11 @@ int cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **
     struct cq *cq = calloc(1, sizeof *cq);
     if (!cq)
         return -FI_ENOMEM;
-    int error = wait_open(&cq->wait, attr->wait_obj);
+    cq->domain = domain_of(domain);
+    cq->worker = cq->domain->worker;
+    struct wait_config waiting = {attr->wait_obj, attr->wait_set, cq->domain->fabric,
+                                  .worker = cq->worker};
+    int error = wait_open(&cq->wait, &waiting);
     if (error) {
         free(cq);
         return error;
@@ -219,8 +270,7 @@ int cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **
     cq->format = attr->format;
     cq->fid.fid = (struct fid){FI_CLASS_CQ, context, &cq_fid_ops};
     cq->fid.ops = cq->format == FI_CQ_FORMAT_TAGGED ? &cq_tagged_ops : &cq_ops;
-    cq->domain = domain_of(domain);
-    cq->worker = cq->domain->worker;
+    cq->has_thresholds = attr->wait_cond == FI_CQ_COND_THRESHOLD;
     list_init(&cq->finished);
     domain_adopt(cq->domain);
     *opened = &cq->fid;

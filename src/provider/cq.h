@@ -15,11 +15,17 @@ struct cq {
     struct wait wait;
     struct domain *domain;
     enum fi_cq_format format;
+    bool has_thresholds;
     size_t bindings;
+    struct address stranger; /* lent as error data */
 };
 
 int cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **opened,
             void *context);
+
+/* Turns a successful operation into the FI_EADDRNOTAVAIL entry that carries its sender's address.
+ * Report it next: it no longer has its `owner`. */
+void cq_mark_stranger(struct op *op, struct remote sender);
 
 /* Takes over a finished operation. Success makes an entry only with FI_COMPLETION among its
  * `front_flags`, and failure always does, unless the endpoint is closing. */

@@ -1,10 +1,15 @@
 /* Domains: each is one worker of the engine. */
+#include "provider/atomic.h"
 #include "provider/av.h"
 #include "provider/cntr.h"
 #include "provider/cq.h"
 #include "provider/ep.h"
+#include "provider/eq.h"
 #include "provider/info.h"
+#include "provider/poll_set.h"
 #include "provider/refuse.h"
+#include "provider/stx.h"
+#include "provider/trigger.h"
 
 #include <stdlib.h>
 
@@ -15,17 +20,36 @@ void domain_adopt(struct domain *domain)
     worker_unlock(domain->worker);
 }
 
-int domain_close_child(struct domain *domain, struct fid *child, int (*retire)(struct fid *child))
+int domain_retire_child(struct domain *domain, struct fid *child, int (*retire)(struct fid *child))
 {
-    if (worker_is_inherited(domain->worker))
-        return 0;
     worker_lock(domain->worker);
     int error = retire(child);
     if (!error)
         domain->children--;
     worker_unlock(domain->worker);
+    return error;
+}
+
+int domain_close_child(struct domain *domain, struct fid *child, int (*retire)(struct fid *child))
+{
+    if (worker_is_inherited(domain->worker))
+        return 0;
+    int error = domain_retire_child(domain, child, retire);
     if (!error)
         free(child); /* every object starts with its fid */
+    return error;
+}
+
+static int domain_bind(struct fid *fid, struct fid *object, uint64_t flags)
+{
+    struct domain *domain = CONTAINER_OF(fid, struct domain, fid.fid);
+    if (flags & ~FI_REG_MR)
+        return -FI_EBADFLAGS;
+    worker_lock(domain->worker);
+    int error = eq_bind(&domain->eq, object, domain->fabric);
+    if (!error)
+        domain->reports_regions = flags & FI_REG_MR;
+    worker_unlock(domain->worker);
     return error;
 }
 
@@ -40,12 +64,13 @@ static int domain_close(struct fid *fid)
     if (busy)
         return -FI_EBUSY;
     worker_close(domain->worker);
-    atomic_fetch_sub(&domain->fabric->domains, 1);
+    eq_unbind(domain->eq);
+    atomic_fetch_sub(&domain->fabric->children, 1);
     free(domain);
     return 0;
 }
 
-static struct fi_ops domain_fid_ops = FID_OPS(domain_close, UNSUPPORTED, UNSUPPORTED);
+static struct fi_ops domain_fid_ops = FID_OPS(domain_close, domain_bind, deferred_control);
 
 static struct fi_ops_domain domain_ops = {
     .size = sizeof(struct fi_ops_domain),
@@ -54,10 +79,10 @@ static struct fi_ops_domain domain_ops = {
     .endpoint = ep_open,
     .cntr_open = cntr_open,
     .scalable_ep = UNSUPPORTED,
-    .poll_open = UNSUPPORTED,
-    .stx_ctx = UNSUPPORTED,
+    .poll_open = poll_set_open,
+    .stx_ctx = stx_open,
     .srx_ctx = UNSUPPORTED,
-    .query_atomic = UNSUPPORTED,
+    .query_atomic = atomic_query,
     .query_collective = UNSUPPORTED,
     .endpoint2 = UNSUPPORTED,
 };
@@ -98,9 +123,11 @@ int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_doma
     }
     domain->fid.fid = (struct fid){FI_CLASS_DOMAIN, context, &domain_fid_ops};
     domain->fid.ops = &domain_ops;
-    domain->fid.mr = &unsupported_mr;
-    domain->fabric = CONTAINER_OF(fabric, struct fabric, fid);
-    atomic_fetch_add(&domain->fabric->domains, 1);
+    domain->fid.mr = &mr_ops;
+    domain->mr_naming = mr_naming_for(info->domain_attr ? info->domain_attr->mr_mode : 0);
+    list_init(&domain->deferred);
+    domain->fabric = fabric_of(fabric);
+    atomic_fetch_add(&domain->fabric->children, 1);
     *opened = &domain->fid;
     return 0;
 }

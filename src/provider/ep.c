@@ -1,22 +1,17 @@
-/* An endpoint's life: opening, binding, enabling, options and closing. */
+/* An endpoint's life: opening, binding, enabling, aliases and closing. */
 #include "provider/ep.h"
 
-#include "provider/cntr.h"
+#include "provider/atomic.h"
+#include "provider/eq.h"
 #include "provider/info.h"
 #include "provider/refuse.h"
+#include "provider/rma.h"
+#include "provider/stx.h"
+#include "provider/trigger.h"
 
-#include <rdma/fi_cm.h>
 #include <stdlib.h>
 
 enum { DEFAULT_MIN_MULTI_RECV = 64 };
-
-static const uint64_t counted_events[EP_COUNTED_EVENTS] = {FI_READ, FI_WRITE, FI_REMOTE_READ,
-                                                           FI_REMOTE_WRITE};
-
-static struct ep *ep_of_fid(struct fid *fid)
-{
-    return CONTAINER_OF(fid, struct ep, fid.fid);
-}
 
 /* ---- Binding ---- */
 
@@ -57,23 +52,18 @@ static int bind_cq(struct ep *ep, struct cq *cq, uint64_t flags)
     return 0;
 }
 
-static int bind_cntr(struct ep *ep, struct cntr *cntr, uint64_t flags)
+static int bind_stx(struct ep *ep, struct stx *stx, uint64_t flags)
 {
-    if (cntr->domain != ep->domain)
+    if (stx->domain != ep->domain)
         return -FI_EDOMAIN;
-    if (flags & (FI_SEND | FI_RECV))
-        return -FI_ENOSYS;
-    if (flags & ~(FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE))
+    if (flags)
         return -FI_EBADFLAGS;
-    for (size_t i = 0; i < EP_COUNTED_EVENTS; i++)
-        if (flags & counted_events[i] && ep->cntrs[i])
-            return -FI_EINVAL;
-    for (size_t i = 0; i < EP_COUNTED_EVENTS; i++) {
-        if (flags & counted_events[i]) {
-            ep->cntrs[i] = cntr;
-            cntr->bindings++;
-        }
-    }
+    if (ep->stx)
+        return -FI_EINVAL;
+    ep->stx = stx;
+    atomic_fetch_add(&stx->bindings, 1);
+    if (!ep->tx.default_flags)
+        ep->tx.default_flags = stx->default_flags;
     return 0;
 }
 
@@ -85,7 +75,11 @@ static int bind_object(struct ep *ep, struct fid *object, uint64_t flags)
     case FI_CLASS_CQ:
         return bind_cq(ep, CONTAINER_OF(object, struct cq, fid.fid), flags);
     case FI_CLASS_CNTR:
-        return bind_cntr(ep, CONTAINER_OF(object, struct cntr, fid.fid), flags);
+        return cntr_bind(&ep->cntrs, ep->domain, CONTAINER_OF(object, struct cntr, fid.fid), flags);
+    case FI_CLASS_STX_CTX:
+        return bind_stx(ep, CONTAINER_OF(object, struct stx, fid.fid), flags);
+    case FI_CLASS_EQ:
+        return flags ? -FI_EBADFLAGS : eq_bind(&ep->eq, object, ep->domain->fabric);
     default:
         return -FI_EINVAL;
     }
@@ -93,7 +87,7 @@ static int bind_object(struct ep *ep, struct fid *object, uint64_t flags)
 
 static int ep_bind(struct fid *fid, struct fid *object, uint64_t flags)
 {
-    struct ep *ep = ep_of_fid(fid);
+    struct ep *ep = ep_of_fid(fid)->original;
     worker_lock(ep->worker);
     int error = ep->enabled ? -FI_EOPBADSTATE : bind_object(ep, object, flags);
     worker_unlock(ep->worker);
@@ -102,30 +96,56 @@ static int ep_bind(struct fid *fid, struct fid *object, uint64_t flags)
 
 /* ---- Control ---- */
 
-static void *refusal_for(const struct ep *ep, const struct ep_side *side, uint64_t direction)
+static void *refusal_for(const struct ep *ep, const struct ep_side *side, bool is_capable)
 {
     if (!ep->enabled)
         return DISABLED;
-    if (!(ep->caps & direction))
+    if (!is_capable)
         return INCAPABLE;
     return side->cq ? NULL : WITHOUT_CQ;
 }
 
 static void install_calls(struct ep *ep)
 {
-    ep_install_sends(ep, refusal_for(ep, &ep->tx, FI_SEND));
-    ep_install_receives(ep, refusal_for(ep, &ep->rx, FI_RECV));
+    void *access_refusal = refusal_for(ep, &ep->tx, ep->caps & INITIATOR_CAPS);
+    ep_install_sends(ep, refusal_for(ep, &ep->tx, ep->caps & FI_SEND));
+    ep_install_receives(ep, refusal_for(ep, &ep->rx, ep->caps & FI_RECV));
+    ep_install_rma(ep, access_refusal);
+    ep_install_atomics(ep, access_refusal);
 }
 
-/* One queue is enough: some clients never use the other direction, and bind none for it. */
+static void copy_bindings(struct ep_side *side, const struct ep_side *from)
+{
+    side->cq = from->cq;
+    side->forced_flags = from->forced_flags;
+}
+
+/* For the original too. Its bindings are final by now. */
+static void activate(struct ep *ep)
+{
+    const struct ep *original = ep->original;
+    if (ep != original) {
+        copy_bindings(&ep->tx, &original->tx);
+        copy_bindings(&ep->rx, &original->rx);
+        ep->cntrs = original->cntrs;
+    }
+    if (!ep->view.av)
+        av_view_open(&ep->view, original->view.av, ep->endpoint);
+    ep->enabled = true;
+    install_calls(ep);
+}
+
+/* One queue is enough: some clients never use the other direction, and bind none for it. An
+ * endpoint that is only a target of reads and writes needs none. */
 static int enable(struct ep *ep)
 {
-    if (!ep->tx.cq && !ep->rx.cq)
+    if (!ep->tx.cq && !ep->rx.cq && ep->caps & (FI_SEND | FI_RECV | INITIATOR_CAPS))
         return -FI_ENOCQ;
     if (!ep->view.av)
         return -FI_ENOAV;
-    ep->enabled = true;
-    install_calls(ep);
+    ep_for_each_alias (each, ep)
+        if (!each->enabled)
+            activate(each);
     return 0;
 }
 
@@ -160,13 +180,64 @@ static int set_default_flags(struct ep *ep, const uint64_t *flags)
     return 0;
 }
 
+static struct ep *find_closed_alias(const struct ep *ep)
+{
+    ep_for_each_alias (alias, ep)
+        if (alias->is_closed)
+            return alias;
+    return NULL;
+}
+
+static void link_tables(struct ep *ep)
+{
+    ep->fid.msg = &ep->msg_ops;
+    ep->fid.tagged = &ep->tagged_ops;
+    ep->fid.rma = &ep->rma_ops;
+    ep->fid.atomic = &ep->atomic_ops;
+}
+
+static struct ep *new_alias(struct ep *original)
+{
+    struct ep *alias = malloc(sizeof *alias);
+    if (!alias)
+        return NULL;
+    *alias = *original;
+    alias->view = (struct av_view){0};
+    alias->injected_accesses = 0;
+    alias->is_closed = true;
+    link_tables(alias);
+    list_append(&original->family, &alias->family);
+    if (original->enabled)
+        activate(alias);
+    return alias;
+}
+
+static int open_alias(struct ep *ep, const struct fi_alias *request)
+{
+    if (!request || !request->fid)
+        return -FI_EINVAL;
+    struct ep *alias = find_closed_alias(ep);
+    if (!alias && !(alias = new_alias(ep->original)))
+        return -FI_ENOMEM;
+    alias->tx.default_flags = ep->tx.default_flags;
+    alias->rx.default_flags = ep->rx.default_flags;
+    int error = set_default_flags(alias, &request->flags);
+    if (error)
+        return error;
+    alias->is_closed = false;
+    *request->fid = &alias->fid.fid;
+    return 0;
+}
+
 static int ep_control(struct fid *fid, int command, void *argument)
 {
     struct ep *ep = ep_of_fid(fid);
     int error = -FI_ENOSYS;
     worker_lock(ep->worker);
     if (command == FI_ENABLE)
-        error = enable(ep);
+        error = enable(ep->original);
+    else if (command == FI_ALIAS)
+        error = open_alias(ep, argument);
     else if (command == FI_GETOPSFLAG)
         error = get_default_flags(ep, argument);
     else if (command == FI_SETOPSFLAG)
@@ -175,133 +246,103 @@ static int ep_control(struct fid *fid, int command, void *argument)
     return error;
 }
 
-/* Finding nothing is no error: the receive may just have matched. */
-static ssize_t ep_cancel(struct fid *fid, void *context)
-{
-    struct ep *ep = ep_of_fid(fid);
-    worker_lock(ep->worker);
-    recv_cancel(ep->endpoint, context);
-    worker_unlock(ep->worker);
-    return 0;
-}
-
-/* ---- Options and names ---- */
-
-/* libfabric's way to return a value: the caller learns the size even if it had too little room. */
-static int copy_out(void *to, size_t *room, const void *value, size_t size)
-{
-    if (!room)
-        return -FI_EINVAL;
-    bool fits = to && *room >= size;
-    if (to)
-        memcpy(to, value, min_u64(*room, size));
-    *room = size;
-    return fits ? 0 : -FI_ETOOSMALL;
-}
-
-static int ep_getopt(struct fid *fid, int level, int name, void *value, size_t *size)
-{
-    struct ep *ep = ep_of_fid(fid);
-    if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV)
-        return -FI_ENOPROTOOPT;
-    worker_lock(ep->worker);
-    int error = copy_out(value, size, &ep->min_multi_recv, sizeof ep->min_multi_recv);
-    worker_unlock(ep->worker);
-    return error;
-}
-
-static int ep_setopt(struct fid *fid, int level, int name, const void *value, size_t size)
-{
-    struct ep *ep = ep_of_fid(fid);
-    if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV)
-        return -FI_ENOPROTOOPT;
-    if (!value || size != sizeof ep->min_multi_recv)
-        return -FI_EINVAL;
-    worker_lock(ep->worker);
-    memcpy(&ep->min_multi_recv, value, size);
-    endpoint_set_min_multi_recv(ep->endpoint, ep->min_multi_recv);
-    worker_unlock(ep->worker);
-    return 0;
-}
-
-static int ep_getname(struct fid *fid, void *name, size_t *size)
-{
-    struct ep *ep = ep_of_fid(fid);
-    worker_lock(ep->worker);
-    struct address address = endpoint_address(ep->endpoint);
-    worker_unlock(ep->worker);
-    return copy_out(name, size, &address, sizeof address);
-}
-
 /* ---- Opening and closing ---- */
 
-static int ep_retire(struct fid *fid)
+static void unbind(struct ep *ep)
 {
-    struct ep *ep = ep_of_fid(fid);
-    if (ep->view.av)
-        av_view_close(&ep->view);
-    endpoint_close(ep->endpoint);
     if (ep->tx.cq)
         ep->tx.cq->bindings--;
     if (ep->rx.cq)
         ep->rx.cq->bindings--;
-    for (size_t i = 0; i < EP_COUNTED_EVENTS; i++)
-        if (ep->cntrs[i])
-            ep->cntrs[i]->bindings--;
+    if (ep->stx)
+        atomic_fetch_sub(&ep->stx->bindings, 1);
+    cntr_unbind(&ep->cntrs);
+    eq_unbind(ep->eq);
+}
+
+static int ep_retire(struct fid *fid)
+{
+    struct ep *ep = ep_of_fid(fid);
+    ep_for_each_alias (each, ep)
+        if (each != ep && !each->is_closed)
+            return -FI_EBUSY;
+    ep_for_each_alias (each, ep) {
+        deferred_drop(each);
+        if (each->view.av)
+            av_view_close(&each->view);
+    }
+    endpoint_close(ep->endpoint);
+    unbind(ep);
+    list_for_each_safe (at, &ep->family)
+        free(CONTAINER_OF(at, struct ep, family));
     return 0;
 }
 
 static int ep_close(struct fid *fid)
 {
-    return domain_close_child(ep_of_fid(fid)->domain, fid, ep_retire);
+    struct ep *ep = ep_of_fid(fid);
+    if (ep == ep->original)
+        return domain_close_child(ep->domain, fid, ep_retire);
+    if (!worker_is_inherited(ep->worker)) {
+        worker_lock(ep->worker);
+        ep->is_closed = true;
+        worker_unlock(ep->worker);
+    }
+    return 0;
 }
 
 static struct fi_ops ep_fid_ops = FID_OPS(ep_close, ep_bind, ep_control);
-
-static struct fi_ops_ep ep_ops = {
-    .size = sizeof(struct fi_ops_ep),
-    .cancel = ep_cancel,
-    .getopt = ep_getopt,
-    .setopt = ep_setopt,
-    .tx_ctx = UNSUPPORTED,
-    .rx_ctx = UNSUPPORTED,
-    .rx_size_left = UNSUPPORTED,
-    .tx_size_left = UNSUPPORTED,
-};
-
-static struct fi_ops_cm cm_ops = {
-    .size = sizeof(struct fi_ops_cm),
-    .getname = ep_getname,
-    .setname = UNSUPPORTED,
-    .getpeer = UNSUPPORTED,
-    .connect = UNSUPPORTED,
-    .listen = UNSUPPORTED,
-    .accept = UNSUPPORTED,
-    .reject = UNSUPPORTED,
-    .shutdown = UNSUPPORTED,
-    .join = UNSUPPORTED,
-};
 
 static void configure(struct ep *ep, const struct fi_info *info, void *context)
 {
     ep->fid = (struct fid_ep){
         .fid = {FI_CLASS_EP, context, &ep_fid_ops},
         .ops = &ep_ops,
-        .cm = &cm_ops,
-        .msg = &ep->msg_ops,
-        .tagged = &ep->tagged_ops,
-        .rma = &unsupported_rma,
-        .atomic = &unsupported_atomic,
+        .cm = &ep_cm_ops,
         .collective = &unsupported_collective,
     };
+    link_tables(ep);
+    ep->original = ep;
+    list_init(&ep->family);
+    ep->rma_ops.size = sizeof ep->rma_ops;
+    ep->atomic_ops.size = sizeof ep->atomic_ops;
     ep->msg_ops.size = sizeof ep->msg_ops;
     ep->tagged_ops.size = sizeof ep->tagged_ops;
     ep->caps = info_caps(info->caps);
+    ep->msg_order = info->tx_attr ? info->tx_attr->msg_order : 0;
     ep->source_mask = info->caps & FI_DIRECTED_RECV ? 0 : FI_ADDR_UNSPEC;
     ep->tx.default_flags = info->tx_attr ? info->tx_attr->op_flags : 0;
     ep->rx.default_flags = info->rx_attr ? info->rx_attr->op_flags : 0;
     ep->min_multi_recv = DEFAULT_MIN_MULTI_RECV;
     install_calls(ep);
+}
+
+static void on_resolved(void *owner, const struct peer *named, const struct address *address)
+{
+    struct ep *ep = owner;
+    if (ep->view.av)
+        av_resolve(ep->view.av, ep->endpoint, named, address);
+}
+
+static int open_endpoint(struct ep *ep, const struct address *source)
+{
+    static const struct endpoint_hooks hooks = {
+        .lost_sends = ep_report_lost_sends,
+        .accessed = ep_report_access,
+        .resolved = on_resolved,
+    };
+    struct endpoint_config config = {
+        .hooks = &hooks,
+        .owner = ep,
+        .rights = mr_rights_for(ep->caps),
+        .service = source && source->port != 0 ? source : NULL,
+    };
+    worker_lock(ep->worker);
+    int error = endpoint_open(ep->worker, &config, &ep->endpoint);
+    if (!error)
+        endpoint_set_min_multi_recv(ep->endpoint, ep->min_multi_recv);
+    worker_unlock(ep->worker);
+    return error;
 }
 
 int ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **opened, void *context)
@@ -315,13 +356,7 @@ int ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ope
     ep->worker = ep->domain->worker;
     configure(ep, info, context);
 
-    worker_lock(ep->worker);
-    static const struct endpoint_hooks hooks = {.lost_sends = ep_report_lost_sends};
-    struct endpoint_config config = {.hooks = &hooks, .owner = ep};
-    int error = endpoint_open(ep->worker, &config, &ep->endpoint);
-    if (!error)
-        endpoint_set_min_multi_recv(ep->endpoint, ep->min_multi_recv);
-    worker_unlock(ep->worker);
+    int error = open_endpoint(ep, info->src_addr);
     if (error) {
         free(ep);
         return error;

@@ -2,15 +2,16 @@
 #pragma once
 
 #include "provider/av.h"
+#include "provider/cntr.h"
 #include "provider/cq.h"
 
+#include <rdma/fi_atomic.h>
 #include <rdma/fi_endpoint.h>
+#include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 
 /* Flags that a call may carry and that change nothing: a hint, and those that restate the call. */
 #define IGNORED_FLAGS (FI_MORE | FI_MSG | FI_TAGGED | FI_SEND | FI_RECV)
-
-enum { EP_COUNTED_EVENTS = 4 };
 
 /* The sending or the receiving half. */
 struct ep_side {
@@ -27,6 +28,7 @@ struct send_mode {
     uint32_t op_flags;
 };
 
+/* An alias is one too. It has its own view, default flags and tables, and copies of the rest. */
 struct ep {
     struct fid_ep fid;
     struct worker *worker;
@@ -35,19 +37,34 @@ struct ep {
     struct ep_side tx, rx;
     struct send_mode default_send;
     fi_addr_t source_mask; /* FI_ADDR_UNSPEC where receives ignore their source, or else 0 */
-    uint64_t caps;
+    uint64_t caps, msg_order;
+    struct cntr_bindings cntrs;
+    size_t injected_accesses;
 
     /* The endpoint's state is in these tables, so that no transfer has to test it. */
     struct fi_ops_msg msg_ops;
     struct fi_ops_tagged tagged_ops;
+    struct fi_ops_rma rma_ops;
+    struct fi_ops_atomic atomic_ops;
 
     struct domain *domain;
-    struct cntr *cntrs[EP_COUNTED_EVENTS];
-    size_t min_multi_recv;
     bool enabled;
+    struct ep *original; /* itself, unless it is an alias */
+    /* The ring of an original and its aliases. Operations outlive the alias that they were posted
+     * through, so a closed one stays here until it is used again or the original closes. */
+    struct list family;
+    bool is_closed;
+
+    /* Only in the original. */
+    struct stx *stx;
+    struct eq *eq;
+    size_t min_multi_recv;
 };
 
 int ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **opened, void *context);
+
+extern struct fi_ops_ep ep_ops;
+extern struct fi_ops_cm ep_cm_ops;
 
 /* Fill their halves of the tables with `refusal`, or if that is null with the real calls. */
 void ep_install_sends(struct ep *ep, void *refusal);
@@ -70,6 +87,33 @@ void ep_report_lost_sends(void *owner, int error);
 static inline struct ep *ep_of(struct fid_ep *fid)
 {
     return CONTAINER_OF(fid, struct ep, fid);
+}
+
+static inline struct ep *ep_of_fid(struct fid *fid)
+{
+    return CONTAINER_OF(fid, struct ep, fid.fid);
+}
+
+/* The original, and then each of its aliases, open or closed. */
+static inline struct ep *ep_next_alias(const struct ep *ep)
+{
+    struct ep *next = CONTAINER_OF(ep->family.next, struct ep, family);
+    return next == ep->original ? NULL : next;
+}
+
+#define ep_for_each_alias(at, ep) for (struct ep *at = (ep)->original; at; at = ep_next_alias(at))
+
+/* Puts the sender's index into an operation that is about to be reported, where `source` and
+ * `sender` both stand for it. Count the operation first: FI_SOURCE_ERR may make it a failure. */
+static ALWAYS_INLINE void ep_name_source(const struct ep *ep, struct op *op, uint64_t source,
+                                         struct remote sender)
+{
+    op->match.entry.source = FI_ADDR_NOTAVAIL;
+    if (likely(!(ep->caps & FI_SOURCE)) || op->error || !(op->front_flags & FI_COMPLETION))
+        return;
+    op->match.entry.source = av_find_source(ep->view.av, source);
+    if (op->match.entry.source == FI_ADDR_NOTAVAIL && ep->caps & FI_SOURCE_ERR)
+        cq_mark_stranger(op, sender);
 }
 
 static inline uint64_t entry_kind(uint32_t op_flags)

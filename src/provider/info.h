@@ -1,7 +1,7 @@
 /* What weft offers, and whether that meets a client's hints. */
 #pragma once
 
-#include "base/compiler.h"
+#include "provider/remote_caps.h"
 
 #include <rdma/fabric.h>
 
@@ -10,8 +10,8 @@
 /* The flags that an endpoint can apply to calls that take none. */
 #define TX_OP_FLAGS                                                          \
     (FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | \
-     FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
-#define RX_OP_FLAGS (FI_COMPLETION | FI_MULTI_RECV)
+     FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE | DEFERRING_TX_FLAGS)
+#define RX_OP_FLAGS (FI_COMPLETION | FI_MULTI_RECV | DEFERRING_RX_FLAGS)
 
 int info_get(uint32_t version, const char *node, const char *service, uint64_t flags,
              const struct fi_info *hints, struct fi_info **info);

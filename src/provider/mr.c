@@ -2,6 +2,7 @@
 
 #include "provider/cntr.h"
 #include "provider/ep.h"
+#include "provider/eq.h"
 #include "provider/refuse.h"
 #include "provider/remote_caps.h"
 
@@ -33,8 +34,7 @@ static bool report_data(struct ep *ep, const struct access_event *event)
     op->front_flags = FI_COMPLETION | FI_REMOTE_CQ_DATA | (event->is_atomic ? FI_ATOMIC : FI_RMA) |
                       (event->changes ? FI_REMOTE_WRITE : FI_REMOTE_READ);
     op->length = event->size;
-    op->match.entry.source =
-        ep->caps & FI_SOURCE ? av_find_source(ep->view.av, event->source) : FI_ADDR_NOTAVAIL;
+    ep_name_source(ep, op, event->source, event->initiator);
     cq_report(ep->rx.cq, op);
     return true;
 }
@@ -138,15 +138,23 @@ static int check_request(const struct domain *domain, const struct fi_mr_attr *a
     return 0;
 }
 
+static int report_region(struct mr *mr)
+{
+    struct fi_eq_entry entry = {&mr->fid.fid, .context = mr->fid.fid.context};
+    return mr->domain->reports_regions ? eq_report(mr->domain->eq, FI_MR_COMPLETE, entry, 0) : 0;
+}
+
 /* Keys that weft picks are never used twice, so a stale one opens nothing. */
 static int publish(struct mr *mr, uint64_t requested_key)
 {
     struct domain *domain = mr->domain;
     struct mr_naming *naming = &domain->mr_naming;
     worker_lock(domain->worker);
-    mr->region.key = naming->picks_keys ? naming->next_key++ : requested_key;
+    mr->fid.key = mr->region.key = naming->picks_keys ? naming->next_key++ : requested_key;
     mr->region.base = naming->uses_addresses ? (uintptr_t)mr->region.memory.pieces[0].iov_base : 0;
     int error = region_add(domain->worker, &mr->region);
+    if (!error && (error = report_region(mr)))
+        region_remove(domain->worker, &mr->region);
     worker_unlock(domain->worker);
     return error == -EEXIST ? -FI_ENOKEY : error;
 }
@@ -161,6 +169,7 @@ static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t f
     struct mr *mr = calloc(1, sizeof *mr);
     if (!mr)
         return -FI_ENOMEM;
+    mr->fid = (struct fid_mr){{FI_CLASS_MR, attr->context, &mr_fid_ops}, .mem_desc = mr};
     mr->domain = domain;
     mr->region.rights = rights_in(attr->access);
     bool fits = buffer_set_pieces(&mr->region.memory, attr->mr_iov, attr->iov_count);
@@ -169,7 +178,6 @@ static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t f
         free(mr);
         return error;
     }
-    mr->fid = (struct fid_mr){{FI_CLASS_MR, attr->context, &mr_fid_ops}, mr, mr->region.key};
     domain_adopt(domain);
     *opened = &mr->fid;
     return 0;

@@ -12,22 +12,19 @@ static COLD void describe_release(struct op *op)
 {
     op->front_flags = (op->error ? op->front_flags : FI_COMPLETION) | FI_MULTI_RECV;
     op->length = 0;
+    op->match.entry.source = FI_ADDR_NOTAVAIL;
     op->buffer.pieces[0].iov_base = NULL;
 }
 
 static ALWAYS_INLINE void report_receive(struct op *op)
 {
     const struct ep *ep = op->owner;
-    struct match_entry *entry = &op->match.entry;
-    fi_addr_t source = FI_ADDR_NOTAVAIL;
     if (unlikely(op->flags & OP_MULTI)) {
         describe_release(op);
     } else {
         op->front_flags |= op->flags & OP_DATA ? FI_REMOTE_CQ_DATA : 0;
-        if (unlikely(ep->caps & FI_SOURCE) && !op->error)
-            source = av_find_source(ep->view.av, entry->source);
+        ep_name_source(ep, op, op->match.entry.source, op->remote);
     }
-    entry->source = source;
     cq_report(ep->rx.cq, op);
 }
 
@@ -47,6 +44,18 @@ static void on_probed(struct op *op)
 }
 
 /* ---- Posting ---- */
+
+/* `kind` is OP_TAGGED or 0. */
+static ALWAYS_INLINE int check_request(const struct fi_msg_tagged *request, uint32_t kind,
+                                       uint64_t flags)
+{
+    if (unlikely(flags & ~(COMMON_FLAGS | (kind ? 0 : FI_MULTI_RECV))))
+        return -FI_EBADFLAGS;
+    if (unlikely(request->iov_count > 0 && !request->msg_iov))
+        return -FI_EINVAL;
+    /* An entry has one pointer to say where its message is. */
+    return unlikely(flags & FI_MULTI_RECV && request->iov_count != 1) ? -FI_EINVAL : 0;
+}
 
 static ALWAYS_INLINE fi_addr_t source_of(const struct ep *ep, const struct fi_msg_tagged *request)
 {
@@ -169,18 +178,6 @@ static NOINLINE ssize_t post_probe(struct ep *ep, struct fi_msg_tagged request, 
 }
 
 /* ---- The forms of call ---- */
-
-/* `kind` is OP_TAGGED or 0. */
-static ALWAYS_INLINE int check_request(const struct fi_msg_tagged *request, uint32_t kind,
-                                       uint64_t flags)
-{
-    if (unlikely(flags & ~(COMMON_FLAGS | (kind ? 0 : FI_MULTI_RECV))))
-        return -FI_EBADFLAGS;
-    if (unlikely(request->iov_count > 0 && !request->msg_iov))
-        return -FI_EINVAL;
-    /* An entry has one pointer to say where its message is. */
-    return unlikely(flags & FI_MULTI_RECV && request->iov_count != 1) ? -FI_EINVAL : 0;
-}
 
 static uint32_t with_multi(uint32_t kind, uint64_t flags)
 {

@@ -1,99 +1,151 @@
 #include "provider/wait.h"
 
-#include "base/clock.h"
 #include "base/fd.h"
+#include "provider/wait_set.h"
 
-#include <poll.h>
+#include <sched.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
 
-#define SPIN_TIME (50 * USEC)
-#define UNAIDED_NAP MSEC
-#define LONGEST_NAP (3600 * SEC)
+/* ---- Opening and closing ---- */
 
-int wait_open(struct wait *wait, enum fi_wait_obj kind)
+static int open_own_bell(struct wait *wait, enum fi_wait_obj kind)
 {
-    *wait = (struct wait){.fd = -1};
-    if (kind == FI_WAIT_NONE)
-        return 0;
-    if (kind != FI_WAIT_UNSPEC)
-        return -FI_ENOSYS;
-    int fd = fd_track(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-    if (fd < 0) {
-        log_error("cannot create a wait object: %s", error_text(-fd));
-        return fd;
+    int error = bell_open(&wait->own_bell, kind);
+    if (error)
+        return error;
+    if (wait->worker && kind != FI_WAIT_YIELD && (wait->fd = event_fd_open()) < 0) {
+        bell_close(&wait->own_bell);
+        return wait->fd;
     }
-    wait->fd = fd;
+    wait->bell = &wait->own_bell;
     return 0;
+}
+
+int wait_open(struct wait *wait, const struct wait_config *config)
+{
+    *wait = (struct wait){.fd = -1, .worker = config->worker, .is_counter = config->is_counter};
+    if (config->kind == FI_WAIT_NONE)
+        return 0;
+    if (config->kind == FI_WAIT_SET)
+        return wait_set_join(config->set, config->fabric, wait);
+    return open_own_bell(wait, config->kind);
 }
 
 void wait_close(struct wait *wait)
 {
+    if (wait->set)
+        wait_set_leave(wait);
+    wait_settle(wait);
+    if (wait_may_block(wait))
+        bell_close(wait->bell);
     fd_close(wait->fd);
 }
+
+int wait_close_owner(struct wait *wait, struct domain *domain, struct fid *owner,
+                     int (*retire)(struct fid *owner))
+{
+    if (worker_is_inherited(domain->worker))
+        return 0;
+    int error = domain_retire_child(domain, owner, retire);
+    if (!error) {
+        wait_close(wait);
+        free(owner);
+    }
+    return error;
+}
+
+/* ---- Waking ---- */
+
+NOINLINE void wait_ring(struct wait *wait)
+{
+    wait->was_seen = false;
+    if (!wait->raised)
+        bell_raise(wait->bell);
+    wait->raised = true;
+    if (wait->sleepers > 0 && !wait->rung) {
+        eventfd_write(wait->fd, 1);
+        wait->rung = true;
+    }
+}
+
+NOINLINE void wait_lower(struct wait *wait)
+{
+    bell_lower(wait->bell);
+    wait->raised = false;
+}
+
+bool wait_take_change(struct wait *wait)
+{
+    if (!wait->is_counter || !wait->raised)
+        return false;
+    wait_lower(wait);
+    return !wait->was_seen || !pthread_equal(wait->seen_by, pthread_self());
+}
+
+int wait_signal(struct wait *wait)
+{
+    if (!wait->bell)
+        return -FI_EINVAL;
+    bell_poke(wait->bell);
+    atomic_fetch_add(&wait->signals, 1);
+    if (wait->fd >= 0)
+        eventfd_write(wait->fd, 1);
+    return 0;
+}
+
+/* ---- Blocking ---- */
 
 uint64_t wait_deadline(int timeout)
 {
     return timeout < 0 ? NEVER : clock_now() + (uint64_t)timeout * MSEC;
 }
 
-COLD void wait_ring(struct wait *wait)
-{
-    if (!wait->rung)
-        eventfd_write(wait->fd, 1);
-    wait->rung = true;
-}
-
-int wait_signal(struct wait *wait)
-{
-    if (wait->fd < 0)
-        return -FI_EINVAL;
-    atomic_fetch_add(&wait->signals, 1);
-    eventfd_write(wait->fd, 1);
-    return 0;
-}
-
 /* Returns 0 when woken or out of time. */
-static int sleep_for(struct wait *wait, struct worker *worker, uint64_t time)
+static int sleep_until(struct wait *wait, uint64_t deadline)
 {
-    struct pollfd watch = {.fd = wait->fd, .events = POLLIN};
-    struct timespec limit = {(time_t)(time / SEC), (long)(time % SEC)};
     wait->sleepers++;
-    worker_unlock(worker);
-    int result = ppoll(&watch, 1, &limit, NULL) < 0 ? -errno : 0;
-    worker_lock(worker);
+    worker_unlock(wait->worker);
+    int ready = event_fd_await(wait->fd, deadline);
+    worker_lock(wait->worker);
 
-    wait->rung |= watch.revents != 0;
+    wait->rung |= ready > 0;
     if (--wait->sleepers == 0 && wait->rung) {
         eventfd_t count;
         eventfd_read(wait->fd, &count);
         wait->rung = false;
     }
-    return result;
+    return ready < 0 ? ready : 0;
 }
 
-static void let_others_in(struct worker *worker, bool idle)
+static void let_others_in(struct wait *wait, bool idle)
 {
-    worker_unlock(worker);
-    if (idle)
-        worker_relax(worker);
-    worker_lock(worker);
+    worker_unlock(wait->worker);
+    if (idle && wait->bell->kind == FI_WAIT_YIELD)
+        sched_yield();
+    else if (idle)
+        worker_relax(wait->worker);
+    worker_lock(wait->worker);
 }
 
 static bool was_signalled(struct wait *wait, unsigned since)
 {
     wait->signals_seen = atomic_load(&wait->signals);
-    return wait->signals_seen != since;
+    if (wait->signals_seen == since)
+        return false;
+    (void)bell_hear(wait->bell); /* the signal has been delivered */
+    return true;
 }
 
-int wait_until(struct wait *wait, struct worker *worker, bool (*ready)(const void *subject),
-               const void *subject, uint64_t deadline)
+int wait_until(struct wait *wait, bool (*ready)(const void *subject), const void *subject,
+               uint64_t deadline)
 {
-    if (wait->fd < 0)
+    if (!wait_may_block(wait))
         return -FI_EINVAL;
     unsigned signals = wait->signals_seen;
-    uint64_t spin_end = clock_now() + SPIN_TIME;
+    uint64_t spin_end = wait->bell->kind == FI_WAIT_YIELD ? NEVER : clock_now() + SPIN_TIME;
     while (!ready(subject)) {
-        bool worked = worker_progress(worker);
+        bool worked = worker_progress(wait->worker);
         if (ready(subject))
             break;
         if (was_signalled(wait, signals))
@@ -102,12 +154,11 @@ int wait_until(struct wait *wait, struct worker *worker, bool (*ready)(const voi
         if (now >= deadline)
             return -FI_ETIMEDOUT;
         if (worked || now < spin_end || wait->rung) {
-            let_others_in(worker, !worked);
+            let_others_in(wait, !worked);
             continue;
         }
-        /* With no helper to make progress, this thread must come back and make it. */
-        uint64_t nap = worker_hand_over(worker) < 0 ? UNAIDED_NAP : LONGEST_NAP;
-        int error = ready(subject) ? 0 : sleep_for(wait, worker, min_u64(deadline - now, nap));
+        uint64_t nap_end = worker_hand_over(wait->worker) < 0 ? now + UNAIDED_NAP : NEVER;
+        int error = ready(subject) ? 0 : sleep_until(wait, min_u64(deadline, nap_end));
         if (error && !ready(subject))
             return error;
     }
