@@ -121,7 +121,7 @@ static int sleep_until(struct wait *wait, uint64_t deadline)
 static void let_others_in(struct wait *wait, bool idle)
 {
     worker_unlock(wait->worker);
-    if (idle && wait->bell->kind == FI_WAIT_YIELD)
+    if (idle && wait->fd < 0)
         sched_yield();
     else if (idle)
         worker_relax(wait->worker);
@@ -140,10 +140,10 @@ static bool was_signalled(struct wait *wait, unsigned since)
 int wait_until(struct wait *wait, bool (*ready)(const void *subject), const void *subject,
                uint64_t deadline)
 {
-    if (!wait_may_block(wait))
+    if (wait->set || (!wait->bell && !wait->is_counter))
         return -FI_EINVAL;
     unsigned signals = wait->signals_seen;
-    uint64_t spin_end = wait->bell->kind == FI_WAIT_YIELD ? NEVER : clock_now() + SPIN_TIME;
+    uint64_t spin_end = wait->fd < 0 ? NEVER : clock_now() + SPIN_TIME;
     while (!ready(subject)) {
         bool worked = worker_progress(wait->worker);
         if (ready(subject))

@@ -59,7 +59,8 @@ static inline bool wait_may_block(const struct wait *wait)
 
 /* Makes progress until `ready(subject)` holds. The lock is held on entry, on return and in
  * `ready`. Returns 0, -FI_ETIMEDOUT, -FI_EINTR for a signal of either kind, or -FI_EINVAL where
- * the owner has no wait object of its own. */
+ * the owner has no wait object of its own. A counter with none at all yields instead, as
+ * fabtests expects. */
 int wait_until(struct wait *wait, bool (*ready)(const void *subject), const void *subject,
                uint64_t deadline);
 
