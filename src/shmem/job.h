@@ -1,0 +1,49 @@
+/* This PE's view of the job. It changes only in start-up and finalize. */
+#pragma once
+
+#include "base/compiler.h"
+
+enum {
+    /* Zeroed symmetric memory for the library's own use, in front of the heap. */
+    SCRATCH_SIZE = 256 * MIB,
+};
+
+struct job {
+    int count; /* of PEs; 0 while the library is not initialised, which fails every range check */
+    int me;
+    char *heap; /* this PE's, starting with the scratch memory */
+    size_t heap_size;
+    char **heaps; /* by PE: where its heap is mapped here, or null */
+    int *
+        domains; /* by PE: the lowest PE that maps its heap. PEs of one domain all map each other */
+    bool is_one_domain;
+    int thread_level;
+};
+
+extern __attribute__((visibility("hidden"))) struct job job;
+
+/* Ends the job with "ROUTINE: message" from this PE. */
+_Noreturn void fatal(const char *routine, const char *format, ...) PRINTF_LIKE(2);
+
+/* Ends the job with that status and no message, and exits normally. */
+_Noreturn void job_exit(int status);
+
+static inline void require_init(const char *routine)
+{
+    if (unlikely(job.count == 0))
+        fatal(routine, "called before shmem_init, or after shmem_finalize");
+}
+
+/* start.c: these nest, as shmem_init and shmem_finalize do. A failure to start ends the job. */
+void job_start(const char *routine, int thread_level);
+void job_finish(const char *routine);
+
+/* For start_pes: a normal exit then finalizes. */
+void job_finish_at_exit(void);
+
+/* teams.c: after the job is up, and before it goes down. */
+void teams_start(void);
+void teams_finish(void);
+
+/* sync.c: quiet, and then a barrier of all PEs. */
+void barrier_all(const char *routine);
