@@ -27,9 +27,14 @@ int worker_open(const struct settings *settings, enum worker_threads threads,
                 struct worker **worker);
 void worker_close(struct worker *worker);
 
+enum exit_manner {
+    EXIT_ABRUPT,        /* peers count it as a loss */
+    EXIT_IN_GOOD_ORDER, /* they take it for a close */
+};
+
 /* Without the lock, as the process exits: delivers what open workers have accepted, and stops
  * their threads. */
-void workers_exit(void);
+void workers_exit(enum exit_manner manner);
 
 /* True in a forked child, which must leave the worker and all that belongs to it alone. No lock. */
 bool worker_is_inherited(const struct worker *worker);
@@ -42,6 +47,9 @@ bool worker_progress(struct worker *worker);
 
 /* Without the lock, after a poll that found nothing: lets others run on a crowded host. */
 void worker_relax(struct worker *worker);
+
+/* Whether worker_relax() would yield. No lock. */
+bool worker_is_crowded(struct worker *worker);
 
 /* The caller is about to unlock and sleep until a completion wakes it. Finishes the work at hand,
  * which may complete operations, and has the helper thread carry on at once. */
@@ -64,6 +72,9 @@ struct endpoint_hooks {
     /* A peer was lost with sends that had been reported complete, and no pending operation of this
      * endpoint could carry the news. */
     void (*lost_sends)(void *owner, int error);
+
+    /* Any peer was lost, before what was pending with it fails. */
+    void (*lost_peer)(void *owner, const struct peer *peer, int error);
 
     /* A peer has read or changed a region through this endpoint. False if memory has run out. */
     bool (*accessed)(void *owner, const struct access_event *event);
@@ -105,6 +116,11 @@ void remote_close(struct remote remote);
 void worker_revive(struct worker *worker, const struct address *address);
 
 struct address remote_address(struct remote remote);
+
+/* What is sent between these two shares a system call. It then goes as a single send would, or with
+ * `at_once` even in a burst. */
+void remote_gather(struct remote remote);
+void remote_release(struct remote remote, bool at_once);
 
 /* ---- Operations ---- */
 

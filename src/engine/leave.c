@@ -68,7 +68,7 @@ bool peer_say_goodbye(struct peer *peer)
         return true;
     }
     if (!has_nothing_to_send(peer) ||
-        !send_bare(peer, FRAME_GONE, peer->worker->exiting ? FLAG_ABRUPT : 0))
+        !send_bare(peer, FRAME_GONE, peer->worker->is_abrupt ? FLAG_ABRUPT : 0))
         return false;
     finish(peer);
     return true;

@@ -63,9 +63,13 @@ static void lose(struct peer *peer, int error, bool drops_sends, bool is_news)
     peer->error = error;
     if (is_news)
         peer_refusal(peer);
-    for (size_t i = 0; i < worker->endpoint_count; i++)
-        if (worker->endpoints[i].endpoint)
-            worker->endpoints[i].endpoint->saw_error = false;
+    for (size_t i = 0; i < worker->endpoint_count; i++) {
+        struct endpoint *endpoint = worker->endpoints[i].endpoint;
+        if (endpoint)
+            endpoint->saw_error = false;
+        if (endpoint && endpoint->hooks.lost_peer)
+            endpoint->hooks.lost_peer(endpoint->owner, peer, error);
+    }
     fail_pending(peer, error);
     peer_drop_channel(peer, PEER_LOST);
 

@@ -218,3 +218,15 @@ void worker_revive(struct worker *worker, const struct address *address)
             peer_revive(peer);
     }
 }
+
+void remote_gather(struct remote remote)
+{
+    if (remote.peer->channel)
+        channel_gather(remote.peer->channel);
+}
+
+void remote_release(struct remote remote, bool at_once)
+{
+    if (remote.peer->channel)
+        channel_release(remote.peer->channel, at_once);
+}

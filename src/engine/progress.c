@@ -138,6 +138,11 @@ static NOINLINE void yield(struct worker *worker, unsigned crowding)
     STORE(&worker->countdown, 0); /* much time may have passed */
 }
 
+bool worker_is_crowded(struct worker *worker)
+{
+    return LOAD(&worker->crowding) > 0;
+}
+
 ALWAYS_INLINE void worker_relax(struct worker *worker)
 {
     unsigned crowding = LOAD(&worker->crowding);

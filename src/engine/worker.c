@@ -109,12 +109,13 @@ static bool lock_for_exit(struct worker *worker)
     return true;
 }
 
-static void worker_exit(struct worker *worker)
+static void worker_exit(struct worker *worker, enum exit_manner manner)
 {
     if (!lock_for_exit(worker))
         return;
     helper_stop(worker);
     worker->exiting = true;
+    worker->is_abrupt = manner == EXIT_ABRUPT;
     /* The buffers of pending operations may have gone with main()'s frame. */
     for (size_t i = 0; i < worker->endpoint_count; i++)
         if (worker->endpoints[i].endpoint)
@@ -125,11 +126,11 @@ static void worker_exit(struct worker *worker)
     lock_leave_as_guest(&worker->lock);
 }
 
-void workers_exit(void)
+void workers_exit(enum exit_manner manner)
 {
     lock_workers();
     list_for_each (link, &workers)
-        worker_exit(CONTAINER_OF(link, struct worker, link));
+        worker_exit(CONTAINER_OF(link, struct worker, link), manner);
     pthread_mutex_unlock(&workers_mutex);
 }
 

@@ -50,7 +50,7 @@ struct worker {
 
     struct list due_peers; /* to connect to or to leave, soonest first */
     size_t remote_channels;
-    bool exiting;
+    bool exiting, is_abrupt;
 
     struct helper helper;
     struct list link; /* among the process's workers, under their own mutex */

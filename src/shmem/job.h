@@ -8,6 +8,8 @@ enum {
     SCRATCH_SIZE = 256 * MIB,
 };
 
+enum { THREAD_LEVEL_MULTIPLE = 3 }; /* SHMEM_THREAD_MULTIPLE */
+
 struct job {
     int count; /* of PEs; 0 while the library is not initialised, which fails every range check */
     int me;

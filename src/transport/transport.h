@@ -65,6 +65,19 @@ static ALWAYS_INLINE void channel_push(struct channel *channel)
         session_push(channel);
 }
 
+/* Pushes between these two count as one. With `at_once`, that one does not join a burst. */
+static inline void channel_gather(struct channel *channel)
+{
+    if (channel->kind == CHANNEL_TCP)
+        session_gather(channel);
+}
+
+static inline void channel_release(struct channel *channel, bool at_once)
+{
+    if (channel->kind == CHANNEL_TCP)
+        session_release(channel, at_once);
+}
+
 /* After frames that someone waits for: they go by the end of this poll, and not the next. */
 static inline void channel_urge(struct channel *channel)
 {

@@ -101,6 +101,10 @@ void session_commit(struct channel *channel, struct frame frame);
 /* The application's frame: it goes now, unless it is part of a burst. Not from an event. */
 void session_push(struct channel *channel);
 
+/* Pushes between these two count as one. With `at_once`, that one does not join a burst. */
+void session_gather(struct channel *channel);
+void session_release(struct channel *channel, bool at_once);
+
 /* Someone is waiting for what was committed: it goes at the end of this poll. */
 void session_urge(struct channel *channel);
 

@@ -151,6 +151,20 @@ ALWAYS_INLINE void session_push(struct channel *channel)
         push_unless_in_burst(session);
 }
 
+void session_gather(struct channel *channel)
+{
+    session_of(channel)->batching = true;
+}
+
+void session_release(struct channel *channel, bool at_once)
+{
+    struct session *session = session_of(channel);
+    session->batching = false;
+    if (at_once)
+        session->pushed_flush = NEVER;
+    push_unless_in_burst(session);
+}
+
 void session_urge(struct channel *channel)
 {
     struct session *session = session_of(channel);

@@ -1,0 +1,17 @@
+/* The engine's part in a job. */
+#pragma once
+
+#include "engine/engine.h"
+
+/* Opens a worker that serves the symmetric segments. Failures end the job. */
+struct address remote_start(const char *routine, const struct settings *settings);
+
+void remote_meet(const char *routine, int pe, const struct address *address);
+
+/* Connects to the next PE, so that no PE's death goes unnoticed. */
+void remote_watch_neighbour(const char *routine);
+
+/* From here on, other PEs may leave. */
+void remote_expect_departures(void);
+
+void remote_finish(void);

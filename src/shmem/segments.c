@@ -1,0 +1,134 @@
+#include "shmem/segments.h"
+
+#include "base/fd.h"
+#include "shmem/heap.h"
+#include "shmem/job.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { SEGMENTS_MAX = 16, ALL_RIGHTS = ACCESS_READ | ACCESS_WRITE };
+
+/* A segment's key is its index, and addresses in it are offsets, so they mean the same on every PE
+ * wherever the program was loaded. The heap is first. */
+static struct region segments[SEGMENTS_MAX];
+static size_t segment_count;
+
+static void add_segment(uintptr_t start, uintptr_t end, unsigned rights)
+{
+    if (start >= end || segment_count == SEGMENTS_MAX)
+        return;
+    struct region *segment = &segments[segment_count];
+    *segment = (struct region){.key = segment_count++, .rights = rights};
+    buffer_set(&segment->memory, (void *)start, end - start);
+}
+
+/* The loader makes the start of the writable data read-only once it has relocated it. */
+static uintptr_t end_of_relocated(const struct dl_phdr_info *program)
+{
+    for (size_t i = 0; i < program->dlpi_phnum; i++)
+        if (program->dlpi_phdr[i].p_type == PT_GNU_RELRO)
+            return program->dlpi_addr + program->dlpi_phdr[i].p_vaddr +
+                   program->dlpi_phdr[i].p_memsz;
+    return 0;
+}
+
+static int add_program(struct dl_phdr_info *program, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    for (size_t i = program->dlpi_phnum; i-- > 0;) { /* the writable data is last, and used most */
+        const ElfW(Phdr) *header = &program->dlpi_phdr[i];
+        uintptr_t start = program->dlpi_addr + header->p_vaddr;
+        uintptr_t end = start + header->p_memsz;
+        uintptr_t writable =
+            header->p_flags & PF_W ? min_u64(max_u64(start, end_of_relocated(program)), end) : end;
+        if (header->p_type == PT_LOAD && header->p_flags & PF_R) {
+            add_segment(writable, end, ALL_RIGHTS);
+            add_segment(start, writable, ACCESS_READ);
+        }
+    }
+    return 1; /* the program comes first; libraries' data is not symmetric */
+}
+
+static char *map_aligned(int fd, size_t size)
+{
+    size_t span = size + HEAP_ALIGNMENT_MAX;
+    char *area = mmap(NULL, span, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (area == MAP_FAILED)
+        return NULL;
+    size_t lead = -(uintptr_t)area % HEAP_ALIGNMENT_MAX;
+    munmap(area, lead);
+    munmap(area + lead + size, HEAP_ALIGNMENT_MAX - lead);
+    char *heap = mmap(area + lead, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0);
+    return heap == MAP_FAILED ? NULL : heap;
+}
+
+struct heap_handle segments_create(const char *routine, size_t size)
+{
+    struct stat file = {0};
+    job.heap_size = SCRATCH_SIZE + round_up(size, (size_t)sysconf(_SC_PAGESIZE));
+    int fd = fd_track(memfd_create("weft-shmem-heap", MFD_CLOEXEC));
+    if (fd < 0 || ftruncate(fd, (off_t)job.heap_size) < 0 || fstat(fd, &file) < 0 ||
+        !(job.heap = map_aligned(fd, job.heap_size)))
+        fatal(routine, "cannot create a symmetric heap of %zu bytes (SHMEM_SYMMETRIC_SIZE): %s",
+              size, error_text(fd < 0 ? -fd : errno));
+    madvise(job.heap, job.heap_size, MADV_DONTDUMP); /* a dump would touch every page */
+    segment_count = 0;
+    add_segment((uintptr_t)job.heap, (uintptr_t)job.heap + job.heap_size, ALL_RIGHTS);
+    dl_iterate_phdr(add_program, NULL);
+    return (struct heap_handle){job.heap_size, file.st_dev, file.st_ino, getpid(), fd};
+}
+
+/* Through /proc, which asks only for the same user. In another pid namespace the path leads to some
+ * other file, so that is looked at before it is opened. */
+char *segments_map_heap(const struct heap_handle *handle)
+{
+    char path[64];
+    struct stat file;
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", handle->pid, handle->fd);
+    if (stat(path, &file) < 0 || file.st_dev != handle->device || file.st_ino != handle->inode ||
+        (uint64_t)file.st_size != job.heap_size)
+        return NULL;
+    int fd = fd_track(open(path, O_RDWR | O_CLOEXEC));
+    char *heap =
+        fd < 0 ? MAP_FAILED : mmap(NULL, job.heap_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    fd_close(fd);
+    if (heap == MAP_FAILED)
+        return NULL;
+    madvise(heap, job.heap_size, MADV_DONTFORK);
+    madvise(heap, job.heap_size, MADV_DONTDUMP);
+    return heap;
+}
+
+void segments_close_handle(const struct heap_handle *handle)
+{
+    fd_close(handle->fd);
+}
+
+void segments_register(const char *routine, struct worker *worker)
+{
+    for (size_t i = 0; i < segment_count; i++)
+        if (region_add(worker, &segments[i]) < 0)
+            fatal(routine, "%s", error_text(ENOMEM));
+}
+
+void segments_destroy(void)
+{
+    munmap(job.heap, job.heap_size);
+    segment_count = 0;
+}
+
+const struct region *segment_of(const void *address, size_t size)
+{
+    for (const struct region *segment = segments; segment < segments + segment_count; segment++) {
+        uint64_t offset = place_in(segment, address).address;
+        if (offset < segment->memory.size && size <= segment->memory.size - offset)
+            return segment;
+    }
+    return NULL;
+}

@@ -1,0 +1,220 @@
+/* Starting the job, finishing it, and ending it early. */
+#include "shmem/job.h"
+
+#include "base/map.h"
+#include "shmem/environment.h"
+#include "shmem/heap.h"
+#include "shmem/launcher.h"
+#include "shmem/remote.h"
+#include "shmem/segments.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct job job;
+
+static unsigned depth; /* of calls to shmem_init that await their shmem_finalize */
+static pid_t owner;    /* a forked child is no PE */
+static bool finishes_at_exit;
+static atomic_bool is_ending;
+
+/* What each PE tells all the others. */
+struct card {
+    struct address address;
+    struct heap_handle heap;
+    uint64_t host; /* equal where memory may be shared */
+};
+
+/* ---- Ending early ---- */
+
+void fatal(const char *routine, const char *format, ...)
+{
+    char text[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (!atomic_exchange(&is_ending, true)) {
+        if (job.count > 0)
+            log_error("PE %d: %s: %s", job.me, routine, text);
+        else
+            log_error("%s: %s", routine, text);
+        /* On the helper thread, the application may hold the stream's lock and want the worker's.
+         */
+        if (ftrylockfile(stdout) == 0)
+            fflush_unlocked(stdout);
+        launcher_abort(EXIT_FAILURE);
+        _exit(EXIT_FAILURE); /* exit handlers might call the library again */
+    }
+    sleep(5); /* the thread that came first is ending the process */
+    _exit(EXIT_FAILURE);
+}
+
+void job_exit(int status)
+{
+    fflush(NULL);
+    if (!atomic_exchange(&is_ending, true) && job.count > 0) {
+        remote_expect_departures();
+        launcher_abort(status);
+        /* A goodbye keeps the others from reporting a death while the launcher stops them. */
+        workers_exit(EXIT_IN_GOOD_ORDER);
+    }
+    exit(status);
+}
+
+static void on_process_exit(int status, void *unused)
+{
+    (void)unused;
+    if (getpid() != owner || atomic_load(&is_ending))
+        return;
+    while (depth > 0 && finishes_at_exit && status == 0)
+        job_finish("the implicit finalize");
+    if (depth == 0) {
+        launcher_leave();
+        return;
+    }
+    /* The others would wait for this PE for ever. */
+    if (job.count > 1) {
+        log_error("PE %d exited with status %d without calling shmem_finalize", job.me, status);
+        fflush(NULL);
+        remote_expect_departures();
+        launcher_abort(status ? status : EXIT_FAILURE);
+    }
+    workers_exit(EXIT_IN_GOOD_ORDER);
+}
+
+void job_finish_at_exit(void)
+{
+    finishes_at_exit = true;
+}
+
+/* ---- Starting ---- */
+
+static void *allocate(const char *routine, size_t size)
+{
+    void *memory = calloc((size_t)job.count, size);
+    if (!memory)
+        fatal(routine, "%s", error_text(ENOMEM));
+    return memory;
+}
+
+/* Containers that share a kernel but not a name are different hosts, as they are to the launcher.
+ */
+static uint64_t host_number(void)
+{
+    char name[HOST_NAME_MAX + 1] = "";
+    uint64_t number = 0;
+    gethostname(name, sizeof name - 1);
+    for (const char *letter = name; *letter; letter++)
+        number = hash_u64(number + (unsigned char)*letter);
+    return number;
+}
+
+static void unmap_neighbours(void)
+{
+    for (int pe = 0; pe < job.count; pe++) {
+        if (pe != job.me && job.heaps[pe]) {
+            munmap(job.heaps[pe], job.heap_size);
+            job.heaps[pe] = NULL;
+        }
+    }
+}
+
+static bool map_neighbours(const struct card *cards)
+{
+    for (int pe = 0; pe < job.count; pe++)
+        if (pe != job.me && cards[pe].host == cards[job.me].host &&
+            !(job.heaps[pe] = segments_map_heap(&cards[pe].heap)))
+            return false;
+    return true;
+}
+
+/* A host is one domain if every PE there has mapped every other, and otherwise each is its own. */
+static void form_domains(const char *routine, const struct card *cards, bool may_share)
+{
+    bool *mapped_all = allocate(routine, sizeof *mapped_all);
+    bool mine = may_share && map_neighbours(cards);
+    launcher_exchange(routine, &mine, mapped_all, sizeof mine);
+
+    struct map leaders = {0}; /* by host: the entry of its lowest PE, which then speaks for all */
+    for (int pe = 0; pe < job.count; pe++) {
+        bool *leader = map_get(&leaders, cards[pe].host);
+        if (!leader && map_put(&leaders, cards[pe].host, leader = &mapped_all[pe]) < 0)
+            fatal(routine, "%s", error_text(ENOMEM));
+        *leader &= mapped_all[pe];
+        job.domains[pe] = (int)(leader - mapped_all);
+    }
+    if (!mapped_all[job.domains[job.me]]) {
+        log_info("this host's PEs do not share their heaps, and go through the engine");
+        unmap_neighbours();
+    }
+    job.is_one_domain = true;
+    for (int pe = job.count; pe-- > 0;) {
+        job.domains[pe] = mapped_all[job.domains[pe]] ? job.domains[pe] : pe;
+        job.is_one_domain &= job.domains[pe] == 0;
+    }
+    map_clear(&leaders);
+    free(mapped_all);
+}
+
+static void meet_everyone(const char *routine, const struct settings *settings, size_t heap_size)
+{
+    struct card *cards = allocate(routine, sizeof *cards);
+    struct card mine = {.heap = segments_create(routine, heap_size), .host = host_number()};
+    mine.address = remote_start(routine, settings);
+    launcher_exchange(routine, &mine, cards, sizeof mine);
+    for (int pe = 0; pe < job.count; pe++) {
+        if (cards[pe].heap.size != job.heap_size)
+            fatal(routine, "SHMEM_SYMMETRIC_SIZE differs between this PE and PE %d", pe);
+        remote_meet(routine, pe, &cards[pe].address);
+    }
+    job.heaps[job.me] = job.heap;
+    form_domains(routine, cards, settings->shm);
+    segments_close_handle(&mine.heap);
+    free(cards);
+}
+
+void job_start(const char *routine, int thread_level)
+{
+    if (depth++ > 0)
+        return;
+    struct launch launch = launcher_join(routine);
+    if (owner == 0)
+        on_exit(on_process_exit, NULL);
+    owner = getpid();
+    struct settings settings;
+    if (settings_load(&settings) < 0)
+        fatal(routine, "a FI_WEFT_* setting is wrong");
+    size_t heap_size = environment_read(routine, launch.rank == 0);
+    settings.tcp &= launch.size > 1; /* alone, it has nobody to listen for */
+
+    job = (struct job){.count = launch.size, .me = launch.rank, .thread_level = thread_level};
+    job.heaps = allocate(routine, sizeof *job.heaps);
+    job.domains = allocate(routine, sizeof *job.domains);
+    meet_everyone(routine, &settings, heap_size);
+    heap_start();
+    remote_watch_neighbour(routine);
+    teams_start();
+    barrier_all(routine);
+}
+
+void job_finish(const char *routine)
+{
+    require_init(routine);
+    barrier_all(routine);
+    if (--depth > 0)
+        return;
+    teams_finish();
+    remote_finish();
+    launcher_fence(routine);
+    heap_finish();
+    unmap_neighbours();
+    segments_destroy();
+    free(job.heaps);
+    free(job.domains);
+    job = (struct job){0};
+}
