@@ -38,6 +38,7 @@ add_fabric_suite(fabric-suite TIMEOUT 120 SOURCES
   closing.c
   completion_levels.c
   completion_queue.c
+  conformance.c
   descriptors.c
   floods.c
   fork.c
