@@ -5,12 +5,17 @@
 
 #include <rdma/providers/fi_prov.h>
 
+static void cleanup(void)
+{
+    workers_exit(EXIT_ABRUPT);
+}
+
 static struct fi_provider provider = {
     .version = FI_VERSION(WEFT_VERSION_MAJOR, WEFT_VERSION_MINOR),
     .name = PROVIDER_NAME,
     .getinfo = info_get,
     .fabric = fabric_open,
-    .cleanup = workers_exit,
+    .cleanup = cleanup,
 };
 
 int provider_settings(struct settings *settings)
