@@ -56,6 +56,36 @@ add_fabric_suite(fabric-suite TIMEOUT 120 SOURCES
   threads.c
   truncation.c)
 
+# WEFT_TEST_WAKES sets how often each of the tests 'wakes_*' sleeps and wakes.
+add_fabric_suite(fabric-access TIMEOUT 120 SOURCES
+  access/atomics.c
+  access/contention.c
+  access/counters.c
+  access/endpoints.c
+  access/model.c
+  access/names.c
+  access/regions.c
+  access/transfers.c
+  access/triggers.c
+  access/waiting.c
+  access/window.c)
+
+foreach(example allreduce echo)
+  add_executable(example-${example} ${PROJECT_SOURCE_DIR}/examples/${example}.c)
+  target_link_libraries(example-${example} PRIVATE PkgConfig::libfabric Threads::Threads)
+endforeach()
+foreach(transport shm tcp)
+  weft_add_test(NAME example.allreduce.${transport} ENVIRONMENT FI_WEFT_TRANSPORTS=${transport}
+    COMMAND ${WEFT_CLUSTER} run 1 $<TARGET_FILE:example-allreduce>)
+endforeach()
+foreach(host host1 host2)
+  set(pair ${WEFT_CLUSTER} run 2 ${CMAKE_CURRENT_SOURCE_DIR}/client-and-server ${host})
+  weft_add_test(NAME example.echo.${host} COMMAND ${pair} echo $<TARGET_FILE:example-echo>)
+  if(NOT WEFT_SANITIZE) # whose runtime the program lacks
+    weft_add_test(NAME fi_pingpong.${host} PROCESSORS 2 COMMAND ${pair} pingpong)
+  endif()
+endforeach()
+
 add_fabric_suite(fabric-huge TIMEOUT 150 LABELS huge SOURCES huge.c)
 
 # These change the network and mostly wait. By hand: tests/fabric/side-by-side PROGRAM 'GLOB'

@@ -10,13 +10,34 @@ struct fi_info *hints_new(struct options options)
     hints->caps = (hints->caps | options.extra_caps) & ~options.without_caps;
     hints->mode = FI_CONTEXT | FI_CONTEXT2;
     hints->ep_attr->type = FI_EP_RDM;
-    hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;
+    hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS | options.extra_order;
+    hints->domain_attr->mr_mode = options.mr_mode;
     hints->tx_attr->op_flags = options.op_flags;
     hints->rx_attr->op_flags = options.op_flags & FI_COMPLETION;
     hints->domain_attr->threading = options.threading ? options.threading : FI_THREAD_DOMAIN;
     hints->domain_attr->av_type = options.av_type ? options.av_type : FI_AV_TABLE;
     hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
     return hints;
+}
+
+struct fid_cntr *counter_open(struct node *node)
+{
+    struct fi_cntr_attr attr = {.events = FI_CNTR_EVENTS_COMP,
+                                .wait_obj = node->set ? FI_WAIT_SET : node->options.wait,
+                                .wait_set = node->set};
+    struct fid_cntr *counter;
+    check_ok(fi_cntr_open(node->domain, &attr, &counter, NULL));
+    return counter;
+}
+
+static void bind_counters(struct node *node)
+{
+    static const uint64_t events[COUNTED_KINDS] = {FI_SEND, FI_RECV,         FI_WRITE,
+                                                   FI_READ, FI_REMOTE_WRITE, FI_REMOTE_READ};
+    for (size_t i = 0; i < COUNTED_KINDS; i++) {
+        node->counters[i] = counter_open(node);
+        check_ok(fi_ep_bind(node->ep, &node->counters[i]->fid, events[i]));
+    }
 }
 
 static int open_endpoint(struct node *node)
@@ -27,7 +48,14 @@ static int open_endpoint(struct node *node)
         .size = 100, /* as Open MPI asks: it is no limit */
         .format = options->format ? options->format : FI_CQ_FORMAT_TAGGED,
         .wait_obj = options->dozes ? FI_WAIT_UNSPEC : options->wait,
+        .wait_cond = options->wait_condition,
     };
+    if (options->in_set) {
+        check_ok(fi_wait_open(node->fabric, &(struct fi_wait_attr){.wait_obj = options->wait},
+                              &node->set));
+        cq.wait_obj = FI_WAIT_SET;
+        cq.wait_set = node->set;
+    }
     uint64_t selective = options->selective ? FI_SELECTIVE_COMPLETION : 0;
     int error = fi_av_open(node->domain, &av, &node->av, NULL);
     if (!error)
@@ -38,14 +66,17 @@ static int open_endpoint(struct node *node)
         return error;
     check_ok(fi_ep_bind(node->ep, &node->av->fid, 0));
     check_ok(fi_ep_bind(node->ep, &node->cq->fid, FI_TRANSMIT | FI_RECV | selective));
-    return fi_enable(node->ep);
+    if (options->counted)
+        bind_counters(node);
+    return options->disabled ? 0 : fi_enable(node->ep);
 }
 
 int node_try_open(struct node *node, struct options options)
 {
     *node = (struct node){.options = options};
     struct fi_info *hints = hints_new(options);
-    int error = fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &node->info);
+    int error = fi_getinfo(API_VERSION, NULL, options.service, options.service ? FI_SOURCE : 0,
+                           hints, &node->info);
     fi_freeinfo(hints);
     if (!error)
         error = fi_fabric(node->info->fabric_attr, &node->fabric, NULL);
@@ -65,6 +96,7 @@ struct node node_open_sibling(const struct node *owner)
 {
     struct node node = {.options = owner->options,
                         .info = owner->info,
+                        .fabric = owner->fabric,
                         .domain = owner->domain,
                         .borrows_domain = true};
     check_ok(open_endpoint(&node));
@@ -85,6 +117,11 @@ void node_close(struct node *node)
         check_ok(fi_close(&node->av->fid));
     if (node->cq)
         check_ok(fi_close(&node->cq->fid));
+    for (size_t i = 0; i < COUNTED_KINDS; i++)
+        if (node->counters[i])
+            check_ok(fi_close(&node->counters[i]->fid));
+    if (node->set)
+        check_ok(fi_close(&node->set->fid));
     if (node->borrows_domain)
         return;
     if (node->domain)

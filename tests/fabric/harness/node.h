@@ -9,6 +9,7 @@
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_errno.h>
 #include <rdma/fi_tagged.h>
+#include <rdma/fi_trigger.h>
 
 #define API_VERSION FI_VERSION(1, 17)
 
@@ -18,6 +19,8 @@ struct name {
     uint8_t bytes[NAME_SIZE];
 };
 
+enum counted { SENDS, RECEIVES, WRITES, READS, REMOTE_WRITES, REMOTE_READS, COUNTED_KINDS };
+
 /* Whatever is left zero is as an MPI would have it. */
 struct options {
     uint64_t extra_caps, without_caps;
@@ -26,6 +29,13 @@ struct options {
     enum fi_av_type av_type;
     enum fi_cq_format format;
     enum fi_wait_obj wait;
+    enum fi_cq_wait_cond wait_condition;
+    uint64_t extra_order;
+    int mr_mode;
+    const char *service; /* to be found by */
+    bool in_set;         /* the queue and the counters share a wait set of the kind `wait` */
+    bool counted;        /* with a counter for each kind of event */
+    bool disabled;       /* the test binds more, and enables the endpoint */
     bool selective;
     bool dozes; /* sleeps for a moment when it finds no completion */
 };
@@ -38,6 +48,8 @@ struct node {
     bool borrows_domain;
     struct fid_av *av;
     struct fid_cq *cq;
+    struct fid_wait *set;
+    struct fid_cntr *counters[COUNTED_KINDS];
     struct fid_ep *ep;
     fi_addr_t peers[RANKS_MAX];
 };
@@ -51,6 +63,9 @@ int node_try_open(struct node *node, struct options options);
 
 /* Another endpoint, queue and address vector in the same domain. */
 struct node node_open_sibling(const struct node *owner);
+
+/* It waits as the node's queue does. */
+struct fid_cntr *counter_open(struct node *node);
 
 /* Closes whatever is still open. */
 void node_close(struct node *node);
