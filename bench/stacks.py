@@ -17,6 +17,8 @@ JOB_SECONDS = 120
 
 MPIS = ("ompi4", "ompi5", "mpich")
 PEERS = ("ob1", "ucx", "ofi-tcp", "mpich", "intel", "psm3")
+PROVIDERS = ("shm", "tcp", "tcp;ofi_rxm")
+FABRICBENCH = (BENCH / "fabricbench.c",)
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Stack:
     mpi: str  # ompi4 is Debian's Open MPI; the others come from conda-forge
     env: dict[str, str] = field(default_factory=dict)
     wrapper: tuple[str, ...] = ()  # what precedes the launcher on the command line
+    arguments: tuple[str, ...] = ()  # the program's first
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,14 @@ def weft(prefix: Path, mpi: str, rails: str) -> Stack:
     return Stack(mpi, {"FI_WEFT_IFACE": rails}, (str(prefix / "bin/weft"), "run", "--mpirun"))
 
 
+def provider(name: str, prefix: Path, mpi: str, rails: str) -> Stack:
+    """A provider by itself, in the libfabric of an Open MPI that only starts the ranks."""
+    env = mca(pml="ob1", btl="self,tcp", btl_tcp_if_include="mgmt", mtl="^ofi") | {
+        "FI_PROVIDER_PATH": str(prefix / "lib/libfabric"), "FI_WEFT_IFACE": rails,
+        "FI_TCP_IFACE": rails}
+    return Stack(mpi, env, arguments=(name,))
+
+
 @cache
 def build(sources: tuple[Path, ...], mpi: str) -> str:
     program = PROJECT / f"build/bench/{sources[0].stem}-{mpi}"
@@ -92,6 +103,8 @@ def build(sources: tuple[Path, ...], mpi: str) -> str:
     else:
         compiler = "cc"
         flags = [f"-I{base}/include", f"-L{base}/lib", f"-Wl,-rpath,{base}/lib", "-lmpi"]
+    if sources == FABRICBENCH:
+        flags.append("-l:libfabric.so.1")
     output_of([compiler, "-O2", "-w", *map(str, sources), "-o", str(program), *flags, "-lm"])
     return str(program)
 
@@ -115,7 +128,8 @@ def measure(stack: Stack, scene: Scene, cases: Sequence[str]) -> dict[str, float
     cluster = ["timeout", str(JOB_SECONDS), CLUSTER, "run", str(len(scene.layout))]
     setup = ["sh", "-c", f'{scene.setup}; exec "$@"', "sh"]
     output = output_of([*cluster, *setup, *launcher(stack, scene.layout), str(BENCH / "pin"),
-                        build(scene.sources, stack.mpi), *cases], env=os.environ | stack.env)
+                        build(scene.sources, stack.mpi), *stack.arguments, *cases],
+                       env=os.environ | stack.env)
     lines = [line.split() for line in output.splitlines()]
     return {words[0]: float(words[1]) for words in lines
             if len(words) == 2 and "_" in words[0] and words[1][0].isdigit()}

@@ -16,6 +16,8 @@ add_mpi_program(mpi-checks checks.c delivery.c matching.c one_sided.c progress.c
 add_mpi_program(mpi-soak soak.c support.c)
 add_mpi_program(mpi-poisson ${PROJECT_SOURCE_DIR}/examples/poisson.c)
 add_mpi_program(mpi-bench ${PROJECT_SOURCE_DIR}/bench/mpibench.c)
+add_mpi_program(fabric-bench ${PROJECT_SOURCE_DIR}/bench/fabricbench.c)
+target_link_libraries(fabric-bench PRIVATE PkgConfig::libfabric)
 
 set(job ${CMAKE_CURRENT_SOURCE_DIR}/job)
 set(checks $<TARGET_FILE:mpi-checks>)
