@@ -132,9 +132,9 @@ TEST(a_wrong_range_touches_nothing, .ranks = 2)
         const size_t offsets[] = {LARGE - TINY + 1, LARGE, -(size_t)1, -(size_t)TINY, SIZE_MAX / 2};
         for (size_t i = 0; i < COUNT_OF(offsets); i++) {
             step("mode %#x, offset %zu", modes[m], offsets[i]);
-            check_all_refused(&node, place_in(&window, partner(), offsets[i]), FI_EACCES);
+            check_all_refused(&node, place_in(&window, partner(), offsets[i]), ERANGE);
         }
-        check_equal(write_pattern(&node, place_in(&window, partner(), 1), LARGE, 1), FI_EACCES);
+        check_equal(write_pattern(&node, place_in(&window, partner(), 1), LARGE, 1), ERANGE);
         leave_untouched(&node, &window);
     }
 }
