@@ -171,6 +171,12 @@ static void drop_any(struct op *op)
     drop(op);
 }
 
+/* libfabric has a number of its own for a wrong key, and none for a wrong range. */
+static int fabric_code(int error)
+{
+    return error == ENOKEY ? FI_ENOKEY : error == ERANGE ? FI_EACCES : error;
+}
+
 static void write_failure(struct cq *cq, struct fi_cq_err_entry *entry, const struct op *op)
 {
     bool truncated = op->error == EMSGSIZE && op->front_flags & FI_RECV;
@@ -182,7 +188,7 @@ static void write_failure(struct cq *cq, struct fi_cq_err_entry *entry, const st
     else
         entry->len = truncated ? op->buffer.size : 0;
     entry->olen = truncated ? op->length - op->buffer.size : 0;
-    entry->err = truncated ? FI_ETRUNC : op->error;
+    entry->err = truncated ? FI_ETRUNC : fabric_code(op->error);
     entry->prov_errno = op->error;
     fabric_give_error_data(cq->domain->fabric, &entry->err_data, &entry->err_data_size,
                            &cq->stranger, is_stranger ? sizeof cq->stranger : 0);
