@@ -125,14 +125,14 @@ TEST(what_is_left_out_is_refused, .ranks = 1, .on = ONCE)
     struct fid_mr *mr;
     struct fid_pep *passive;
     size_t size = sizeof size;
-    struct fi_mr_attr device = {
-        .mr_iov = &(struct iovec){&size, size}, .iov_count = 1, .iface = FI_HMEM_CUDA};
     check_equal(fi_scalable_ep(node.domain, node.info, &ep, NULL), -FI_ENOSYS);
     check_equal(fi_srx_context(node.domain, node.info->rx_attr, &ep, NULL), -FI_ENOSYS);
     check_equal(fi_passive_ep(node.fabric, node.info, &passive, NULL), -FI_ENOSYS);
     check_equal(fi_av_open(node.domain, &(struct fi_av_attr){.name = "shared"}, &av, NULL),
                 -FI_ENOSYS);
-    check_equal(fi_mr_regattr(node.domain, &device, 0, &mr), -FI_ENOSYS);
+    check_equal(
+        fi_mr_reg(node.domain, &size, size, FI_REMOTE_READ, 0, 1, FI_HMEM_DEVICE_ONLY, &mr, NULL),
+        -FI_EBADFLAGS);
     check_equal(fi_getopt(&node.ep->fid, FI_OPT_ENDPOINT, FI_OPT_CM_DATA_SIZE, &size, &size),
                 -FI_ENOPROTOOPT);
     leave(&node);

@@ -1,7 +1,8 @@
 /* Registering memory, and what a region keeps out. */
 #include "access/window.h"
 
-#include <stdlib.h>
+#include <signal.h>
+#include <string.h>
 
 static const size_t sizes[] = {TINY, MIDDLE, LARGE};
 
@@ -132,9 +133,9 @@ TEST(a_wrong_range_touches_nothing, .ranks = 2)
         const size_t offsets[] = {LARGE - TINY + 1, LARGE, -(size_t)1, -(size_t)TINY, SIZE_MAX / 2};
         for (size_t i = 0; i < COUNT_OF(offsets); i++) {
             step("mode %#x, offset %zu", modes[m], offsets[i]);
-            check_all_refused(&node, place_in(&window, partner(), offsets[i]), ERANGE);
+            check_all_refused(&node, place_in(&window, partner(), offsets[i]), FI_EACCES);
         }
-        check_equal(write_pattern(&node, place_in(&window, partner(), 1), LARGE, 1), ERANGE);
+        check_equal(write_pattern(&node, place_in(&window, partner(), 1), LARGE, 1), FI_EACCES);
         leave_untouched(&node, &window);
     }
 }
@@ -223,4 +224,72 @@ TEST(a_closed_region_is_left_alone_at_once, .ranks = 2)
     }
     swap_every_size_class(&node);
     leave(&node);
+}
+
+TEST(a_region_in_pieces_is_one_range, .ranks = 2)
+{
+    const struct place start = {.rank = partner(), .key = 1};
+    struct node node = join(.extra_caps = ONE_SIDED);
+    struct iovec pieces[] = {
+        {blank_new(TINY + 3), TINY + 3}, {blank_new(LARGE), LARGE}, {blank_new(SMALL), SMALL}};
+    size_t total = TINY + 3 + LARGE + SMALL;
+    uint8_t *expected = pattern_new(total, 1), *next = expected;
+    struct fid_mr *mr;
+    check_ok(
+        fi_mr_regv(node.domain, pieces, COUNT_OF(pieces), ALL_RIGHTS, 0, start.key, 0, &mr, NULL));
+    settle(&node);
+    const size_t lengths[] = {SMALL, MIDDLE, total};
+    for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+        check_ok(write_pattern(&node, start, lengths[i], 1));
+        check_ok(read_pattern(&node, start, lengths[i], 1));
+    }
+    check_equal(write_pattern(&node, start, total + 1, 2), FI_EACCES);
+    settle(&node);
+    check_ok(fi_close(&mr->fid));
+    for (size_t i = 0; i < COUNT_OF(pieces); next += pieces[i++].iov_len) {
+        check_ok(memcmp(pieces[i].iov_base, next, pieces[i].iov_len));
+        guarded_free(pieces[i].iov_base, pieces[i].iov_len);
+    }
+    guarded_free(expected, total);
+    leave(&node);
+}
+
+TEST(a_refused_inject_is_reported_at_its_initiator, .ranks = 2)
+{
+    struct node node = join(COUNTED);
+    uint64_t word = 1;
+    post(&node, fi_inject_write(node.ep, &word, sizeof word, node.peers[partner()], 0, 1));
+    post(&node,
+         fi_inject_atomic(node.ep, &word, 1, node.peers[partner()], 0, 1, FI_UINT64, FI_SUM));
+    for (int i = 0; i < 2; i++)
+        check_equal(next_completion(&node).entry.err, FI_ENOKEY);
+    check_equal(fi_cntr_readerr(node.counters[WRITES]), 2);
+    check_equal(fi_cntr_read(node.counters[WRITES]), 0);
+    leave(&node);
+}
+
+TEST(a_dead_target_fails_what_is_pending, .may_log = true)
+{
+    struct node node = join(COUNTED);
+    struct window window = window_open(&node, LARGE, ALL_RIGHTS);
+    struct request requests[4];
+    uint64_t one = 1, old;
+    draw(&node, window.places[partner()]);
+    settle(&node);
+    if (rank == 1)
+        expect_kill();
+    pid_t stopped = stop_rank(1);
+    uint8_t *bytes = blank_new(LARGE);
+    start_add(&node, &requests[0], window.places[1], &one, &old);
+    start_write(&node, &requests[1], window.places[1], bytes, LARGE, .flags = 0);
+    start_read(&node, &requests[2], window.places[1], bytes, LARGE, .flags = 0);
+    start_write(&node, &requests[3], window.places[1], bytes, TINY, .flags = FI_FENCE);
+    check_ok(kill(stopped, SIGKILL));
+    for (size_t i = 0; i < COUNT_OF(requests); i++)
+        check(outcome(&node, &requests[i]) != 0);
+    check_equal(fi_cntr_readerr(node.counters[WRITES]), 2);
+    check_equal(fi_cntr_readerr(node.counters[READS]), 2);
+    guarded_free(bytes, LARGE);
+    window_free(&window);
+    node_close(&node);
 }

@@ -325,3 +325,17 @@ TEST(closing_an_endpoint_drops_its_triggers, .ranks = 1, .on = ONCE)
     check_ok(fi_close(&gate->fid));
     leave_window(&node, &window);
 }
+
+TEST(a_waiting_trigger_is_cancelled, .ranks = 1, .on = ONCE)
+{
+    struct node node = join(COUNTED);
+    struct task t;
+    describe(&t, &node, FI_OP_TSEND, (struct place){0});
+    arm(&t, node.counters[READS], 1);
+    check_ok(fi_cancel(&node.ep->fid, &t));
+    check_equal(outcome(&node, &t.request), FI_ECANCELED);
+    check_ok(fi_cntr_add(node.counters[READS], 1));
+    node_poll_for(&node, QUIET_MS);
+    check_equal(fi_cntr_read(node.counters[SENDS]), 0);
+    leave(&node);
+}

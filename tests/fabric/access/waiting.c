@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 /* A sleep that lasts this long has missed its wake-up. */
-enum { PATIENCE_MS = 15000, DEFAULT_WAKES = 300, IDLE_MS = 60 };
+enum { PATIENCE_MS = 15000, DEFAULT_WAKES = 1000, IDLE_MS = 60 };
 
 struct way {
     enum fi_wait_obj wait;
@@ -246,7 +246,7 @@ TEST(a_blocking_read_waits_for_its_threshold, .on = SHM | TCP_IPV4)
         }
     }
     if (rank == 0)
-        check_equal(fi_cq_sread(node.cq, entries, COUNT + 1, &(size_t){COUNT}, -1), COUNT);
+        check_equal(fi_cq_sread(node.cq, entries, COUNT + 1, (void *)COUNT, -1), COUNT);
     leave(&node);
 }
 

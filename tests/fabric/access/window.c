@@ -62,14 +62,19 @@ struct window window_of_zeros(struct node *node, size_t words)
     return window;
 }
 
-void window_close(struct node *node, struct window *window)
+void window_free(struct window *window)
 {
-    settle_ranks(node);
     if (window->mr)
         check_ok(fi_close(&window->mr->fid));
     blank_check(window->bytes - MARGIN, MARGIN);
     blank_check(window->bytes + window->size, MARGIN);
     free(window->bytes - MARGIN);
+}
+
+void window_close(struct node *node, struct window *window)
+{
+    settle_ranks(node);
+    window_free(window);
 }
 
 void leave_window(struct node *node, struct window *window)

@@ -30,6 +30,9 @@ struct window window_of_zeros(struct node *node, size_t words);
 void window_close(struct node *node, struct window *window);
 void leave_window(struct node *node, struct window *window);
 
+/* For a rank that is left alone. */
+void window_free(struct window *window);
+
 /* A barrier that also orders this thread's use of a window with the helper thread's. */
 void settle_ranks(struct node *node);
 #define settle(node) HERE(settle_ranks(node))

@@ -89,6 +89,9 @@ pid_t stop_rank(int other);
 /* Returns once that rank, and any child of it, has gone. */
 void await_exit(int other);
 
+/* From here on, this rank may be killed without failing the test. */
+void expect_kill(void);
+
 /* Dies by SIGKILL, which does not fail the test. */
 _Noreturn void crash(void);
 

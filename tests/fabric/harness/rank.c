@@ -154,9 +154,14 @@ void await_exit(int other)
     check_equal(TEMP_FAILURE_RETRY(read(job->pipes[other][rank][0], &byte, 1)), 0);
 }
 
-void crash(void)
+void expect_kill(void)
 {
     job->trails[rank].crashed_on_purpose = true;
+}
+
+void crash(void)
+{
+    expect_kill();
     for (;;)
         raise(SIGKILL);
 }
