@@ -6,11 +6,13 @@
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <unistd.h>
 
 static const struct selector {
     unsigned mpis;
-    const char *name, *value;
+    const char *name;
+    const char *value; /* of a list, the first item is weft's and the rest are harmless */
     const char *synonym;
 } selectors[] = {
     {OPEN_MPI | MPICH, "FI_PROVIDER", "weft", NULL},
@@ -18,28 +20,59 @@ static const struct selector {
     {OPEN_MPI, "OMPI_MCA_mtl", "ofi", NULL},
     {OPEN_MPI, "OMPI_MCA_mtl_ofi_provider_include", "weft",
      "OMPI_MCA_opal_common_ofi_provider_include"},
+    /* Only osc/sm can make a window of shared memory. */
+    {OPEN_MPI, "OMPI_MCA_osc", "rdma,sm", NULL},
+    {OPEN_MPI, "OMPI_MCA_btl", "ofi,self", NULL},
+    {OPEN_MPI, "OMPI_MCA_osc_rdma_btls", "ofi", NULL},
     {MPICH, "MPIR_CVAR_CH4_NETMOD", "ofi", "MPICH_CH4_NETMOD"},
     /* Or MPICH would use its own shared memory inside a host. */
     {MPICH, "MPIR_CVAR_NOLOCAL", "1", "MPIR_CVAR_NO_LOCAL"},
 };
 
-static bool means(struct span text, const char *value)
+static struct span first_item(const char *text)
+{
+    struct span list = span_of(text), item;
+    span_split(&list, ',', &item);
+    return item;
+}
+
+static bool means(struct span text, struct span value)
 {
     bool on;
-    return span_is(text, value) || (equal(value, "1") && parse_switch(text, &on) && on);
+    if (span_is(value, "1"))
+        return parse_switch(text, &on) && on;
+    return text.length == value.length && strncasecmp(text.start, value.start, text.length) == 0;
+}
+
+static bool lists(struct span list, struct span value)
+{
+    struct span item;
+    while (list.length > 0) {
+        span_split(&list, ',', &item);
+        if (means(item, value))
+            return true;
+    }
+    return false;
 }
 
 /* Whether a list such as "cm,ob1" or "^ucx", which a site may set for everyone, permits `value`. */
 static bool admits(const char *text, const char *value)
 {
-    struct span list = span_of(text), item;
+    struct span list = span_of(text);
     bool excluding = list.length == 0 || span_take(&list, '^');
+    return lists(list, first_item(value)) != excluding;
+}
+
+/* Whether a list has weft's item of `value`, and nothing that `value` lacks. */
+static bool insists_on(const char *text, const char *value)
+{
+    struct span list = span_of(text), item;
     while (list.length > 0) {
         span_split(&list, ',', &item);
-        if (means(item, value))
-            return !excluding;
+        if (!lists(span_of(value), item))
+            return false;
     }
-    return excluding;
+    return lists(span_of(text), first_item(value));
 }
 
 static void set(const char *name, const char *value, struct words *names)
@@ -101,7 +134,7 @@ void selection_check_option(enum mpi mpi, const char *prefix, struct span name, 
         const struct selector *selector = &selectors[i];
         bool named = names_variable(prefix, name, selector->name) ||
                      names_variable(prefix, name, selector->synonym);
-        if ((selector->mpis & mpi) && named && !means(span_of(value), selector->value))
+        if ((selector->mpis & mpi) && named && !insists_on(value, selector->value))
             die(EXIT_USAGE,
                 "setting %.*s to '%s' could keep the job off weft, which needs '%s'; "
                 "remove that option",

@@ -71,7 +71,8 @@ class RunTest(unittest.TestCase):
             words, env = self.launch("-n", "1", "a", ":", "b", FI_WEFT_CMA="off")
             self.assertEqual(env, {
                 "FI_PROVIDER": "weft", "FI_PROVIDER_PATH": str(self.provider.parent),
-                "OMPI_MCA_pml": "cm", "OMPI_MCA_mtl": "ofi",
+                "OMPI_MCA_pml": "cm", "OMPI_MCA_mtl": "ofi", "OMPI_MCA_osc": "rdma,sm",
+                "OMPI_MCA_btl": "ofi,self", "OMPI_MCA_osc_rdma_btls": "ofi",
                 "OMPI_MCA_mtl_ofi_provider_include": "weft", "FI_WEFT_CMA": "off"})
             exports = words[:2 * len(env)]
             self.assertEqual(set(exports), {"-x", *env})
@@ -132,6 +133,7 @@ class RunTest(unittest.TestCase):
         self.refused("FI_PROVIDER=tcp", "run", "app", FI_PROVIDER="tcp")
         self.refused("OMPI_MCA_pml=ucx", "run", "app", OMPI_MCA_pml="ucx")
         self.refused("OMPI_MCA_mtl=^psm2,ofi", "run", "app", OMPI_MCA_mtl="^psm2,ofi")
+        self.refused("OMPI_MCA_btl=self,tcp", "run", "app", OMPI_MCA_btl="self,tcp")
         self.install(MPICH)
         self.refused("MPIR_CVAR_NOLOCAL=0", "run", "app", MPIR_CVAR_NOLOCAL="0")
 
@@ -142,10 +144,11 @@ class RunTest(unittest.TestCase):
     def test_options_that_deselect_weft(self):
         for options in ("--mca pml ob1", "-n 2 --unheard-of -gmca mtl psm2", "--mca pml ^ucx",
                         "--prtemca a b -x FI_PROVIDER=tcp", "-x HOME a : -x OMPI_MCA_pml=ucx",
-                        "--mca opal_common_ofi_provider_include tcp"):
+                        "--mca opal_common_ofi_provider_include tcp", "--mca osc ucx",
+                        "--mca btl self", "--mca btl ofi,tcp"):
             self.refused("off weft", "run", *options.split(), "app")
         self.refused("--app", "run", "--app", "file")
-        self.launch("--mca", "pml", "cm", "--mca", "btl", "self", "-x", "FI_PROVIDER", "app")
+        self.launch("--mca", "pml", "cm", "--mca", "btl", "self,ofi", "-x", "FI_PROVIDER", "app")
         self.install(MPICH)
         for options in "-genv FI_PROVIDER tcp", "-n 1 -env MPIR_CVAR_CH4_NETMOD=ucx":
             self.refused("off weft", "run", *options.split(), "app")
