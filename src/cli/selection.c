@@ -14,19 +14,22 @@ static const struct selector {
     const char *name;
     const char *value; /* of a list, the first item is weft's and the rest are harmless */
     const char *synonym;
+    const char *alternative; /* another way through weft, which the user may ask for */
 } selectors[] = {
-    {OPEN_MPI | MPICH, "FI_PROVIDER", "weft", NULL},
-    {OPEN_MPI, "OMPI_MCA_pml", "cm", NULL},
-    {OPEN_MPI, "OMPI_MCA_mtl", "ofi", NULL},
+    {OPEN_MPI | MPICH, "FI_PROVIDER", .value = "weft"},
+    {OPEN_MPI, "OMPI_MCA_pml", .value = "cm"},
+    {OPEN_MPI, "OMPI_MCA_mtl", .value = "ofi"},
     {OPEN_MPI, "OMPI_MCA_mtl_ofi_provider_include", "weft",
-     "OMPI_MCA_opal_common_ofi_provider_include"},
+     .synonym = "OMPI_MCA_opal_common_ofi_provider_include"},
     /* Only osc/sm can make a window of shared memory. */
-    {OPEN_MPI, "OMPI_MCA_osc", "rdma,sm", NULL},
-    {OPEN_MPI, "OMPI_MCA_btl", "ofi,self", NULL},
-    {OPEN_MPI, "OMPI_MCA_osc_rdma_btls", "ofi", NULL},
-    {MPICH, "MPIR_CVAR_CH4_NETMOD", "ofi", "MPICH_CH4_NETMOD"},
+    {OPEN_MPI, "OMPI_MCA_osc", "rdma,sm", .alternative = "pt2pt,sm"},
+    /* Below osc/sm, as in version 5: in its place 4.1.4 crashes on compare-and-swap. */
+    {OPEN_MPI, "OMPI_MCA_osc_rdma_priority", .value = "20"},
+    {OPEN_MPI, "OMPI_MCA_btl", .value = "ofi,self"},
+    {OPEN_MPI, "OMPI_MCA_osc_rdma_btls", .value = "ofi"},
+    {MPICH, "MPIR_CVAR_CH4_NETMOD", "ofi", .synonym = "MPICH_CH4_NETMOD"},
     /* Or MPICH would use its own shared memory inside a host. */
-    {MPICH, "MPIR_CVAR_NOLOCAL", "1", "MPIR_CVAR_NO_LOCAL"},
+    {MPICH, "MPIR_CVAR_NOLOCAL", "1", .synonym = "MPIR_CVAR_NO_LOCAL"},
 };
 
 static struct span first_item(const char *text)
@@ -104,6 +107,13 @@ static void set_provider_path(struct words *names)
     set("FI_PROVIDER_PATH", dirname(path), names);
 }
 
+static const char *chosen_value(const struct selector *selector)
+{
+    const char *present = getenv(selector->name);
+    bool is_ruled_out = present && !admits(present, selector->value);
+    return is_ruled_out && selector->alternative ? selector->alternative : selector->value;
+}
+
 void selection_apply(enum mpi mpi, struct words *names)
 {
     set_provider_path(names);
@@ -111,7 +121,7 @@ void selection_apply(enum mpi mpi, struct words *names)
         const struct selector *selector = &selectors[i];
         if (!(selector->mpis & mpi))
             continue;
-        narrow(selector->name, selector->value, names);
+        narrow(selector->name, chosen_value(selector), names);
         if (selector->synonym && getenv(selector->synonym))
             narrow(selector->synonym, selector->value, names);
     }
@@ -134,7 +144,9 @@ void selection_check_option(enum mpi mpi, const char *prefix, struct span name, 
         const struct selector *selector = &selectors[i];
         bool named = names_variable(prefix, name, selector->name) ||
                      names_variable(prefix, name, selector->synonym);
-        if ((selector->mpis & mpi) && named && !insists_on(value, selector->value))
+        bool is_safe = insists_on(value, selector->value) ||
+                       (selector->alternative && insists_on(value, selector->alternative));
+        if ((selector->mpis & mpi) && named && !is_safe)
             die(EXIT_USAGE,
                 "setting %.*s to '%s' could keep the job off weft, which needs '%s'; "
                 "remove that option",

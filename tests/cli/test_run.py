@@ -73,6 +73,7 @@ class RunTest(unittest.TestCase):
                 "FI_PROVIDER": "weft", "FI_PROVIDER_PATH": str(self.provider.parent),
                 "OMPI_MCA_pml": "cm", "OMPI_MCA_mtl": "ofi", "OMPI_MCA_osc": "rdma,sm",
                 "OMPI_MCA_btl": "ofi,self", "OMPI_MCA_osc_rdma_btls": "ofi",
+                "OMPI_MCA_osc_rdma_priority": "20",
                 "OMPI_MCA_mtl_ofi_provider_include": "weft", "FI_WEFT_CMA": "off"})
             exports = words[:2 * len(env)]
             self.assertEqual(set(exports), {"-x", *env})
@@ -140,6 +141,11 @@ class RunTest(unittest.TestCase):
     def test_environment_that_permits_weft_is_narrowed(self):
         for value in "", "^ucx", "ob1,cm":
             self.assertEqual(self.launch("app", OMPI_MCA_pml=value)[1]["OMPI_MCA_pml"], "cm")
+
+    def test_one_sided_operations_may_go_as_messages(self):
+        self.assertEqual(self.launch("app", OMPI_MCA_osc="pt2pt")[1]["OMPI_MCA_osc"], "pt2pt,sm")
+        self.launch("--mca", "osc", "sm,pt2pt", "app")
+        self.refused("OMPI_MCA_osc=ucx", "run", "app", OMPI_MCA_osc="ucx")
 
     def test_options_that_deselect_weft(self):
         for options in ("--mca pml ob1", "-n 2 --unheard-of -gmca mtl psm2", "--mca pml ^ucx",

@@ -26,18 +26,31 @@ struct window {
 #define PLACE(window, target, member) \
     ((window)->bases[target] + (MPI_Aint)offsetof(struct contents, member))
 
-static struct window open_window(enum flavour flavour)
+/* Before 4.1.5 Open MPI's osc/rdma, over any transport, deadlocks with itself on a dynamic window,
+ * and on one host crashes when a rank compares and swaps in its own window. */
+static bool has_faulty_osc(void)
+{
+#ifdef OMPI_MAJOR_VERSION
+    const char *osc = getenv("OMPI_MCA_osc");
+    return OMPI_MAJOR_VERSION * 10000 + OMPI_MINOR_VERSION * 100 + OMPI_RELEASE_VERSION < 40105 &&
+           !(osc && strstr(osc, "pt2pt"));
+#else
+    return false;
+#endif
+}
+
+static struct window open_window(enum flavour flavour, MPI_Info info)
 {
     struct window window = {.flavour = flavour, .bases = allocate(ranks * sizeof(MPI_Aint))};
     MPI_Aint size = sizeof(struct contents), base = 0;
     if (flavour == ALLOCATED) {
-        MPI_Win_allocate(size, 1, MPI_INFO_NULL, WORLD, (void *)&window.local, &window.handle);
+        MPI_Win_allocate(size, 1, info, WORLD, (void *)&window.local, &window.handle);
     } else if (flavour == CREATED) {
         window.local = allocate(size);
-        MPI_Win_create(window.local, size, 1, MPI_INFO_NULL, WORLD, &window.handle);
+        MPI_Win_create(window.local, size, 1, info, WORLD, &window.handle);
     } else {
         window.local = allocate(size);
-        MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &window.handle);
+        MPI_Win_create_dynamic(info, WORLD, &window.handle);
         MPI_Win_attach(window.handle, window.local, size);
         MPI_Get_address(window.local, &base);
     }
@@ -150,20 +163,33 @@ static void elect(const struct window *window, enum epoch epoch)
     int64_t nobody = 0, me = rank + 1, found = -1;
     window->local->owner = nobody;
     begin(window, epoch);
-    MPI_Compare_and_swap(&me, &nobody, &found, MPI_INT64_T, 0, PLACE(window, 0, owner),
-                         window->handle);
+    bool stands = rank != 0 || !has_faulty_osc();
+    if (stands)
+        MPI_Compare_and_swap(&me, &nobody, &found, MPI_INT64_T, 0, PLACE(window, 0, owner),
+                             window->handle);
     end(window, epoch);
     int64_t winner = window->local->owner;
     MPI_Bcast(&winner, 1, MPI_INT64_T, 0, WORLD);
-    EXPECT(winner != nobody && found == (winner == me ? nobody : winner),
+    EXPECT(winner != nobody && (!stands || found == (winner == me ? nobody : winner)),
            "found %ld, and the winner is %ld", (long)found, (long)winner);
 }
 
-void check_windows(void)
+/* MPICH uses the network's atomics only where it is told to use no others. */
+static MPI_Info native_atomics(void)
+{
+    MPI_Info info;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "disable_shm_accumulate", "true");
+    return info;
+}
+
+static void try_windows(MPI_Info info)
 {
     static const int sizes[] = {1, 8, 4 * KIB + 1, 100 * KIB, DATA_MAX};
     for (enum flavour flavour = 0; flavour < FLAVOURS; flavour++) {
-        struct window window = open_window(flavour);
+        if (flavour == DYNAMIC && has_faulty_osc())
+            continue;
+        struct window window = open_window(flavour, info);
         for (enum epoch epoch = 0; epoch < EPOCHS; epoch++) {
             for (size_t i = 0; i < COUNT_OF(sizes); i++)
                 put_and_get(&window, epoch, sizes[i]);
@@ -174,6 +200,14 @@ void check_windows(void)
         }
         close_window(&window);
     }
+}
+
+void check_windows(void)
+{
+    MPI_Info info = native_atomics();
+    try_windows(MPI_INFO_NULL);
+    try_windows(info);
+    MPI_Info_free(&info);
 }
 
 /* These need no transport, and choosing weft must not take them away. */
@@ -218,7 +252,9 @@ static void use_absent_target(const struct window *window)
 void check_absent_target(void)
 {
     enter_meeting_place();
-    struct window window = open_window(CREATED);
+    MPI_Info info = native_atomics();
+    struct window window = open_window(CREATED, info);
+    MPI_Info_free(&info);
     MPI_Win_lock_all(MPI_MODE_NOCHECK, window.handle);
     MPI_Barrier(WORLD);
     if (rank == 0) {
