@@ -1,6 +1,7 @@
 #include "provider/av.h"
 
 #include "provider/eq.h"
+#include "provider/names.h"
 #include "provider/refuse.h"
 
 #include <stdio.h>
@@ -202,8 +203,9 @@ static int insert_one(struct av *av, const struct address *address, fi_addr_t *i
 
 int av_add(struct av *av, const struct address *address, fi_addr_t *index)
 {
+    struct address target = name_as_target(address);
     worker_lock(av->domain->worker);
-    int error = insert_one(av, address, index);
+    int error = insert_one(av, &target, index);
     worker_unlock(av->domain->worker);
     return error;
 }

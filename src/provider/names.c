@@ -68,6 +68,14 @@ int name_resolve(const char *node, const char *service, uint64_t flags, struct a
     return 0;
 }
 
+struct address name_as_target(const struct address *address)
+{
+    struct address target = *address;
+    if (address_is_named(address) && address->ip_counts == 0)
+        (void)address_add_ip(&target, ip_from_v4(&(uint32_t){htonl(INADDR_LOOPBACK)}));
+    return target;
+}
+
 static bool step_ip(struct ip *ip, size_t step)
 {
     size_t first = ip_is_v4(*ip) ? IP_V4_OFFSET : 0;
