@@ -4,22 +4,31 @@
 
 #include <pthread.h>
 
-enum { AT_ONCE = 16, THREADS = 4, DRAWS_MAX = 1 << 18 };
+enum { AT_ONCE = 16, THREADS = 4, DRAWS_MAX = 1 << 15 };
+
+struct batch {
+    struct request requests[AT_ONCE];
+    uint64_t numbers[AT_ONCE];
+};
+
+static const uint64_t one = 1;
+
+static void start_draws(struct node *node, const struct window *window, struct batch *batch)
+{
+    for (size_t i = 0; i < AT_ONCE; i++)
+        start_add(node, &batch->requests[i], window->places[0], &one, &batch->numbers[i]);
+}
 
 /* Word 0 is drawn from, and word 1 + N counts how often N was drawn. */
-static void draw_some(struct node *node, const struct window *window)
+static void record_draws(struct node *node, const struct window *window, struct batch *batch)
 {
-    struct request requests[AT_ONCE];
-    uint64_t one = 1, numbers[AT_ONCE];
-    for (size_t i = 0; i < AT_ONCE; i++)
-        start_add(node, &requests[i], window->places[0], &one, &numbers[i]);
     for (size_t i = 0; i < AT_ONCE; i++) {
-        await(node, &requests[i]);
-        start_add(node, &requests[i], place_in(window, 0, (1 + numbers[i]) * sizeof one), &one,
-                  NULL);
+        await(node, &batch->requests[i]);
+        start_add(node, &batch->requests[i],
+                  place_in(window, 0, (1 + batch->numbers[i]) * sizeof one), &one, NULL);
     }
     for (size_t i = 0; i < AT_ONCE; i++)
-        await(node, &requests[i]);
+        await(node, &batch->requests[i]);
 }
 
 static void leave_with_tally(struct node *node, struct window *window, uint64_t own_draws)
@@ -51,19 +60,21 @@ static void disturb(int turn)
 TEST(every_number_is_drawn_once_while_rails_are_cut, .ranks = 5, .on = TCP_IPV4, .may_log = true,
      .seconds = 60, .settings = {"FI_WEFT_IFACE=rail*"})
 {
-    enum { TURNS = 12, ROUNDS = 100 };
+    enum { TURNS = 12, ROUNDS = 20, DISTURBER = 1 };
     struct node node =
         join(.extra_caps = ONE_SIDED, .op_flags = FI_DELIVERY_COMPLETE, .dozes = true);
     struct window window = window_of_zeros(&node, 1 + DRAWS_MAX);
-    for (int turn = 0; turn < TURNS; turn++) {
-        step("turn %d", turn);
-        for (int round = 0; round < ROUNDS; round++) {
-            if (rank == 1 && round == ROUNDS / 10)
-                disturb(turn);
-            draw_some(&node, &window);
-        }
-        barrier();
+    struct batch batch;
+    for (int round = 0; round < TURNS * ROUNDS; round++) {
+        step("round %d", round);
+        start_draws(&node, &window, &batch);
+        if (rank == DISTURBER && round % ROUNDS == 1)
+            disturb(round / ROUNDS);
+        record_draws(&node, &window, &batch);
+        if (round % ROUNDS == 1)
+            barrier();
     }
+    check(rank != DISTURBER || logged("carrying on"));
     leave_with_tally(&node, &window, TURNS * ROUNDS * AT_ONCE);
 }
 
@@ -81,7 +92,9 @@ static void *run_lane(void *argument)
     struct lane *lane = argument;
     for (size_t round = 0; round < LANE_ROUNDS; round++) {
         size_t size = size_classes[round % SIZE_CLASSES];
-        draw_some(lane->node, lane->numbers);
+        struct batch batch;
+        start_draws(lane->node, lane->numbers, &batch);
+        record_draws(lane->node, lane->numbers, &batch);
         check_ok(write_pattern(lane->node, lane->own, size, lane->own.address + round));
         check_ok(read_pattern(lane->node, lane->own, size, lane->own.address + round));
     }

@@ -31,7 +31,7 @@ TEST(an_alias_has_default_flags_of_its_own, .ranks = 1, .on = ONCE)
 {
     struct node node = join(COUNTED, .selective = true);
     struct request silent = {0}, reported = {0};
-    struct fid_ep *alias;
+    struct fid_ep *alias = NULL;
     check_ok(fi_ep_alias(node.ep, &alias, FI_TRANSMIT | FI_COMPLETION));
     post(&node, fi_tsend(node.ep, NULL, 0, NULL, node.peers[0], 1, &silent));
     post(&node, fi_tsend(alias, NULL, 0, NULL, node.peers[0], 2, &reported));
