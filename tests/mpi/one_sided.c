@@ -174,12 +174,13 @@ static void elect(const struct window *window, enum epoch epoch)
            "found %ld, and the winner is %ld", (long)found, (long)winner);
 }
 
-/* MPICH uses the network's atomics only where it is told to use no others. */
+/* MPICH uses the network's atomics only with both of these hints. */
 static MPI_Info native_atomics(void)
 {
     MPI_Info info;
     MPI_Info_create(&info);
     MPI_Info_set(info, "disable_shm_accumulate", "true");
+    MPI_Info_set(info, "accumulate_ops", "same_op");
     return info;
 }
 
