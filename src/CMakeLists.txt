@@ -23,3 +23,10 @@ target_compile_definitions(weft PRIVATE WEFT_PROVIDER_DIR="${WEFT_PROVIDER_DIR}"
 target_link_libraries(weft PRIVATE weft-engine)
 set_target_properties(weft PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS weft RUNTIME DESTINATION bin)
+
+pkg_check_modules(pmix IMPORTED_TARGET GLOBAL pmix)
+if(pmix_FOUND)
+  add_subdirectory(shmem)
+else()
+  message(WARNING "OpenSHMEM is left out, because pkg-config finds no PMIx (Debian: libpmix-dev)")
+endif()

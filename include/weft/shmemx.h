@@ -1,0 +1,2 @@
+/* The specification requires this header for extensions. weft has none. */
+#include "shmem.h"
