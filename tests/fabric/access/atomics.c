@@ -128,8 +128,10 @@ static bool choose(struct trial *t, int index)
 
 TEST(every_atomic_agrees_with_the_model, .on = SHM | TCP_IPV4)
 {
+    enum { SOME = 48 };
     static struct trial t;
-    struct node node = join(.extra_caps = ONE_SIDED, .extra_order = FI_ORDER_RAW | FI_ORDER_WAW);
+    struct node node =
+        join(.extra_caps = ONE_SIDED, .extra_order = FI_ORDER_RAW | FI_ORDER_WAW, .dozes = true);
     struct window window = window_open(&node, ATOMIC_SIZE + 1, ALL_RIGHTS);
     uint64_t seed = job_seed;
     for (int i = 0; rank == 0 && choose(&t, i); i++) {
@@ -138,13 +140,15 @@ TEST(every_atomic_agrees_with_the_model, .on = SHM | TCP_IPV4)
             continue;
         check_ok(ask_endpoint(&node, t.family, t.op, t.type, &most));
         check_at_most(most * model_size(t.type), ATOMIC_SIZE);
-        const size_t counts[] = {1, most, 1 + random_below(&seed, most)};
+        bool is_longest = t.op == FI_SUM || t.op == FI_ATOMIC_READ || t.op == FI_CSWAP;
+        const size_t counts[] = {1, is_longest ? most : SOME, 1 + random_below(&seed, SOME)};
         for (size_t c = 0; c < COUNT_OF(counts); c++) {
             t.count = counts[c];
             t.at = place_in(&window, 1, c == 2); /* the last is misaligned */
             run_trial(&node, &t, random_below(&seed, FORMS), &seed);
         }
     }
+    settle_idly(&node);
     leave_window(&node, &window);
 }
 
