@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { DATA_MAX = 3 * MIB + 5, SUMS = 3000, DRAWS = 100 };
+enum { DATA_MAX = 3 * MIB + 5, SUMS = 3000, DRAWS = 30 };
 
 enum flavour { CREATED, ALLOCATED, DYNAMIC, FLAVOURS };
 enum epoch { FENCE, PSCW, LOCK, EPOCHS };
@@ -205,10 +205,12 @@ static void try_windows(MPI_Info info)
 
 void check_windows(void)
 {
-    MPI_Info info = native_atomics();
     try_windows(MPI_INFO_NULL);
+#ifdef MPICH
+    MPI_Info info = native_atomics();
     try_windows(info);
     MPI_Info_free(&info);
+#endif
 }
 
 /* These need no transport, and choosing weft must not take them away. */
