@@ -11,6 +11,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(libfabric REQUIRED IMPORTED_TARGET libfabric>=1.17)
 pkg_check_modules(libsodium REQUIRED IMPORTED_TARGET libsodium)
+pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 
 # The build tree has the layout of an install, so `weft` finds its provider in both.
 set(WEFT_PROVIDER_DIR lib/libfabric)

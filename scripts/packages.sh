@@ -2,7 +2,7 @@
 # Sourced by the scripts that need Debian or Ubuntu packages.
 
 build_packages=(gcc libc6-dev cmake ninja-build pkg-config libfabric-dev libsodium-dev
-  libpmix-dev openmpi-bin libopenmpi-dev iproute2)
+  libjansson-dev libpmix-dev openmpi-bin libopenmpi-dev iproute2)
 
 # Installs what is missing of the packages for a build, and of those given.
 need_packages() {

@@ -1,4 +1,5 @@
-/* The subcommands of `weft`. Each takes the words after its name and returns the exit status. */
+/* The subcommands of `weft`. Each takes the words after its name and returns the exit status.
+ * The settings have been checked, unless the first word asks for help. */
 #pragma once
 
 int run_command(char **arguments);

@@ -1,3 +1,4 @@
+#include "base/parse.h"
 #include "cli/command.h"
 #include "cli/support.h"
 
@@ -23,6 +24,16 @@ static void print_usage(FILE *out)
     fputs("\n'weft COMMAND --help' describes each.\n", out);
 }
 
+static _Noreturn void refuse_unknown(const char *name)
+{
+    for (size_t limit = 0; limit <= 2; limit++)
+        for (size_t i = 0; i < COUNT_OF(commands); i++)
+            if (edit_distance(span_of(name), commands[i].name) <= limit)
+                die(EXIT_USAGE, "there is no command '%s'; did you mean 'weft %s'?", name,
+                    commands[i].name);
+    die(EXIT_USAGE, "there is no command '%s'; see 'weft --help'", name);
+}
+
 static int dispatch(const char *name, char **arguments)
 {
     if (is_help(name) || equal(name, "help")) {
@@ -34,10 +45,13 @@ static int dispatch(const char *name, char **arguments)
         return EXIT_SUCCESS;
     }
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (equal(name, commands[i].name))
-            return commands[i].run(arguments);
+        if (!equal(name, commands[i].name))
+            continue;
+        if (!*arguments || !is_help(*arguments))
+            checked_settings();
+        return commands[i].run(arguments);
     }
-    die(EXIT_USAGE, "there is no command '%s'; see 'weft --help'", name);
+    refuse_unknown(name);
 }
 
 int main(int argc, char **argv)

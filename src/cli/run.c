@@ -1,5 +1,4 @@
 /* weft run: selects weft for every rank, then becomes the user's mpirun. */
-#include "base/settings.h"
 #include "cli/command.h"
 #include "cli/command_line.h"
 #include "cli/selection.h"
@@ -10,19 +9,20 @@
 #include <unistd.h>
 
 static const char usage[] =
-    "usage: weft run [--dry-run] [--mpirun PATH] [LAUNCHER-OPTION...] PROGRAM [ARGUMENT...]\n"
+    "usage: weft run [OPTION...] [LAUNCHER-OPTION...] PROGRAM [ARGUMENT...]\n"
     "\n"
     "Starts an Open MPI or MPICH job on weft, for example: weft run -n 4 ./app\n"
     "Every rank gets the FI_WEFT_* settings of this environment.\n"
     "\n"
     "  --dry-run       print the settings and the command as shell lines, and start nothing\n"
     "  --mpirun PATH   the launcher to use (default: mpirun or mpiexec from PATH)\n"
+    "  --stats DIR     have each rank write its counters there, for 'weft report DIR'\n"
     "\n"
     "These options come first. All that follows them goes to the launcher unchanged.\n";
 
 struct options {
     bool help, dry_run;
-    const char *mpirun;
+    const char *mpirun, *stats;
     char **rest;
 };
 
@@ -34,18 +34,26 @@ static struct options parse_options(char **words)
             options.help = true;
         } else if (equal(*words, "--dry-run")) {
             options.dry_run = true;
-        } else if (starts_with(*words, "--mpirun=")) {
-            options.mpirun = strchr(*words, '=') + 1;
-        } else if (equal(*words, "--mpirun")) {
-            options.mpirun = *++words;
-            if (!options.mpirun)
-                die(EXIT_USAGE, "--mpirun needs the launcher's name or path");
-        } else {
+        } else if (!take_option(&words, "--mpirun", &options.mpirun) &&
+                   !take_option(&words, "--stats", &options.stats)) {
             break;
         }
     }
     options.rest = *words && equal(*words, "--") ? words + 1 : words;
     return options;
+}
+
+/* Absolute, because a rank may start in another directory. */
+static void set_stats_directory(const char *directory)
+{
+    char here[PATH_MAX] = "", path[PATH_MAX];
+    if (directory[0] != '/' && !getcwd(here, sizeof here))
+        die(EXIT_FAILURE, "--stats: cannot find the current directory: %s", strerror(errno));
+    if (snprintf(path, sizeof path, "%s%s%s", here, strlen(here) > 1 ? "/" : "", directory) >=
+        PATH_MAX)
+        die(EXIT_USAGE, "--stats: the path is too long");
+    if (setenv("FI_WEFT_STATS", path, 1) != 0)
+        die(EXIT_FAILURE, "cannot set FI_WEFT_STATS: %s", strerror(errno));
 }
 
 static void print_script(const struct words *names, const struct words *command)
@@ -70,9 +78,8 @@ int run_command(char **arguments)
     }
     if (!*options.rest)
         die(EXIT_USAGE, "there is no program to run; see 'weft run --help'");
-    struct settings settings;
-    if (settings_load(&settings) != 0)
-        return EXIT_USAGE;
+    if (options.stats)
+        set_stats_directory(options.stats);
 
     struct launcher launcher = launcher_find(options.mpirun);
     struct words names = {0};

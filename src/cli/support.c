@@ -15,6 +15,35 @@ void die(int status, const char *format, ...)
     exit(status);
 }
 
+void *allocate_or_die(size_t count, size_t size)
+{
+    void *memory = calloc(count ? count : 1, size);
+    if (!memory)
+        die(EXIT_FAILURE, "out of memory");
+    return memory;
+}
+
+const struct settings *checked_settings(void)
+{
+    static struct settings settings;
+    if (settings_load(&settings) != 0)
+        exit(EXIT_USAGE);
+    return &settings;
+}
+
+bool take_option(char ***words, const char *name, const char **value)
+{
+    if (!starts_with(**words, name))
+        return false;
+    const char *rest = **words + strlen(name);
+    if (*rest != '=' && *rest != '\0')
+        return false;
+    *value = *rest == '=' ? rest + 1 : *++*words;
+    if (!*value || **value == '\0')
+        die(EXIT_USAGE, "%s needs a value", name);
+    return true;
+}
+
 void words_add(struct words *words, const char *word)
 {
     char **grown = reallocarray(words->at, words->count + 2, sizeof *grown);

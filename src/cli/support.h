@@ -1,13 +1,23 @@
 /* What the subcommands share. Unlike the library, they exit on a mistake or when out of memory. */
 #pragma once
 
-#include "base/compiler.h"
+#include "base/settings.h"
 
 #include <string.h>
 
 enum { EXIT_USAGE = 2 };
 
 _Noreturn void die(int status, const char *format, ...) PRINTF_LIKE(2);
+
+/* Zeroed. */
+void *allocate_or_die(size_t count, size_t size);
+
+/* Exits if one is wrong. */
+const struct settings *checked_settings(void);
+
+/* If **words is `name`, as "NAME VALUE" or "NAME=VALUE", sets `value` and moves to its last word.
+ */
+bool take_option(char ***words, const char *name, const char **value);
 
 /* A growing list that owns its words. Unless empty, it ends with NULL, as exec wants. */
 struct words {

@@ -62,6 +62,7 @@ class RunTest(unittest.TestCase):
     def test_wrong_usage(self):
         self.refused("usage")
         self.refused("no command 'walk'", "walk")
+        self.refused("did you mean 'weft run'?", "rnu")
         self.refused("no program", "run", "--dry-run")
         self.refused("--mpirun needs", "run", "--mpirun")
 
@@ -100,6 +101,10 @@ class RunTest(unittest.TestCase):
             script = self.execute("weft", "run", "--dry-run", "app", *AWKWARD, **env).stdout
             self.assertEqual(self.launched(self.execute("/bin/sh", "-c", script)),
                              self.launch("app", *AWKWARD, **env))
+
+    def test_stats_directory_is_absolute(self):
+        for given, meant in ("my stats", f"{os.getcwd()}/my stats"), ("/stats", "/stats"):
+            self.assertEqual(self.launch("--stats", given, "app")[1]["FI_WEFT_STATS"], meant)
 
     def test_choice_of_launcher(self):
         self.install(MPICH, "mpiexec")

@@ -1,0 +1,32 @@
+/* Output for people. The texts are returned by value, to be used within one printf call. */
+#pragma once
+
+#include "base/compiler.h"
+
+#include <stdio.h>
+
+enum colour { PLAIN, BOLD, DIM, RED, GREEN, YELLOW };
+
+/* The escape sequence for standard output, or "" unless that is a terminal and NO_COLOR is unset.
+ * PLAIN ends a colour. */
+const char *colour(enum colour which);
+
+/* A bold line. */
+void print_heading(const char *format, ...) PRINTF_LIKE(1);
+
+struct figure {
+    char text[32];
+};
+
+struct figure human_size(double bytes);            /* 512 B, 1.5 KiB, 64 MiB */
+struct figure human_rate(double bytes_per_second); /* 1.25 GB/s */
+struct figure human_count(double count);           /* 999, 12.3 k, 4.5 M */
+struct figure human_time(double nanoseconds);      /* 250 ns, 1.5 us, 2 s */
+
+struct printable {
+    char text[1024];
+};
+
+/* Text from a file, a peer or the environment. Bytes that are not printable ASCII become \xNN, so
+ * that none can steer the terminal or upset a column. What does not fit ends in "...". */
+struct printable printable(const char *untrusted);
