@@ -30,3 +30,5 @@ if(pmix_FOUND)
 else()
   message(WARNING "OpenSHMEM is left out, because pkg-config finds no PMIx (Debian: libpmix-dev)")
 endif()
+
+add_subdirectory(pml)

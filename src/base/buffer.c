@@ -35,6 +35,10 @@ size_t buffer_slice(const struct buffer *buffer, size_t offset, size_t size, str
 
 static NOINLINE void gather(const struct buffer *buffer, size_t offset, char *to, size_t size)
 {
+    if (buffer_is_coded(buffer)) {
+        buffer->codec->copy(buffer->codec, offset, to, size);
+        return;
+    }
     struct iovec slice[BUFFER_PIECES];
     size_t count = buffer_slice(buffer, offset, size, slice);
     for (size_t i = 0; i < count; to += slice[i++].iov_len)
@@ -44,6 +48,11 @@ static NOINLINE void gather(const struct buffer *buffer, size_t offset, char *to
 static NOINLINE void scatter(const struct buffer *buffer, size_t offset, const char *from,
                              size_t size)
 {
+    if (buffer_is_coded(buffer)) {
+        if (size > 0)
+            buffer->codec->copy(buffer->codec, offset, (void *)from, size);
+        return;
+    }
     struct iovec slice[BUFFER_PIECES];
     size_t count = buffer_slice(buffer, offset, size, slice);
     for (size_t i = 0; i < count; from += slice[i++].iov_len)

@@ -7,11 +7,32 @@
 
 enum { BUFFER_PIECES = 4 };
 
+/* Stands for memory that is too scattered to list. It is asked for any range, in any order, under
+ * the worker's lock, and either fills `bytes` or takes them, as its buffer is sent or received. */
+struct codec {
+    void (*copy)(struct codec *codec, size_t offset, void *bytes, size_t size);
+};
+
 struct buffer {
     size_t size; /* of all pieces together */
     size_t count;
-    struct iovec pieces[BUFFER_PIECES];
+    union {
+        struct iovec pieces[BUFFER_PIECES];
+        struct codec *codec;
+    };
 };
+
+#define BUFFER_CODED SIZE_MAX /* in place of a count */
+
+static inline void buffer_set_coded(struct buffer *buffer, struct codec *codec, size_t size)
+{
+    *buffer = (struct buffer){.size = size, .count = BUFFER_CODED, .codec = codec};
+}
+
+static inline bool buffer_is_coded(const struct buffer *buffer)
+{
+    return buffer->count == BUFFER_CODED;
+}
 
 static inline void buffer_set(struct buffer *buffer, const void *bytes, size_t size)
 {
@@ -23,7 +44,8 @@ static inline void buffer_set(struct buffer *buffer, const void *bytes, size_t s
 /* False if there are too many pieces or their sizes overflow. */
 bool buffer_set_pieces(struct buffer *buffer, const struct iovec *pieces, size_t count);
 
-/* Describes a range of the buffer in at most BUFFER_PIECES entries, and returns their number. */
+/* Describes a range of the buffer in at most BUFFER_PIECES entries, and returns their number.
+ * Not for a coded one. */
 size_t buffer_slice(const struct buffer *buffer, size_t offset, size_t size, struct iovec *slice);
 
 /* The range must lie inside the buffer. */

@@ -185,6 +185,9 @@ struct op {
 /* Sets only the endpoint and the flags, and clears the error. Null if memory has run out. */
 struct op *op_new(struct endpoint *endpoint, uint32_t flags);
 
+/* The same for one in the front's own memory. */
+void op_init(struct op *op, struct endpoint *endpoint, uint32_t flags);
+
 /* Allowed after the endpoint has closed, until the worker does. */
 void op_free(struct op *op);
 

@@ -1,13 +1,17 @@
 #include "engine/endpoint.h"
 
-ALWAYS_INLINE struct op *op_new(struct endpoint *endpoint, uint32_t flags)
+ALWAYS_INLINE void op_init(struct op *op, struct endpoint *endpoint, uint32_t flags)
 {
-    struct op *op = pool_get(&endpoint->worker->ops);
-    if (unlikely(!op))
-        return NULL;
     op->endpoint = endpoint;
     op->flags = flags;
     op->error = 0;
+}
+
+ALWAYS_INLINE struct op *op_new(struct endpoint *endpoint, uint32_t flags)
+{
+    struct op *op = pool_get(&endpoint->worker->ops);
+    if (likely(op))
+        op_init(op, endpoint, flags);
     return op;
 }
 

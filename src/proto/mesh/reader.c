@@ -168,9 +168,10 @@ static int read_chunk(struct path *path)
     struct iovec room[BUFFER_PIECES + 1];
     char next[sizeof(struct chunk_frame)] = {0};
     size_t left = in->chunk_end - in->chunk_at;
-    size_t wanted = in->sink ? left : min_u64(left, INBOX_SIZE);
+    bool is_direct = in->sink && !buffer_is_coded(in->sink->buffer);
+    size_t wanted = is_direct ? left : min_u64(left, INBOX_SIZE);
     size_t count = 1;
-    if (in->sink)
+    if (is_direct)
         count = buffer_slice(in->sink->buffer, in->chunk_at, left, room);
     else
         room[0] = (struct iovec){path->mesh->inbox, wanted};
@@ -180,7 +181,10 @@ static int read_chunk(struct path *path)
     ssize_t got = network->read(network, &path->socket, room, count);
     if (got <= 0)
         return got == 0 ? -ECONNRESET : (int)got;
-    advance_chunk(path, min_u64((size_t)got, left));
+    size_t payload = min_u64((size_t)got, left);
+    if (in->sink && !is_direct)
+        buffer_write(in->sink->buffer, in->chunk_at, path->mesh->inbox, payload);
+    advance_chunk(path, payload);
     if ((size_t)got > left)
         parse(path, next, (size_t)got - left);
     return (size_t)got == wanted + (wanted == left ? sizeof next : 0);

@@ -96,7 +96,7 @@ struct chunk {
     struct list link;
     struct chunk_frame header;
     struct transfer *source; /* null once that is closed */
-    char *rescued;           /* a copy of the payload, if it was closed in mid-write */
+    char *copy;              /* of the payload, while a coded or closed source is being written */
     uint64_t sent_at;
     bool duplicated; /* another path has it too */
 };

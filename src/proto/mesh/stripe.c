@@ -9,7 +9,8 @@
 #include <stdlib.h>
 
 enum {
-    STAGED_BYTES = MIB, /* in one write */
+    STAGED_BYTES = MIB,              /* in one write */
+    CODED_CHUNK = 2 * CHUNK_GRANULE, /* the peer unpacks one while the next is packed */
     STAGED_CHUNKS = 16,
     UNTIMED_LOAD = 2 * CHUNK_GRANULE, /* on a path of unknown rate */
     RATE_MEMORY = 8 * MIB,
@@ -48,7 +49,7 @@ static void chunk_free(struct chunk *chunk)
     if (chunk->source)
         chunk->source->tcp.chunks--;
     list_remove(&chunk->link);
-    free(chunk->rescued);
+    free(chunk->copy);
     pool_put(chunk);
 }
 
@@ -62,6 +63,8 @@ static struct chunk *take_next(struct session *session, size_t most)
         return orphan;
     }
     struct transfer *source = list_first(&session->sources, struct transfer, link);
+    if (buffer_is_coded(source->buffer))
+        most = min_u64(most, CODED_CHUNK);
     size_t size = min_u64(most, source->size - source->moved);
     struct chunk *chunk = chunk_new(session, source, source->moved, size);
     if (chunk) {
@@ -70,6 +73,20 @@ static struct chunk *take_next(struct session *session, size_t most)
             list_detach(&source->link);
     }
     return chunk;
+}
+
+static void copy_payload(struct path *path, struct chunk *chunk)
+{
+    if (chunk->copy)
+        return;
+    chunk->copy = malloc(chunk_size(chunk));
+    if (chunk->copy) {
+        buffer_read(chunk->source->buffer, chunk->header.chunk.offset, chunk->copy,
+                    chunk_size(chunk));
+    } else {
+        path->broken = ENOMEM;
+        session_fail_later(path->session, ENOMEM);
+    }
 }
 
 /* `now` is 0 on a lone path, which is not timed. */
@@ -81,6 +98,8 @@ static void stage(struct path *path, struct chunk *chunk, uint64_t now)
     chunk->sent_at = now;
     chunk->header.frame.flags = now ? FLAG_RECEIPT : 0;
     list_append(&path->out.staged, &chunk->link);
+    if (buffer_is_coded(chunk->source->buffer))
+        copy_payload(path, chunk);
 }
 
 /* True unless the other paths would finish all the work before this one finished its share. */
@@ -186,7 +205,7 @@ void stripe_stage(struct path *path)
         if (!chunk)
             return;
         stage(path, chunk, 0);
-        bytes += chunk_size(chunk);
+        bytes += chunk->copy ? budget : chunk_size(chunk);
     }
 }
 
@@ -274,19 +293,6 @@ void stripe_note_bulk(struct session *session, size_t size, uint64_t delay)
     rails_want_all(session, delay);
 }
 
-/* The peer is in the middle of this chunk, so the rest must follow, from a copy. */
-static void rescue(struct session *session, struct path *path, struct chunk *chunk)
-{
-    chunk->rescued = malloc(chunk_size(chunk));
-    if (chunk->rescued) {
-        buffer_read(chunk->source->buffer, chunk->header.chunk.offset, chunk->rescued,
-                    chunk_size(chunk));
-    } else {
-        path->broken = ENOMEM;
-        session_fail_later(session, ENOMEM);
-    }
-}
-
 static void disown_chunks(struct path *path, const struct transfer *source)
 {
     struct list *begun = path->out.chunk_at > 0 ? path->out.staged.next : NULL;
@@ -295,7 +301,7 @@ static void disown_chunks(struct path *path, const struct transfer *source)
         if (chunk->source != source)
             continue;
         if (link == begun) {
-            rescue(path->session, path, chunk);
+            copy_payload(path, chunk); /* the peer is in the middle of it: the rest must follow */
             chunk->source = NULL;
         } else {
             path->load -= chunk_size(chunk);

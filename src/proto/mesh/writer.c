@@ -2,6 +2,7 @@
 #include "proto/mesh/session.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 enum {
     PIECES_MAX = 64,
@@ -84,8 +85,8 @@ static size_t gather_chunk(struct chunk *chunk, size_t at, struct iovec *pieces)
     if (at < sizeof chunk->header)
         pieces[count++] = (struct iovec){(char *)&chunk->header + at, sizeof chunk->header - at};
     at = at < sizeof chunk->header ? 0 : at - sizeof chunk->header;
-    if (chunk->rescued) {
-        pieces[count] = (struct iovec){chunk->rescued + at, chunk_size(chunk) - at};
+    if (chunk->copy) {
+        pieces[count] = (struct iovec){chunk->copy + at, chunk_size(chunk) - at};
         return count + 1;
     }
     return count + buffer_slice(chunk->source->buffer, chunk->header.chunk.offset + at,
@@ -124,6 +125,8 @@ static void consume(struct path *path, size_t size)
         if (out->chunk_at < whole)
             break;
         out->chunk_at -= whole;
+        free(chunk_at(link)->copy);
+        chunk_at(link)->copy = NULL;
         list_remove(link);
         list_append(&path->flying, link);
     }
@@ -147,6 +150,8 @@ bool path_write(struct path *path)
         return false;
     if (likely(!has_unwritten(&path->out)))
         plan(path);
+    if (unlikely(path->broken))
+        return false;
     struct iovec pieces[PIECES_MAX];
     size_t count = gather(path, pieces);
     if (count == 0)

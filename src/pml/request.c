@@ -1,0 +1,183 @@
+#include "pml/request.h"
+
+#include <ompi/mca/pml/base/pml_base_bsend.h>
+#include <opal/class/opal_free_list.h>
+
+enum { REQUESTS_AT_A_TIME = 64 };
+
+static opal_free_list_t spare_requests;
+
+static struct request *request_of(ompi_request_t *base)
+{
+    return CONTAINER_OF(base, struct request, base);
+}
+
+static NOINLINE void forget_arguments(struct request *request)
+{
+    OBJ_RELEASE(request->call.data.type);
+    request->base.req_persistent = false;
+}
+
+ALWAYS_INLINE void request_release(struct request *request)
+{
+    if (OPAL_THREAD_ADD_FETCH32(&request->references, -1) > 0)
+        return;
+    if (unlikely(request->base.req_persistent))
+        forget_arguments(request);
+    OBJ_RELEASE(request->base.req_mpi_object.comm);
+    OMPI_REQUEST_FINI(&request->base)
+    opal_free_list_return(&spare_requests, &request->base.super);
+}
+
+static int free_request(ompi_request_t **base)
+{
+    struct request *request = request_of(*base);
+    *base = MPI_REQUEST_NULL;
+    request_release(request);
+    return OMPI_SUCCESS;
+}
+
+/* MPI lets the cancelling of a send fail, and it always does. */
+static int cancel_request(ompi_request_t *base, int unused)
+{
+    (void)unused;
+    if (request_of(base)->is_receive) {
+        worker_lock(pml.worker);
+        recv_cancel(pml.endpoint, base);
+        worker_unlock(pml.worker);
+    }
+    return OMPI_SUCCESS;
+}
+
+static void on_ended(struct op *op)
+{
+    list_append(&pml.finished, &op->match.entry.link);
+}
+
+/* What never changes is set once. */
+static int construct_request(opal_free_list_item_t *item, void *unused)
+{
+    (void)unused;
+    struct request *request = request_of(CONTAINER_OF(item, ompi_request_t, super));
+    request->base.req_type = OMPI_REQUEST_PML;
+    request->base.req_start = pml_start;
+    request->base.req_free = free_request;
+    request->base.req_cancel = cancel_request;
+    request->base.req_persistent = false;
+    request->op.complete = on_ended;
+    request->op.context = &request->base;
+    request->staged = NULL;
+    return OMPI_SUCCESS;
+}
+
+int requests_start(void)
+{
+    OBJ_CONSTRUCT(&spare_requests, opal_free_list_t);
+    return opal_free_list_init(&spare_requests, sizeof(struct request), CACHE_LINE,
+                               OBJ_CLASS(ompi_request_t), 0, 0, 0, -1, REQUESTS_AT_A_TIME, NULL, 0,
+                               NULL, construct_request, NULL);
+}
+
+void requests_finish(void)
+{
+    OBJ_DESTRUCT(&spare_requests);
+}
+
+ALWAYS_INLINE struct request *request_new(ompi_communicator_t *comm, bool is_receive)
+{
+    opal_free_list_item_t *item = opal_free_list_get(&spare_requests);
+    if (unlikely(!item))
+        return NULL;
+    struct request *request = request_of(CONTAINER_OF(item, ompi_request_t, super));
+    OBJ_RETAIN(comm); /* its id must not be reused while the request can still match */
+    request->base.req_mpi_object.comm = comm;
+    request->base.req_complete_cb = NULL;
+    request->references = 1;
+    request->is_receive = is_receive;
+    return request;
+}
+
+ALWAYS_INLINE void request_activate(struct request *request)
+{
+    request->base.req_complete = REQUEST_PENDING;
+    request->base.req_state = OMPI_REQUEST_ACTIVE;
+    OPAL_THREAD_ADD_FETCH32(&request->references, 1);
+}
+
+void request_skip(struct request *request)
+{
+    request->base.req_status = ompi_status_empty;
+    request->base.req_complete = REQUEST_PENDING;
+    request->base.req_state = OMPI_REQUEST_ACTIVE;
+    ompi_request_complete(&request->base, true);
+}
+
+ALWAYS_INLINE void request_complete(struct request *request)
+{
+    struct op *op = &request->op;
+    ompi_status_public_t *status = &request->base.req_status;
+    if (request->is_receive) {
+        describe_message(op, min_u64(op->length, op->buffer.size), status);
+    } else {
+        *status = ompi_status_empty;
+        if (unlikely(request->staged))
+            mca_pml_base_bsend_request_free(request->staged);
+        request->staged = NULL;
+    }
+    status->MPI_ERROR = error_of(op);
+    release_data(&op->buffer);
+    ompi_request_complete(&request->base, true);
+    request_release(request);
+}
+
+/* ---- Persistent requests ---- */
+
+int request_make_persistent(const struct call *call, bool is_receive,
+                            int (*start)(struct request *, const struct call *),
+                            ompi_request_t **made)
+{
+    struct request *request = request_new(call->comm, is_receive);
+    if (!request)
+        return OMPI_ERR_OUT_OF_RESOURCE;
+    OMPI_REQUEST_INIT(&request->base, true)
+    OBJ_RETAIN(call->data.type);
+    request->base.req_status = ompi_status_empty;
+    request->call = *call;
+    request->start = start;
+    *made = &request->base;
+    return OMPI_SUCCESS;
+}
+
+int pml_start(size_t count, ompi_request_t **requests)
+{
+    int status = OMPI_SUCCESS;
+    for (size_t i = 0; i < count && status == OMPI_SUCCESS; i++) {
+        if (requests[i] && requests[i]->req_type == OMPI_REQUEST_PML) {
+            struct request *request = request_of(requests[i]);
+            status = request->start(request, &request->call);
+        }
+    }
+    return status;
+}
+
+/* ---- Blocking calls ---- */
+
+static void on_waited_op_ended(struct op *op)
+{
+    atomic_store_explicit(&CONTAINER_OF(op, struct waited_op, op)->is_done, true,
+                          memory_order_release);
+}
+
+ALWAYS_INLINE void waited_op_init(struct waited_op *waited, uint32_t flags)
+{
+    op_init(&waited->op, pml.endpoint, flags);
+    waited->op.complete = on_waited_op_ended;
+    waited->op.context = NULL;
+    atomic_init(&waited->is_done, false);
+}
+
+ALWAYS_INLINE void waited_op_wait(struct waited_op *waited)
+{
+    for (unsigned polls = 0; !atomic_load_explicit(&waited->is_done, memory_order_acquire);)
+        pml_wait_a_little(&polls);
+}
