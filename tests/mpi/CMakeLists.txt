@@ -8,11 +8,12 @@ endif()
 
 function(add_mpi_program name)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE MPI::MPI_C m)
+  target_link_libraries(${name} PRIVATE MPI::MPI_C Threads::Threads m)
   set_target_properties(${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
 endfunction()
 
-add_mpi_program(mpi-checks checks.c delivery.c matching.c one_sided.c progress.c support.c)
+add_mpi_program(mpi-checks checks.c communicators.c datatypes.c delivery.c matching.c one_sided.c
+  progress.c requests.c support.c)
 add_mpi_program(mpi-soak soak.c support.c)
 add_mpi_program(mpi-poisson ${PROJECT_SOURCE_DIR}/examples/poisson.c)
 add_mpi_program(mpi-bench ${PROJECT_SOURCE_DIR}/bench/mpibench.c)
@@ -23,10 +24,19 @@ set(job ${CMAKE_CURRENT_SOURCE_DIR}/job)
 set(checks $<TARGET_FILE:mpi-checks>)
 set(soak $<TARGET_FILE:mpi-soak> 1)
 
-# The arguments after the name are a command, then options of weft_add_test().
+execute_process(COMMAND ${MPIEXEC_EXECUTABLE} --version OUTPUT_VARIABLE launcher ERROR_QUIET)
+set(roads provider)
+if(TARGET weft-pml AND launcher MATCHES "Open(RTE| MPI)\\) 4")
+  list(APPEND roads pml)
+endif()
+
+# The arguments after the name are a command, then options of weft_add_test(). The test is made for
+# each road.
 function(add_mpi_test name)
-  weft_add_test(NAME mpi.${name} PROCESSORS 2 COMMAND ${WEFT_CLUSTER} run 2
-    env WEFT=$<TARGET_FILE:weft> MPIEXEC=${MPIEXEC_EXECUTABLE} ${ARGN})
+  foreach(road IN LISTS roads)
+    weft_add_test(NAME mpi.${road}.${name} PROCESSORS 2 COMMAND ${WEFT_CLUSTER} run 2
+      env WEFT=$<TARGET_FILE:weft> VIA=${road} MPIEXEC=${MPIEXEC_EXECUTABLE} ${ARGN})
+  endforeach()
 endfunction()
 
 set(places host net)
@@ -34,7 +44,8 @@ set(layouts 2 1,1)
 foreach(place layout IN ZIP_LISTS places layouts)
   add_mpi_test(soak.${place} ${job} ${layout} ${soak})
   add_mpi_test(messages.${place} ${job} ${layout} ${checks}
-    sizes truncation probes cancel synchronous)
+    sizes truncation probes cancel synchronous requests datatypes communicators)
+  add_mpi_test(threads.${place} ${job} ${layout} ${checks} threads)
   add_mpi_test(progress.${place} ${job} ${layout} ${checks} absent_sender fork)
   add_mpi_test(one_sided.${place} ${job} ${layout} ${checks} windows shared_window absent_target)
   # Open MPI would otherwise hold the sender in MPI_Finalize until the receiver gets there.
@@ -48,7 +59,6 @@ endforeach()
 
 add_mpi_test(soak.mixed ${job} 2,2 ${soak})
 add_mpi_test(one_sided.mixed ${job} 2,2 ${checks} windows shared_window)
-execute_process(COMMAND ${MPIEXEC_EXECUTABLE} --version OUTPUT_VARIABLE launcher ERROR_QUIET)
 if(launcher MATCHES "Open(RTE| MPI)\\) 4")
   add_mpi_test(one_sided.messages OMPI_MCA_osc=pt2pt ${job} 2,1 ${checks} windows shared_window)
 endif()
@@ -68,4 +78,9 @@ if(NOT WEFT_SANITIZE)
     add_mpi_test(${application} ${CMAKE_CURRENT_SOURCE_DIR}/application ${application}
       TIMEOUT 300 LABELS applications)
   endforeach()
+endif()
+
+if(pml IN_LIST roads)
+  set(roads pml)
+  add_mpi_test(spawn OMPI_MCA_rmaps_base_oversubscribe=1 ${job} 1,1 ${checks} spawn)
 endif()

@@ -12,6 +12,12 @@ void check_cancel(void);
 void check_synchronous(void);
 void check_unexpected(void);
 
+void check_requests(void);
+void check_threads(void); /* must be the first check named */
+void check_datatypes(void);
+void check_communicators(void);
+void check_spawn(void);
+
 void check_absent_sender(void);
 void check_early_exit(void);
 void check_fork(void);

@@ -10,7 +10,11 @@ int rank, ranks;
 
 void start(int *argc, char ***argv)
 {
-    MPI_Init(argc, argv);
+    int wanted =
+        *argc > 1 && strcmp((*argv)[1], "threads") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+    int provided;
+    MPI_Init_thread(argc, argv, wanted, &provided);
+    EXPECT(provided >= wanted, "this MPI has no MPI_THREAD_MULTIPLE");
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &ranks);
     setvbuf(stdout, NULL, _IOLBF, 0);
