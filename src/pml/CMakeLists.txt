@@ -14,6 +14,10 @@ target_compile_definitions(weft-pml PRIVATE WEFT_OPEN_MPI_VERSION="${open_mpi_VE
 # Open MPI's symbols come from the process that loads it, so it pulls in no second Open MPI.
 target_include_directories(weft-pml SYSTEM PRIVATE ${open_mpi_INCLUDE_DIRS})
 target_link_libraries(weft-pml PRIVATE weft-engine)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64") # as Open MPI builds its inline free lists
+  target_compile_options(weft-pml PRIVATE -mcx16)
+  target_link_options(weft-pml PRIVATE -mcx16)
+endif()
 target_link_options(weft-pml PRIVATE LINKER:-z,nodelete)
 set_target_properties(weft-pml PROPERTIES
   PREFIX ""
