@@ -1,7 +1,7 @@
 /* OpenSHMEM 1.6, for C99 and later and for C++.
  *
  * The constants and handles are here. The routines are in shmem_routines.h, the types that they
- * take in shmem_types.h, and their type-generic forms in shmem_generics.h. */
+ * take in shmem_types.h, and their type-generic forms in shmem_generics.h and shmem_overloads.h. */
 #ifndef WEFT_SHMEM_H
 #define WEFT_SHMEM_H
 
@@ -96,5 +96,6 @@ typedef struct {
 #undef WEFT_API
 
 #include "shmem_generics.h"
+#include "shmem_overloads.h"
 
 #endif

@@ -20,7 +20,8 @@ static ALWAYS_INLINE int ctx_world_pe(const char *routine, shmem_ctx_t ctx, int 
     if (unlikely(ctx == SHMEM_CTX_INVALID))
         fatal(routine, "ctx is SHMEM_CTX_INVALID");
     if (unlikely((unsigned)pe >= (unsigned)ctx->count))
-        fatal(routine, "pe is %d, but the context's team has PEs 0 to %d", pe, ctx->count - 1);
+        fatal(routine, "pe (%d) is out of range: the context's team has PEs 0 to %d", pe,
+              ctx->count - 1);
     return ctx->world_pes[pe];
 }
 
