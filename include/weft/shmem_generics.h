@@ -82,6 +82,13 @@
 #define shmem_atomic_fetch_xor_nbi(...) \
     WEFT_CTX_CALL(DISTINCT_BITWISE_AMO, _atomic_fetch_xor_nbi, __VA_ARGS__)
 
+/* ---- Signals ---- */
+
+#define shmem_signal_add(...) \
+    WEFT_IF_CTX(shmem_ctx_signal_add, shmem_signal_add, __VA_ARGS__)(__VA_ARGS__)
+#define shmem_signal_set(...) \
+    WEFT_IF_CTX(shmem_ctx_signal_set, shmem_signal_set, __VA_ARGS__)(__VA_ARGS__)
+
 /* ---- Waiting and testing ---- */
 
 #define shmem_wait_until(...) WEFT_CALL(DISTINCT_WAIT, _wait_until, __VA_ARGS__)

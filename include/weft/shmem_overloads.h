@@ -76,6 +76,11 @@ WEFT_SHMEM_DISTINCT_BITWISE_AMO_TYPES(WEFT_CTX, _atomic_xor)
 WEFT_SHMEM_DISTINCT_BITWISE_AMO_TYPES(WEFT_CTX, _atomic_fetch_xor)
 WEFT_SHMEM_DISTINCT_BITWISE_AMO_TYPES(WEFT_CTX, _atomic_fetch_xor_nbi)
 
+/* ---- Signals ---- */
+
+WEFT_OVERLOAD(shmem_signal_add, shmem_ctx_signal_add, (shmem_ctx_t ctx), ctx)
+WEFT_OVERLOAD(shmem_signal_set, shmem_ctx_signal_set, (shmem_ctx_t ctx), ctx)
+
 /* ---- Waiting and testing ---- */
 
 WEFT_SHMEM_DISTINCT_WAIT_TYPES(WEFT_PLAIN, _wait_until)

@@ -193,9 +193,12 @@ static ALWAYS_INLINE void start_atomic(const char *routine, struct place place, 
                                        void *old_value, int pe, size_t *unfinished)
 {
     enum atomic_type type = amo.size == sizeof(uint64_t) ? TYPE_UINT64 : TYPE_UINT32;
+    struct remote to = net.pes[pe].remote;
+    /* A constant type makes the operand's copy one store. */
     if (!old_value && amo.op != ATOMIC_READ && amo.op != ATOMIC_CSWAP &&
-        likely(
-            atomic_unanswered(net.endpoint, net.pes[pe].remote, place, amo.op, type, &amo.operand)))
+        likely(type == TYPE_UINT64
+                   ? atomic_unanswered(net.endpoint, to, place, amo.op, TYPE_UINT64, &amo.operand)
+                   : atomic_unanswered(net.endpoint, to, place, amo.op, TYPE_UINT32, &amo.operand)))
         return;
     struct buffer operand;
     struct buffer compare;

@@ -19,6 +19,7 @@ static void use_generic_forms(int me)
 {
     static double real, sum;
     static uint32_t bits;
+    static uint64_t signal;
     static long sync_array[SHMEM_SYNC_SIZE];
     const double *constant = &real;
     size_t index = 1;
@@ -30,6 +31,9 @@ static void use_generic_forms(int me)
     CHECK(shmem_wait_until_some(&bits, 1, &index, NULL, SHMEM_CMP_GT, 5) == 1 && index == 0);
     CHECK(shmem_fadd(&number, 1, me) == 7);
     shmem_wait_until(&number, SHMEM_CMP_EQ, 8);
+    shmem_signal_set(&signal, 2, me);
+    shmem_signal_add(SHMEM_CTX_DEFAULT, &signal, 3, me);
+    CHECK(shmem_signal_fetch(&signal) == 5);
     CHECK(shmem_sync(team) == 0);
     shmem_sync(0, 0, shmem_n_pes(), sync_array);
     shmem_sum_reduce(team, &sum, &real, 1);

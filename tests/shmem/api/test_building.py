@@ -28,15 +28,15 @@ class Building(unittest.TestCase):
 
     def declared_in(self, header):
         text = output_of(OSHCC, "-E", "-P", "-include", header, "-xc", os.devnull)
-        return {name for name in re.findall(r"(\w+) ?\(", text) if not name.startswith("__")}
+        return set(re.findall(r"\b(?!__)(\w+) ?\(", re.sub(r"#pragma.*", "", text)))
 
     def test_the_library_exports_what_the_headers_declare(self):
         listing = output_of("nm", "-D", "--defined-only", BUILD / "lib/libweft-shmem.so")
         exported = {line.split()[2] for line in listing.splitlines()}
-        plain = self.declared_in("shmem.h") - self.declared_in("stddef.h")
+        plain = self.declared_in("shmem.h")
         self.assertIn("shmem_ctx_uint64_atomic_fetch_xor_nbi", plain)
         self.assertEqual(exported, plain | {"p" + name for name in plain})
-        self.assertEqual(exported, self.declared_in("pshmem.h") - self.declared_in("stddef.h"))
+        self.assertEqual(exported, self.declared_in("pshmem.h"))
 
     def test_c99(self):
         self.assertEqual(self.build_and_run(OSHCC, "-std=c99", DIALECTS), "ok\n")
