@@ -1,19 +1,45 @@
 /* The entry point that libfabric loads. */
 #include "provider/provider.h"
 
+#include "base/parse.h"
 #include "provider/info.h"
 
 #include <rdma/providers/fi_prov.h>
+#include <stdlib.h>
 
 static void cleanup(void)
 {
     workers_exit(EXIT_ABRUPT);
 }
 
+static bool lists_weft(const char *text, char separator)
+{
+    struct span list = span_of(text ? text : ""), item;
+    if (span_take(&list, '^'))
+        return false;
+    while (list.length > 0) {
+        span_split(&list, separator, &item);
+        if (span_is(item, PROVIDER_NAME))
+            return true;
+    }
+    return false;
+}
+
+/* An MPI prefers any provider that is not on its list of slow ones, so merely installing weft
+ * would move every job onto it. Hence weft answers only those who name it. */
+static int info_get_if_named(uint32_t version, const char *node, const char *service,
+                             uint64_t flags, const struct fi_info *hints, struct fi_info **info)
+{
+    const char *hinted = hints && hints->fabric_attr ? hints->fabric_attr->prov_name : NULL;
+    if (!lists_weft(getenv("FI_PROVIDER"), ',') && !lists_weft(hinted, ';'))
+        return -FI_ENODATA;
+    return info_get(version, node, service, flags, hints, info);
+}
+
 static struct fi_provider provider = {
     .version = FI_VERSION(WEFT_VERSION_MAJOR, WEFT_VERSION_MINOR),
     .name = PROVIDER_NAME,
-    .getinfo = info_get,
+    .getinfo = info_get_if_named,
     .fabric = fabric_open,
     .cleanup = cleanup,
 };

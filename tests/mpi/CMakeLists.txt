@@ -72,6 +72,7 @@ add_mpi_test(example ${job} 2,1 $<TARGET_FILE:mpi-poisson> 1)
 add_mpi_test(settings ${CMAKE_CURRENT_SOURCE_DIR}/settings ${soak})
 
 if(NOT WEFT_SANITIZE)
+  add_mpi_test(unasked ${CMAKE_CURRENT_SOURCE_DIR}/unasked $<TARGET_FILE:mpi-checks> cancel)
   add_mpi_test(crowded ${CMAKE_CURRENT_SOURCE_DIR}/two-cores ${job} 8 ${checks} crowded)
   # Debian builds these for its own Open MPI. The test presets leave them out.
   foreach(application hpcc lammps)
