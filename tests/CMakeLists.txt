@@ -1,5 +1,3 @@
-pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
-
 set(WEFT_CLUSTER ${CMAKE_CURRENT_SOURCE_DIR}/cluster)
 
 # weft_add_test(NAME name COMMAND word... [TIMEOUT seconds] [PROCESSORS cores]

@@ -1,0 +1,6 @@
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS *.c)
+add_executable(weft ${cli_sources})
+target_compile_definitions(weft PRIVATE WEFT_PROVIDER_DIR="${WEFT_PROVIDER_DIR}")
+target_link_libraries(weft PRIVATE weft-engine PkgConfig::jansson m)
+set_target_properties(weft PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+install(TARGETS weft RUNTIME DESTINATION bin)
