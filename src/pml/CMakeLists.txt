@@ -26,4 +26,6 @@ set_target_properties(weft-pml PROPERTIES
 install(TARGETS weft-pml LIBRARY DESTINATION lib/openmpi)
 
 # For `weft run` to tell whether it fits a launcher.
-target_compile_definitions(weft PRIVATE WEFT_OPEN_MPI_VERSION="${open_mpi_VERSION}")
+if(TARGET weft)
+  target_compile_definitions(weft PRIVATE WEFT_OPEN_MPI_VERSION="${open_mpi_VERSION}")
+endif()
