@@ -14,6 +14,17 @@ void peer_send_confirmations(struct peer *peer)
         peer_reply(peer, (struct frame){.size = sizeof count, .type = FRAME_CONFIRMED}, &count);
 }
 
+ALWAYS_INLINE unsigned peer_take_confirmations(struct peer *peer)
+{
+    unsigned count =
+        list_empty(&peer->replies)
+            ? (unsigned)min_u64(peer->confirmations_owed, UINT8_MAX >> CONFIRMATIONS_SHIFT)
+            : 0;
+    peer->confirmations_owed -= count;
+    peer->writes_back = true;
+    return count;
+}
+
 void peer_answer(struct peer *peer, struct frame frame, const void *body)
 {
     peer_send_confirmations(peer);

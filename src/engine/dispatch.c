@@ -54,10 +54,11 @@ static bool dispatch(struct peer *peer, struct frame frame, const void *body)
     case FRAME_CONFIRMED:
         return HAS(struct wire_count) && peer_on_confirmed(peer, HEADER(struct wire_count).value);
     case FRAME_WRITE:
-        if (HAS(struct wire_access))
-            target_write(peer, frame.flags, HEADER(struct wire_access),
-                         PAYLOAD(struct wire_access));
-        return HAS(struct wire_access);
+        if (!HAS(struct wire_access) ||
+            !peer_on_confirmed(peer, frame.flags >> CONFIRMATIONS_SHIFT))
+            return false;
+        target_write(peer, frame.flags, HEADER(struct wire_access), PAYLOAD(struct wire_access));
+        return true;
     case FRAME_WRITE_FIRST:
         return HAS(struct wire_span) &&
                target_write_first(peer, frame.flags, HEADER(struct wire_span),

@@ -46,7 +46,9 @@ static ALWAYS_INLINE bool transmit_short_write(struct peer *peer, struct op *op)
         return false;
     buffer_read(&op->buffer, 0, body + 1, size);
     *body = access_of(op);
-    channel_commit(peer->channel, request_frame(FRAME_WRITE, sizeof *body + size, op));
+    struct frame frame = request_frame(FRAME_WRITE, sizeof *body + size, op);
+    frame.flags |= (uint8_t)(peer_take_confirmations(peer) << CONFIRMATIONS_SHIFT);
+    channel_commit(peer->channel, frame);
     peer_await_answer(peer, op);
     return true;
 }

@@ -1,6 +1,7 @@
 /* A peer's queues of requests and replies. */
 #include "engine/peer.h"
 
+#include "base/copy.h"
 #include "engine/endpoint.h"
 
 #include <errno.h>
@@ -20,7 +21,7 @@ static bool try_reply(struct peer *peer, struct frame frame, const void *body)
     if (!room)
         return false;
     if (frame.size > 0)
-        memcpy(room, body, frame.size);
+        copy_short(room, body, frame.size);
     channel_commit(peer->channel, frame);
     return true;
 }
@@ -122,6 +123,11 @@ void peer_submit(struct peer *peer, struct op *op)
 
 static bool serve(struct peer *peer)
 {
+    if (peer->confirmation_waits) {
+        peer->confirmation_waits = false;
+        peer_mark_busy(peer);
+        return true;
+    }
     if (unlikely(peer->error) && peer->channel) {
         peer_lose(peer, peer->error, error_text(peer->error));
         return true;

@@ -45,6 +45,8 @@ struct peer {
     size_t awaited_bytes, reply_bytes;
     size_t long_ops, barriers; /* under way outside the ordered stream; those with OP_ORDERED */
     uint64_t confirmations_owed;
+    /* Where writes go both ways in turn, a confirmation waits one poll, to ride on the next. */
+    bool writes_back, confirmation_waits;
     struct assembly assembly;
     struct list busy_link;
 
@@ -167,6 +169,9 @@ void peer_return_ops(struct peer *peer, const struct endpoint *endpoint);
 void peer_confirm(struct peer *peer, int error);
 void peer_answer(struct peer *peer, struct frame frame, const void *body);
 void peer_send_confirmations(struct peer *peer);
+
+/* As many as can ride on a write that is being sent. */
+unsigned peer_take_confirmations(struct peer *peer);
 
 /* Queues an operation that has been sent, until its answer. */
 void peer_await_answer(struct peer *peer, struct op *op);

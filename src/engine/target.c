@@ -156,6 +156,8 @@ ALWAYS_INLINE void target_write(struct peer *peer, uint8_t flags, struct wire_ac
             event_of(peer, flags, access, grant.region, bytes.iov_len, ACCESS_WRITE);
         report(grant.endpoint, &event);
     }
+    peer->confirmation_waits = peer->writes_back && peer->confirmations_owed == 0;
+    peer->writes_back = false;
     answer(peer, flags, error);
 }
 
@@ -215,23 +217,35 @@ void target_read(struct peer *peer, struct wire_span span)
 
 /* ---- Atomics ---- */
 
-/* Piece by piece; an element that straddles two pieces cannot be changed atomically. */
-static int apply(const struct grant *grant, struct wire_atomic atomic, const char *operands,
-                 char *old_values)
+/* An element that straddles two pieces cannot be changed atomically. */
+static COLD int apply_in_pieces(const struct grant *grant, struct wire_atomic atomic,
+                                const char *operands, char *old_values)
 {
     size_t element = atomic_type_size(atomic.type);
     size_t size = element * atomic.count;
     struct iovec pieces[BUFFER_PIECES];
     size_t count = buffer_slice(&grant->region->memory, grant->offset, size, pieces);
-    for (size_t i = 0; count > 1 && i < count; i++)
+    for (size_t i = 0; i < count; i++)
         if (pieces[i].iov_len % element != 0)
             return ERANGE;
     for (size_t i = 0, at = 0; i < count; at += pieces[i++].iov_len) {
         struct atomic_arrays arrays = {pieces[i].iov_base, operands + at, operands + size + at,
                                        old_values ? old_values + at : NULL};
-        atomic_apply(atomic.op, atomic.type,
-                     count == 1 ? atomic.count : pieces[i].iov_len / element, arrays);
+        atomic_apply(atomic.op, atomic.type, pieces[i].iov_len / element, arrays);
     }
+    return 0;
+}
+
+static int apply(const struct grant *grant, struct wire_atomic atomic, const char *operands,
+                 char *old_values)
+{
+    const struct buffer *memory = &grant->region->memory;
+    if (unlikely(memory->count != 1))
+        return apply_in_pieces(grant, atomic, operands, old_values);
+    struct atomic_arrays arrays = {
+        (void *)((uintptr_t)memory->pieces[0].iov_base + grant->offset), operands,
+        operands + atomic_type_size(atomic.type) * atomic.count, old_values};
+    atomic_apply(atomic.op, atomic.type, atomic.count, arrays);
     return 0;
 }
 

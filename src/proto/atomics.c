@@ -96,8 +96,8 @@ static void apply_under_lock(enum atomic_op op, const struct type *type,
     pthread_mutex_unlock(&mutex);
 }
 
-void atomic_apply(enum atomic_op op, enum atomic_type type_name, size_t count,
-                  struct atomic_arrays arrays)
+static NOINLINE void apply_to_each(enum atomic_op op, enum atomic_type type_name, size_t count,
+                                   struct atomic_arrays arrays)
 {
     static const char unused[sizeof(long double _Complex)];
     const struct type *type = &types[type_name];
@@ -116,4 +116,20 @@ void atomic_apply(enum atomic_op op, enum atomic_type type_name, size_t count,
         if (element.old_values)
             copy_short(element.old_values, &old, min_u64(type->size, sizeof old));
     }
+}
+
+ALWAYS_INLINE void atomic_apply(enum atomic_op op, enum atomic_type type, size_t count,
+                                struct atomic_arrays arrays)
+{
+    bool is_counter = op == ATOMIC_SUM && (type == TYPE_UINT64 || type == TYPE_INT64) &&
+                      count == 1 && (uintptr_t)arrays.target % sizeof(uint64_t) == 0;
+    if (!is_counter) {
+        apply_to_each(op, type, count, arrays);
+        return;
+    }
+    uint64_t word;
+    memcpy(&word, arrays.operands, sizeof word);
+    word = __atomic_fetch_add((uint64_t *)arrays.target, word, __ATOMIC_SEQ_CST);
+    if (arrays.old_values)
+        memcpy(arrays.old_values, &word, sizeof word);
 }

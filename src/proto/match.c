@@ -6,18 +6,6 @@
 
 enum { SCAN_DEPTH = 8, FEWEST_BUCKETS = 64, SPARSE_BUCKETS = 64 * KIB };
 
-/* An entry's place in one index. Entries with equal keys form a ring, oldest first, and only the
- * oldest is chained in the bucket: a deep run of one key slows no other key's look-up. */
-struct match_node {
-    struct list same_key;
-    struct match_node *next_key;
-    struct match_entry *entry;
-    /* The address of the entry's next node, plus the number of this node's index. The two share a
-     * word because a million messages pay for each. */
-    uintptr_t sibling_and_index;
-};
-_Static_assert(MATCH_INDEXES <= _Alignof(struct match_node), "an index number fits the low bits");
-
 struct key {
     uint64_t tag, source;
 };
@@ -44,11 +32,13 @@ static struct key node_key(const struct match_index *index, const struct match_n
 
 static struct match_node **bucket_of(const struct match_index *index, struct key key)
 {
-    return &index->buckets[hash_u64(key.tag + key.source) & (index->bucket_count - 1)];
+    /* Programs count their tags, so neighbours get neighbouring buckets, and share cache lines. */
+    uint64_t hash = hash_u64(key.tag / FEWEST_BUCKETS + key.source) + key.tag;
+    return &index->buckets[hash & (index->bucket_count - 1)];
 }
 
 /* The link that points to the oldest node with this key, or the null at the end of its bucket. */
-static struct match_node **find_key(const struct match_index *index, struct key key)
+static ALWAYS_INLINE struct match_node **find_key(const struct match_index *index, struct key key)
 {
     struct match_node **link = bucket_of(index, key);
     for (; *link; link = &(*link)->next_key) {
@@ -87,12 +77,10 @@ static void grow_buckets(struct match_index *index)
     free(old.buckets);
 }
 
-static bool index_add(struct match_queue *queue, struct match_index *index,
-                      struct match_entry *entry)
+static void index_add(struct match_queue *queue, struct match_index *index,
+                      struct match_entry *entry, struct match_node *node)
 {
-    struct match_node *node = pool_get(queue->nodes);
-    if (!node)
-        return false;
+    index->found = NULL;
     node->entry = entry;
     node->sibling_and_index = (uintptr_t)entry->nodes + (uintptr_t)(index - queue->indexes);
     entry->nodes = node;
@@ -100,7 +88,7 @@ static bool index_add(struct match_queue *queue, struct match_index *index,
     struct match_node **link = find_key(index, node_key(index, node));
     if (*link) {
         list_append(&(*link)->same_key, &node->same_key);
-        return true;
+        return;
     }
     list_init(&node->same_key);
     node->next_key = NULL;
@@ -108,12 +96,14 @@ static bool index_add(struct match_queue *queue, struct match_index *index,
     queue->deepest = max_u64(queue->deepest, ++index->key_count);
     if (is_crowded(index->key_count, index->bucket_count))
         grow_buckets(index);
-    return true;
 }
 
 static void index_remove(struct match_index *index, struct match_node *node)
 {
-    struct match_node **link = find_key(index, node_key(index, node));
+    struct match_node **link = index->found && *index->found == node
+                                   ? index->found
+                                   : find_key(index, node_key(index, node));
+    index->found = NULL;
     if (list_empty(&node->same_key)) {
         *link = node->next_key;
         index->key_count--;
@@ -122,14 +112,12 @@ static void index_remove(struct match_index *index, struct match_node *node)
         (*link)->next_key = node->next_key;
     }
     list_remove(&node->same_key);
-    pool_put(node);
 }
 
-static struct match_entry *index_find(const struct match_index *index, uint64_t tag,
-                                      uint64_t source)
+static struct match_entry *index_find(struct match_index *index, uint64_t tag, uint64_t source)
 {
-    struct match_node *node = *find_key(index, key_of(index, tag, source));
-    return node ? node->entry : NULL;
+    index->found = find_key(index, key_of(index, tag, source));
+    return *index->found ? (*index->found)->entry : NULL;
 }
 
 /* The index for this pattern's shape, made if need be. Null if there cannot be another. */
@@ -172,6 +160,8 @@ static NOINLINE void unindex(struct match_queue *queue, struct match_entry *entr
         uintptr_t number = node->sibling_and_index % MATCH_INDEXES;
         sibling = (struct match_node *)(node->sibling_and_index - number);
         index_remove(&queue->indexes[number], node);
+        if (queue->posted == 0) /* a pattern's node is its own */
+            pool_put(node);
     }
     for (unsigned i = 0; i < queue->index_count; i++)
         if (queue->indexes[i].covered == &entry->link)
@@ -201,8 +191,9 @@ static struct list *index_new_patterns(struct match_queue *queue)
     struct list *link = (queue->index_count ? queue->indexes[0].covered : &queue->entries)->next;
     for (; link != &queue->entries; link = link->next) {
         struct match_index *index = index_for(queue, as_pattern(entry_at(link)));
-        if (!index || !index_add(queue, index, entry_at(link)))
+        if (!index)
             break;
+        index_add(queue, index, entry_at(link), &as_pattern(entry_at(link))->node);
         queue->indexes[0].covered = link;
     }
     return link;
@@ -250,9 +241,11 @@ ALWAYS_INLINE struct match_pattern *match_find_pattern(struct match_queue *queue
 /* Returns the first message that is not in the index. */
 static struct list *index_new_messages(struct match_queue *queue, struct match_index *index)
 {
-    while (index->covered->next != &queue->entries &&
-           index_add(queue, index, entry_at(index->covered->next)))
+    for (struct match_node *node;
+         index->covered->next != &queue->entries && (node = pool_get(queue->nodes));) {
         index->covered = index->covered->next;
+        index_add(queue, index, entry_at(index->covered), node);
+    }
     return index->covered->next;
 }
 

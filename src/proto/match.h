@@ -17,11 +17,24 @@ struct match_entry {
     struct match_node *nodes; /* its places in the indexes */
 };
 
+/* An entry's place in one index. Entries with equal keys form a ring, oldest first, and only the
+ * oldest is chained in the bucket: a deep run of one key slows no other key's look-up. */
+struct match_node {
+    struct list same_key;
+    struct match_node *next_key;
+    struct match_entry *entry;
+    /* The address of the entry's next node, plus the number of this node's index. The two share a
+     * word because a million messages pay for each. */
+    uintptr_t sibling_and_index;
+};
+_Static_assert(MATCH_INDEXES <= _Alignof(struct match_node), "an index number fits the low bits");
+
 /* A posted receive. */
 struct match_pattern {
     struct match_entry entry;
     uint64_t ignore;
     uint64_t order;
+    struct match_node node; /* it is in one index at most */
 };
 
 struct match_index {
@@ -29,6 +42,7 @@ struct match_index {
     bool by_source;
     struct list *covered; /* the last entry that this index has looked at */
     struct match_node **buckets;
+    struct match_node **found; /* what the last search gave, while that is still true */
     size_t bucket_count, key_count;
 };
 

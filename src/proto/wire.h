@@ -53,6 +53,9 @@ enum frame_flag {
     FLAG_CONFIRM = 1 << 2,
     FLAG_AWAIT_MATCH = 1 << 3, /* do not fetch this offer until a receive takes it */
 
+    /* The high bits of a WRITE count confirmations, as a CONFIRMED before it would. */
+    CONFIRMATIONS_SHIFT = 4,
+
     FLAG_ON = 1 << 0,      /* THROTTLE */
     FLAG_ABRUPT = 1 << 0,  /* GONE: the process is exiting without having closed */
     FLAG_RECEIPT = 1 << 0, /* CHUNK: acknowledge at once, for the sender is timing its rails */

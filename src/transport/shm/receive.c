@@ -8,6 +8,7 @@
 
 enum {
     FRAMES_PER_TURN = 64,
+    READ_AHEAD = 24 * CACHE_LINE,
     PUBLISH_BATCH = RING_SIZE / 4,
     STEADY_FRAMES = 32, /* in one sweep: enough to be worth a heavy barrier when they stop */
 };
@@ -64,6 +65,9 @@ static NOINLINE bool take_rare_frame(struct shm_channel *channel, struct frame f
         if (frame.size > CELL_SIZE || reference.offset > (size_t)CELLS * CELL_SIZE - frame.size)
             return false;
         body = channel->far_home->cells + reference.offset;
+        /* Otherwise the payload's first misses would wait behind the header's. */
+        for (size_t at = 0; at < min_u64(frame.size, READ_AHEAD); at += CACHE_LINE)
+            __builtin_prefetch((const char *)body + at);
         channel->in.pool_bytes += frame.size;
         channel->in.is_unsettled = true;
     }

@@ -82,10 +82,13 @@ ALWAYS_INLINE void shm_commit(struct channel *base, struct frame frame)
     frame.lap = ring_lap(position);
     atomic_store_explicit(ring_word(ring, position), (union frame_word){frame}.word,
                           memory_order_release);
-    /* In a burst, stores would queue up behind lines that the receiver holds. In a dialogue,
-     * taking the line early would only make the receiver fetch it twice. */
+    /* Take the lines of the next frame from the receiver now. In a dialogue that leaves out the
+     * first two, which the receiver is about to poll, and would only fetch twice. */
     if (channel->out.unanswered)
         prefetch_to_write(ring_word(ring, next + WRITE_AHEAD));
+    else
+        for (size_t at = APART; at < next - position; at += CACHE_LINE)
+            prefetch_to_write((char *)ring_word(ring, next) + at);
     channel->out.unanswered = true;
     barrier_light(); /* enough without WAKE_FENCE: the receiver then arms with a heavy barrier */
     if (unlikely(atomic_load_explicit(&ring->wake, memory_order_relaxed)))
