@@ -128,7 +128,9 @@ static ALWAYS_INLINE void atomic_bytes(const char *routine, void *dest, struct a
 {
     void *mapped = in_mapped_heap(dest, amo.size, pe);
     if (unlikely(!mapped || (uintptr_t)dest % amo.size != 0)) {
-        remote_atomic(routine, dest, amo, old_value, pe, completion);
+        /* A copy, or the compiler would store `amo` on the mapped path too. */
+        struct amo copy = {amo.op, amo.size, amo.operand, amo.compare};
+        remote_atomic(routine, dest, copy, old_value, pe, completion);
     } else if (old_value) {
         uint64_t old = apply_amo(mapped, amo);
         memcpy(old_value, &old, amo.size);
