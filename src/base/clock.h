@@ -17,6 +17,14 @@ static inline uint64_t clock_now(void)
     return (uint64_t)now.tv_sec * SEC + (uint64_t)now.tv_nsec;
 }
 
+/* Since 1970: only for what people read, because it may jump. */
+static inline uint64_t clock_wall(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * SEC + (uint64_t)now.tv_nsec;
+}
+
 /* The time left, rounded up, as poll() takes it. */
 static inline int milliseconds_until(uint64_t deadline)
 {

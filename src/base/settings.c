@@ -120,6 +120,11 @@ static bool parse_helper_cpus(const char *text, struct settings *settings)
     return parse_each(span_of(text), settings, parse_cpu_range);
 }
 
+static bool parse_stats(const char *text, struct settings *settings)
+{
+    return span_copy(span_of(text), settings->stats_directory, sizeof settings->stats_directory);
+}
+
 static bool parse_log(const char *text, struct settings *settings)
 {
     static const char *const names[] = {[LEVEL_ERROR] = "error",
@@ -158,6 +163,8 @@ const struct setting settings_table[] = {
      parse_helper_interval},
     {"FI_WEFT_HELPER_CPUS", "", "CPU numbers and ranges, such as 0,4-7",
      "Where the helper thread runs", parse_helper_cpus},
+    {"FI_WEFT_STATS", "", "the path of a directory",
+     "A directory that gets a file of counters from each worker, for weft report", parse_stats},
     {"FI_WEFT_LOG", "warn", "error, warn, info or debug", "How much is written to standard error",
      parse_log},
 };

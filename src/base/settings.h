@@ -28,7 +28,8 @@ struct settings {
     char key_file[PATH_MAX]; /* empty for none */
     bool helper;
     uint64_t helper_interval_ns;
-    cpu_set_t helper_cpus; /* empty to inherit the caller's */
+    cpu_set_t helper_cpus;          /* empty to inherit the caller's */
+    char stats_directory[PATH_MAX]; /* empty for none */
     enum log_level log_level;
 
     /* Not from the environment: a named service's listeners, on these addresses or else on all. */

@@ -5,9 +5,12 @@ int identity_open(struct identity *identity, struct worker *worker, const struct
 {
     identity->worker = worker;
     int status = transport_open(&identity->transport, settings, endpoint, &peer_events, identity);
-    if (status == 0)
-        list_append(&worker->identities, &identity->link);
-    return status;
+    if (status < 0)
+        return status;
+    list_append(&worker->identities, &identity->link);
+    stats_add_identity(worker->stats, address_id(&identity->transport.address),
+                       identity->transport.tcp.mesh);
+    return 0;
 }
 
 void identity_close(struct identity *identity)

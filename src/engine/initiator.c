@@ -86,6 +86,7 @@ ALWAYS_INLINE void write_start(struct op *op, struct place place)
 {
     struct peer *peer = op->remote.peer;
     bool is_short = op->buffer.size <= INJECT_MAX;
+    stats_count_sent(peer->stats, op->buffer.size);
     prepare(op, place, 0, is_short ? transmit_whole_write : transmit_write);
     if (likely(is_short && peer_is_ready_for(peer, op) && transmit_short_write(peer, op)))
         channel_push(peer->channel);
@@ -110,6 +111,7 @@ void read_start(struct op *op, struct place place)
 {
     op->flags &= ~(uint32_t)(OP_COPY | OP_DATA);
     prepare(op, place, op->buffer.size, transmit_read);
+    stats_count_fetched(op->remote.peer->stats, op->buffer.size);
     peer_submit(op->remote.peer, op);
 }
 
@@ -124,6 +126,7 @@ ALWAYS_INLINE bool write_unanswered(struct endpoint *endpoint, struct remote to,
     *body = (struct wire_access){to.endpoint, endpoint->id, place.key, place.address, 0};
     channel_commit(channel, (struct frame){(uint32_t)(sizeof *body + size), FRAME_WRITE, 0, 0});
     channel_push(channel);
+    stats_count_sent(to.peer->stats, size);
     return true;
 }
 
@@ -182,6 +185,7 @@ void atomic_start(struct op *op, struct place place, const struct atomic_call *c
     size_t size = sizeof(struct wire_atomic) + operand_bytes(call);
     op->flags &= ~(uint32_t)OP_COPY;
     prepare(op, place, op->buffer.size, transmit_atomic);
+    stats_count_sent(peer->stats, size - sizeof(struct wire_atomic));
     struct wire_atomic *body =
         peer_is_ready_for(peer, op) ? channel_reserve(peer->channel, size) : NULL;
     if (unlikely(!body)) {
@@ -210,6 +214,7 @@ ALWAYS_INLINE bool atomic_unanswered(struct endpoint *endpoint, struct remote to
                                  1};
     channel_commit(channel, (struct frame){(uint32_t)(sizeof *body + size), FRAME_ATOMIC, 0, 0});
     channel_push(channel);
+    stats_count_sent(to.peer->stats, size);
     return true;
 }
 

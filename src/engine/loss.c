@@ -61,8 +61,10 @@ static void lose(struct peer *peer, int error, bool drops_sends, bool is_news)
 {
     struct worker *worker = peer->worker;
     peer->error = error;
-    if (is_news)
+    if (is_news) {
+        stats_note_loss(worker->stats, peer->message);
         peer_refusal(peer);
+    }
     for (size_t i = 0; i < worker->endpoint_count; i++) {
         struct endpoint *endpoint = worker->endpoints[i].endpoint;
         if (endpoint)

@@ -32,6 +32,7 @@ struct peer *peer_find_or_add(struct identity *identity, const struct address *a
     peer->address = *address;
     peer->identity = identity;
     peer->worker = identity->worker;
+    peer->stats = stats_for_peer(identity->worker->stats, id);
     struct list *lists[] = {&peer->requests,  &peer->replies,        &peer->awaiting, &peer->flows,
                             &peer->busy_link, &peer->throttled_link, &peer->due_link};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
@@ -93,6 +94,7 @@ static void adopt_channel(struct peer *peer, struct channel *channel)
     channel->owner = peer;
     peer->channel = channel;
     peer->identity->channels++;
+    stats_note_channel(peer->stats, channel->kind);
     peer->worker->remote_channels += channel->kind == CHANNEL_TCP;
     peer_set_state(peer, address_is_named(&peer->address) ? PEER_LOOKING_UP : PEER_OPEN);
 }

@@ -30,6 +30,7 @@ struct assembly {
 struct peer {
     struct channel *ready; /* `channel`, while a request can go straight into it */
     struct channel *channel;
+    struct peer_stats *stats; /* or null */
     struct public_id id;
     struct endpoint *last_endpoint; /* that its messages went to, while it is in good standing */
     struct worker *worker;

@@ -112,6 +112,7 @@ static NOINLINE int inject_slowly(struct endpoint *endpoint, struct remote to,
     op->complete = op_free;
     op->transmit = transmit_message;
     op->answer_size = 0;
+    stats_count_sent(peer->stats, size);
     peer_submit(peer, op);
     return 0;
 }
@@ -131,6 +132,7 @@ static ALWAYS_INLINE bool send_at_once(struct endpoint *endpoint, struct remote 
     *body = (struct wire_message){to.endpoint, endpoint->id, envelope.tag, envelope.data};
     channel_commit(channel, message_frame(FRAME_MESSAGE, sizeof *body + size, envelope.flags));
     channel_push(channel);
+    stats_count_sent(to.peer->stats, size);
     return true;
 }
 
@@ -161,5 +163,6 @@ void send_start(struct op *op)
     op->from = op->endpoint->id;
     op->transmit = transmit_message;
     op->answer_size = 0;
+    stats_count_sent(op->remote.peer->stats, buffer->size);
     peer_submit(op->remote.peer, op);
 }

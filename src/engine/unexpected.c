@@ -80,6 +80,7 @@ static COLD void recover_from_burst(struct worker *worker)
 static void charge(struct worker *worker, size_t bytes)
 {
     worker->unexpected_bytes += bytes;
+    stats_note_unexpected_bytes(worker->stats, worker->unexpected_bytes);
     worker->had_burst |= worker->unexpected_bytes > BUDGET / 2;
 }
 
@@ -119,6 +120,7 @@ static struct message *message_new(struct endpoint *endpoint, const struct arriv
         list_init(&body_of(message)->link);
     }
     sender->holds++;
+    stats_add_unexpected(worker->stats);
     charge(worker, sizeof *message + room);
     match_add_message(&endpoint->unexpected[arrival->flags & FLAG_TAGGED], &message->entry);
     return message;
@@ -137,6 +139,7 @@ static void message_free(struct message *message)
         pool_put(message);
     else
         free(message);
+    stats_remove_unexpected(sender->worker->stats);
     refund(sender->worker, bytes);
     peer_release_hold(sender);
 }

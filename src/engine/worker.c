@@ -60,6 +60,7 @@ static void worker_free(struct worker *worker)
     pool_destroy(&worker->ops);
     lock_destroy(&worker->lock);
     map_clear(&worker->regions);
+    stats_free(worker->stats);
     free(worker->endpoints);
     free(worker);
 }
@@ -71,7 +72,9 @@ int worker_open(const struct settings *settings, enum worker_threads threads,
     if (!worker)
         return -ENOMEM;
     worker_init(worker, settings, threads);
-    int status = identity_open(&worker->identity, worker, &worker->settings, 0);
+    int status = stats_open(settings, &worker->stats);
+    if (status == 0)
+        status = identity_open(&worker->identity, worker, &worker->settings, 0);
     if (status == 0 && settings->helper && (status = helper_start(worker)) < 0)
         identity_close(&worker->identity);
     if (status < 0) {
@@ -93,6 +96,7 @@ void worker_close(struct worker *worker)
 
     helper_stop(worker);
     identity_power_down(&worker->identity, worker->settings.peer_timeout_ns);
+    stats_save(worker->stats);
     identity_close(&worker->identity);
     worker_free(worker);
 }
@@ -123,6 +127,7 @@ static void worker_exit(struct worker *worker, enum exit_manner manner)
     list_for_each (link, &worker->identities)
         identity_power_down(CONTAINER_OF(link, struct identity, link),
                             min_u64(worker->settings.peer_timeout_ns, EXIT_PATIENCE));
+    stats_save(worker->stats);
     lock_leave_as_guest(&worker->lock);
 }
 

@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "engine/engine.h"
 #include "engine/helper.h"
+#include "engine/stats.h"
 #include "transport/transport.h"
 
 enum { MESSAGE_CLASSES = 5 };
@@ -44,6 +45,7 @@ struct worker {
 
     struct pool messages[MESSAGE_CLASSES];
     size_t unexpected_bytes;
+    struct stats *stats; /* or null */
     bool had_burst;
     struct list offers;    /* unexpected messages that wait at their senders, oldest first */
     struct list throttled; /* peers that were told to offer more and push less */

@@ -36,6 +36,11 @@ static void free_closed(struct mesh *mesh)
     list_init(&mesh->closed_sessions);
 }
 
+void mesh_observe(struct mesh *mesh, struct mesh_observer *observer)
+{
+    mesh->observer = observer;
+}
+
 void mesh_close(struct mesh *mesh)
 {
     assert(mesh->sessions.count == 0);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "proto/handshake.h"
+#include "proto/mesh/observer.h"
 
 #include <sys/types.h>
 
@@ -57,6 +58,9 @@ struct mesh_config {
 };
 
 struct mesh *mesh_open(const struct mesh_config *config);
+
+/* Before its first path. The observer must outlive the mesh. */
+void mesh_observe(struct mesh *mesh, struct mesh_observer *observer);
 
 /* Every channel must have been closed. */
 void mesh_close(struct mesh *mesh);

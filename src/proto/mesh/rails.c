@@ -120,12 +120,24 @@ static struct socket_health check(struct path *path)
     return health;
 }
 
+static struct path_news news_of(const struct session *session, int local)
+{
+    const struct mesh *mesh = session->mesh;
+    if (local < 0)
+        return (struct path_news){"lo", session->host, 0};
+    return (struct path_news){interface_name(mesh, local), session->host,
+                              mesh->config.interfaces[local].speed};
+}
+
 void rails_add(struct path *path)
 {
     struct session *session = path->session;
     path->state = PATH_READY;
     session->ready_paths++;
     check(path);
+    struct mesh_observer *observer = path->mesh->observer;
+    if (observer)
+        path->traffic = observer->path_up(observer, news_of(session, path->local));
     log_info("path to %s (%s) from %s is up", session->host, ip_format(path->remote_ip).text,
              interface_name(path->mesh, path->local));
 
@@ -258,6 +270,8 @@ static void report_fault(struct session *session, uint64_t now)
     const char *what = error == ETIMEDOUT ? "it went silent"
                        : error == ENOLINK ? "the peer found it dead"
                                           : error_text(error);
+    if (mesh->observer && session->state == SESSION_OPEN)
+        mesh->observer->failed_over(mesh->observer, news_of(session, session->fault.local), what);
     log_line(is_echo || session->state != SESSION_OPEN ? LEVEL_INFO : LEVEL_WARN,
              "the path to %s (%s) from %s failed: %s; carrying on from %s with nothing lost",
              session->host, ip_format(session->fault.remote_ip).text,

@@ -152,6 +152,7 @@ static int read_frames(struct path *path)
     ssize_t got = network->read(network, &path->socket, &room, 1);
     if (got <= 0)
         return got == 0 ? -ECONNRESET : (int)got;
+    rail_count_received(path->traffic, (size_t)got);
     if (unlikely(kept > 0)) {
         memcpy(inbox, in->leftover, kept);
         drop_leftover(in);
@@ -181,6 +182,7 @@ static int read_chunk(struct path *path)
     ssize_t got = network->read(network, &path->socket, room, count);
     if (got <= 0)
         return got == 0 ? -ECONNRESET : (int)got;
+    rail_count_received(path->traffic, (size_t)got);
     size_t payload = min_u64((size_t)got, left);
     if (in->sink && !is_direct)
         buffer_write(in->sink->buffer, in->chunk_at, path->mesh->inbox, payload);

@@ -29,6 +29,7 @@ struct mesh {
     struct public_id id;
     struct map sessions; /* by the first word of the peer's id */
     uint64_t sessions_opened;
+    struct mesh_observer *observer; /* or null */
 
     struct list dirty; /* sessions with something to write */
     bool urgent;
@@ -138,6 +139,7 @@ struct path {
     struct ip remote_ip;
     uint32_t local_link, remote_link;
 
+    struct rail_traffic *traffic; /* the observer's, or null */
     struct outbound out;
     struct inbound in;
     bool ack_due;

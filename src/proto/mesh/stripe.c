@@ -256,6 +256,7 @@ void stripe_release_path(struct path *path)
         list_remove(link);
         list_append(&session->orphans, link);
         chunk->duplicated = false;
+        observe_replay(path->mesh->observer, chunk_size(chunk));
         session->bulk_waiting += chunk_size(chunk);
     }
     path->load = 0;

@@ -57,6 +57,7 @@ static void plan_stream(struct path *path)
                                      {session->acknowledged}};
         add_control(out, &resume, sizeof resume);
         out->frames_at = session->acknowledged;
+        observe_replay(path->mesh->observer, session->pushed_end - session->acknowledged);
         session->must_resume = false;
     }
     out->frames_end = session->pushed_end = session->replay.end;
@@ -168,6 +169,7 @@ bool path_write(struct path *path)
             path->broken = (int)-written;
         return false;
     }
+    rail_count_sent(path->traffic, (size_t)written);
     consume(path, (size_t)written);
     if (has_unwritten(&path->out) || has_more_to_plan(path))
         session_mark_dirty(session);

@@ -1,0 +1,174 @@
+#include "engine/stats.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void add_event(struct stats *stats, const char *kind, struct path_news path, const char *why)
+{
+    struct stats_event *event = &stats->events[stats_event_slot(stats->event_count++)];
+    event->time_ms = clock_wall() / MSEC;
+    event->kind = kind;
+    snprintf(event->rail, sizeof event->rail, "%s", path.rail);
+    snprintf(event->host, sizeof event->host, "%s", path.host);
+    snprintf(event->why, sizeof event->why, "%s", why);
+}
+
+static struct rail_stats *rail_of(struct stats *stats, struct path_news path)
+{
+    for (size_t i = 0; i < stats->rail_count; i++)
+        if (strcmp(stats->rails[i].name, path.rail) == 0)
+            return &stats->rails[i];
+    if (stats->rail_count == COUNT_OF(stats->rails))
+        return NULL;
+    struct rail_stats *rail = &stats->rails[stats->rail_count++];
+    snprintf(rail->name, sizeof rail->name, "%s", path.rail);
+    rail->speed = path.speed;
+    return rail;
+}
+
+/* Only a rail's first path is an event, and its first after a failure: a large job opens many. */
+static struct rail_traffic *on_path_up(struct mesh_observer *observer, struct path_news path)
+{
+    struct stats *stats = CONTAINER_OF(observer, struct stats, observer);
+    struct rail_stats *rail = rail_of(stats, path);
+    if (!rail)
+        return NULL;
+    if (!rail->is_up)
+        add_event(stats, "up", path, "");
+    rail->is_up = true;
+    return &rail->traffic;
+}
+
+static void on_failed_over(struct mesh_observer *observer, struct path_news path, const char *why)
+{
+    struct stats *stats = CONTAINER_OF(observer, struct stats, observer);
+    struct rail_stats *rail = rail_of(stats, path);
+    if (rail)
+        rail->is_up = false;
+    stats->failovers++;
+    add_event(stats, "failover", path, why);
+}
+
+/* A parent that cannot be made shows in the last step. */
+static int make_directories(char *path)
+{
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(path, ACCESSPERMS);
+        *slash = '/';
+    }
+    return mkdir(path, ACCESSPERMS) == 0 || errno == EEXIST ? 0 : -errno;
+}
+
+/* Only making a file tells: permissions say little to root, or on a network file system. */
+static int try_writing(const char *directory)
+{
+    char path[PATH_MAX + sizeof "/.weft-XXXXXX"];
+    snprintf(path, sizeof path, "%s/.weft-XXXXXX", directory);
+    int fd = fd_track(mkostemp(path, O_CLOEXEC));
+    if (fd < 0)
+        return fd;
+    fd_close(fd);
+    unlink(path);
+    return 0;
+}
+
+/* The absolute path is kept, since the application may change its working directory. */
+static int prepare_directory(const char *given, char absolute[PATH_MAX])
+{
+    snprintf(absolute, PATH_MAX, "%s", given);
+    int status = make_directories(absolute);
+    if (status == 0)
+        status = realpath(given, absolute) ? try_writing(absolute) : -errno;
+    if (status < 0)
+        log_error("FI_WEFT_STATS: cannot write in %s: %s; it takes a directory that can be written",
+                  given, error_text(-status));
+    return status < 0 ? -EINVAL : 0;
+}
+
+int stats_open(const struct settings *settings, struct stats **opened)
+{
+    if (!*settings->stats_directory)
+        return 0;
+    struct stats *stats = calloc(1, sizeof *stats);
+    if (!stats)
+        return -ENOMEM;
+    int status = prepare_directory(settings->stats_directory, stats->directory);
+    if (status < 0) {
+        free(stats);
+        return status;
+    }
+    stats->observer = (struct mesh_observer){.path_up = on_path_up, .failed_over = on_failed_over};
+    stats->started_ms = clock_wall() / MSEC;
+    *opened = stats;
+    return 0;
+}
+
+void stats_free(struct stats *stats)
+{
+    if (!stats)
+        return;
+    for (size_t i = 0; i < stats->peers.capacity; i++)
+        free(stats->peers.slots[i].value);
+    map_clear(&stats->peers);
+    free(stats);
+}
+
+/* Process ids repeat from container to container, so a process is named after its first worker. */
+static uint64_t name_process(struct public_id id)
+{
+    static _Atomic uint64_t first_worker;
+    uint64_t none = 0;
+    atomic_compare_exchange_strong(&first_worker, &none, id.words[0]);
+    return hash_u64(first_worker + (uint64_t)getpid());
+}
+
+void stats_add_identity(struct stats *stats, struct public_id id, struct mesh *mesh)
+{
+    if (!stats)
+        return;
+    stats->process = name_process(id);
+    if (stats->id_count < STATS_IDS_MAX)
+        stats->ids[stats->id_count++] = id;
+    if (mesh)
+        mesh_observe(mesh, &stats->observer);
+}
+
+struct peer_stats *stats_for_peer(struct stats *stats, struct public_id id)
+{
+    if (!stats)
+        return NULL;
+    struct peer_stats *peer = map_get(&stats->peers, id.words[0]);
+    if (peer)
+        return peer;
+    peer = calloc(1, sizeof *peer);
+    if (!peer || map_put(&stats->peers, id.words[0], peer) < 0) {
+        log_warn("FI_WEFT_STATS: a peer is left uncounted: %s", error_text(ENOMEM));
+        free(peer);
+        return NULL;
+    }
+    peer->stats = stats;
+    peer->id = id;
+    return peer;
+}
+
+void stats_note_channel(struct peer_stats *peer, enum channel_kind kind)
+{
+    if (peer)
+        peer->transport = kind == CHANNEL_SHM ? "shm" : "tcp";
+}
+
+void stats_note_loss(struct stats *stats, const char *why)
+{
+    if (!stats)
+        return;
+    stats->lost_peers++;
+    add_event(stats, "lost", (struct path_news){.rail = "", .host = ""}, why ? why : "");
+}

@@ -1,0 +1,218 @@
+/* Writes a worker's counters as JSON. Stored files must open in every later release: members may be
+ * added, and any other change needs a new version. */
+#include "engine/stats.h"
+
+#include "base/clock.h"
+#include "base/parse.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define ID_FORMAT "%016" PRIx64
+
+/* The length of the well-formed UTF-8 character at `at`, or 0. */
+static size_t character_length(const unsigned char *at)
+{
+    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    if (*at < 0x80)
+        return 1;
+    if (*at < 0xc0 || *at >= 0xf8)
+        return 0;
+    size_t length = *at < 0xe0 ? 2 : *at < 0xf0 ? 3 : 4;
+    uint32_t code = *at & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((at[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (at[i] & 0x3f);
+    }
+    bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code >= least[length] && code <= 0x10ffff && !is_surrogate ? length : 0;
+}
+
+/* Names of hosts and interfaces may hold any bytes. */
+static void put_text(FILE *out, const char *lead, const char *text)
+{
+    fprintf(out, "%s\"", lead);
+    for (const unsigned char *at = (const unsigned char *)text; *at;) {
+        size_t length = character_length(at);
+        if (length == 0)
+            fputs("\\ufffd", out);
+        else if (*at < ' ' || *at == '"' || *at == '\\')
+            fprintf(out, "\\u%04x", *at);
+        else
+            fwrite(at, 1, length, out);
+        at += max_u64(length, 1);
+    }
+    fputc('"', out);
+}
+
+static void put_number(FILE *out, const char *lead, uint64_t number)
+{
+    fprintf(out, "%s%" PRIu64, lead, number);
+}
+
+static void start_row(FILE *out, size_t *rows)
+{
+    fputs((*rows)++ ? ",\n  {" : "\n  {", out);
+}
+
+static bool number_from(const char *variable, uint64_t *number)
+{
+    const char *text = variable ? getenv(variable) : NULL;
+    return text && parse_number(span_of(text), INT32_MAX, number);
+}
+
+/* Slurm comes last: the other launchers also run inside its allocations. */
+static void put_place_in_job(FILE *out)
+{
+    static const struct {
+        const char *rank, *size, *job;
+    } launchers[] = {
+        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "PMIX_NAMESPACE"},
+        {"PMI_RANK", "PMI_SIZE", "PMI_JOBID"},
+        {"PMIX_RANK", NULL, "PMIX_NAMESPACE"},
+        {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_JOB_ID"},
+    };
+    for (size_t i = 0; i < COUNT_OF(launchers); i++) {
+        uint64_t rank, size;
+        if (!number_from(launchers[i].rank, &rank))
+            continue;
+        const char *job = getenv(launchers[i].job);
+        if (job)
+            put_text(out, ",\n\"job\": ", job);
+        put_number(out, ",\n\"rank\": ", rank);
+        if (number_from(launchers[i].size, &size) && size > rank)
+            put_number(out, ",\n\"size\": ", size);
+        return;
+    }
+}
+
+static void put_worker(FILE *out, const struct stats *stats)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    put_text(out, ",\n\"weft\": ", WEFT_VERSION);
+    put_text(out, ",\n\"program\": ", program_invocation_short_name);
+    put_text(out, ",\n\"host\": ", host);
+    put_number(out, ",\n\"pid\": ", (uint64_t)getpid());
+    fprintf(out, ",\n\"process\": \"" ID_FORMAT "\",\n\"ids\": [", stats->process);
+    for (size_t i = 0; i < stats->id_count; i++)
+        fprintf(out, "%s\"" ID_FORMAT "\"", i ? ", " : "", stats->ids[i].words[0]);
+    fputc(']', out);
+    put_place_in_job(out);
+    put_number(out, ",\n\"started_ms\": ", stats->started_ms);
+    put_number(out, ",\n\"ended_ms\": ", clock_wall() / MSEC);
+}
+
+static void put_counters(FILE *out, const struct stats *stats)
+{
+    put_number(out, ",\n\"unexpected_messages\": ", stats->unexpected.total);
+    put_number(out, ",\n\"unexpected_peak_messages\": ", stats->unexpected.peak);
+    put_number(out, ",\n\"unexpected_peak_bytes\": ", stats->unexpected.peak_bytes);
+    put_number(out, ",\n\"replays\": ", stats->observer.replays);
+    put_number(out, ",\n\"replayed_bytes\": ", stats->observer.replayed_bytes);
+    put_number(out, ",\n\"failovers\": ", stats->failovers);
+    put_number(out, ",\n\"lost_peers\": ", stats->lost_peers);
+}
+
+static void put_peers(FILE *out, const struct stats *stats)
+{
+    fputs(",\n\"peers\": [", out);
+    for (size_t i = 0, rows = 0; i < stats->peers.capacity; i++) {
+        const struct peer_stats *peer = stats->peers.slots[i].value;
+        if (!peer || !peer->transport || peer->operations == 0)
+            continue;
+        start_row(out, &rows);
+        fprintf(out, "\"id\": \"" ID_FORMAT "\"", peer->id.words[0]);
+        put_text(out, ", \"transport\": ", peer->transport);
+        put_number(out, ", \"operations\": ", peer->operations);
+        put_number(out, ", \"sent\": ", peer->sent);
+        put_number(out, ", \"fetched\": ", peer->fetched);
+        fputc('}', out);
+    }
+    fputc(']', out);
+}
+
+static void put_sizes(FILE *out, const struct stats *stats)
+{
+    fputs(",\n\"sizes\": [", out);
+    for (size_t i = 0, rows = 0; i < STATS_SIZE_CLASSES; i++) {
+        if (stats->sizes[i].operations == 0)
+            continue;
+        start_row(out, &rows);
+        put_number(out, "\"up_to\": ", UINT64_C(1) << i);
+        put_number(out, ", \"operations\": ", stats->sizes[i].operations);
+        put_number(out, ", \"bytes\": ", stats->sizes[i].bytes);
+        fputc('}', out);
+    }
+    fputc(']', out);
+}
+
+static void put_rails(FILE *out, const struct stats *stats)
+{
+    fputs(",\n\"rails\": [", out);
+    for (size_t i = 0, rows = 0; i < stats->rail_count; i++) {
+        const struct rail_stats *rail = &stats->rails[i];
+        start_row(out, &rows);
+        put_text(out, "\"name\": ", rail->name);
+        put_number(out, ", \"mbit_per_s\": ", rail->speed);
+        put_number(out, ", \"sent\": ", rail->traffic.sent);
+        put_number(out, ", \"received\": ", rail->traffic.received);
+        fputc('}', out);
+    }
+    fputc(']', out);
+}
+
+static void put_events(FILE *out, const struct stats *stats)
+{
+    uint64_t kept = min_u64(stats->event_count, STATS_EVENTS_MAX);
+    uint64_t dropped = stats->event_count - kept;
+    put_number(out, ",\n\"events_dropped\": ", dropped);
+    fputs(",\n\"events\": [", out);
+    for (size_t i = 0, rows = 0; i < kept; i++) {
+        uint64_t number = i < STATS_EVENTS_MAX / 2 ? i : i + dropped;
+        const struct stats_event *event = &stats->events[stats_event_slot(number)];
+        start_row(out, &rows);
+        put_number(out, "\"time_ms\": ", event->time_ms);
+        put_text(out, ", \"kind\": ", event->kind);
+        put_text(out, ", \"rail\": ", event->rail);
+        put_text(out, ", \"peer_host\": ", event->host);
+        put_text(out, ", \"why\": ", event->why);
+        fputc('}', out);
+    }
+    fputc(']', out);
+}
+
+static bool write_file(const char *path, const struct stats *stats)
+{
+    FILE *out = fopen(path, "wxe");
+    if (!out)
+        return false;
+    fputs("{\n\"format\": \"weft-statistics\",\n\"version\": 1", out);
+    put_worker(out, stats);
+    put_counters(out, stats);
+    put_peers(out, stats);
+    put_sizes(out, stats);
+    put_rails(out, stats);
+    put_events(out, stats);
+    fputs("\n}\n", out);
+    bool is_whole = !ferror(out);
+    return fclose(out) == 0 && is_whole;
+}
+
+void stats_save(const struct stats *stats)
+{
+    if (!stats)
+        return;
+    char path[PATH_MAX + NAME_MAX], draft[PATH_MAX + NAME_MAX];
+    uint64_t id = stats->ids[0].words[0];
+    snprintf(path, sizeof path, "%s/weft-" ID_FORMAT ".json", stats->directory, id);
+    snprintf(draft, sizeof draft, "%s/.weft-" ID_FORMAT, stats->directory, id);
+    if (write_file(draft, stats) && rename(draft, path) == 0)
+        return;
+    log_error("FI_WEFT_STATS: cannot write %s: %s", path, error_text(errno));
+    unlink(draft);
+}
