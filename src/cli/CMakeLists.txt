@@ -1,5 +1,8 @@
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS *.c)
 add_executable(weft ${cli_sources})
+include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+weft_embed(cli/report/page_files.h report/page.html report/page.css report/page.js)
+target_include_directories(weft PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(weft PRIVATE WEFT_PROVIDER_DIR="${WEFT_PROVIDER_DIR}")
 target_link_libraries(weft PRIVATE weft-engine PkgConfig::jansson m)
 set_target_properties(weft PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

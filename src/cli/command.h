@@ -3,3 +3,4 @@
 #pragma once
 
 int run_command(char **arguments);
+int report_command(char **arguments);

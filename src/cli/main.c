@@ -11,6 +11,7 @@ static const struct command {
     int (*run)(char **arguments);
 } commands[] = {
     {"run", "start an MPI job on weft", run_command},
+    {"report", "summarise the statistics of a job", report_command},
 };
 
 static void print_usage(FILE *out)
