@@ -121,20 +121,10 @@ void stats_free(struct stats *stats)
     free(stats);
 }
 
-/* Process ids repeat from container to container, so a process is named after its first worker. */
-static uint64_t name_process(struct public_id id)
-{
-    static _Atomic uint64_t first_worker;
-    uint64_t none = 0;
-    atomic_compare_exchange_strong(&first_worker, &none, id.words[0]);
-    return hash_u64(first_worker + (uint64_t)getpid());
-}
-
 void stats_add_identity(struct stats *stats, struct public_id id, struct mesh *mesh)
 {
     if (!stats)
         return;
-    stats->process = name_process(id);
     if (stats->id_count < STATS_IDS_MAX)
         stats->ids[stats->id_count++] = id;
     if (mesh)

@@ -48,7 +48,6 @@ struct stats {
 
     struct public_id ids[STATS_IDS_MAX]; /* the worker's, then its services' */
     size_t id_count;
-    uint64_t process; /* the same in all workers of a process */
     uint64_t started_ms;
     char directory[PATH_MAX];
 };

@@ -7,8 +7,10 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #define ID_FORMAT "%016" PRIx64
@@ -90,6 +92,18 @@ static void put_place_in_job(FILE *out)
     }
 }
 
+/* Process ids repeat from container to container, and two fronts in one process share no variable.
+ * They do share the random bytes that the kernel gives a program, which a keyed hash keeps secret.
+ */
+static uint64_t name_process(void)
+{
+    pid_t pid = getpid();
+    uint64_t name;
+    crypto_shorthash((unsigned char *)&name, (const unsigned char *)&pid, sizeof pid,
+                     (const unsigned char *)getauxval(AT_RANDOM));
+    return name;
+}
+
 static void put_worker(FILE *out, const struct stats *stats)
 {
     char host[HOST_NAME_MAX + 1] = "";
@@ -98,7 +112,7 @@ static void put_worker(FILE *out, const struct stats *stats)
     put_text(out, ",\n\"program\": ", program_invocation_short_name);
     put_text(out, ",\n\"host\": ", host);
     put_number(out, ",\n\"pid\": ", (uint64_t)getpid());
-    fprintf(out, ",\n\"process\": \"" ID_FORMAT "\",\n\"ids\": [", stats->process);
+    fprintf(out, ",\n\"process\": \"" ID_FORMAT "\",\n\"ids\": [", name_process());
     for (size_t i = 0; i < stats->id_count; i++)
         fprintf(out, "%s\"" ID_FORMAT "\"", i ? ", " : "", stats->ids[i].words[0]);
     fputc(']', out);

@@ -15,6 +15,7 @@ endfunction()
 add_mpi_program(mpi-checks checks.c communicators.c datatypes.c delivery.c matching.c one_sided.c
   progress.c requests.c support.c)
 add_mpi_program(mpi-soak soak.c support.c)
+add_mpi_program(mpi-known-traffic known_traffic.c)
 add_mpi_program(mpi-poisson ${PROJECT_SOURCE_DIR}/examples/poisson.c)
 add_mpi_program(mpi-bench ${PROJECT_SOURCE_DIR}/bench/mpibench.c)
 add_mpi_program(fabric-bench ${PROJECT_SOURCE_DIR}/bench/fabricbench.c)
@@ -68,6 +69,8 @@ foreach(fault failover loss)
   add_mpi_test(${fault} ${CMAKE_CURRENT_SOURCE_DIR}/faults ${fault} $<TARGET_FILE:mpi-soak>
     PROCESSORS 1)
 endforeach()
+add_mpi_test(statistics python3 ${PROJECT_SOURCE_DIR}/tests/cli/test_statistics.py
+  $<TARGET_FILE:mpi-known-traffic> $<TARGET_FILE:mpi-soak>)
 add_mpi_test(example ${job} 2,1 $<TARGET_FILE:mpi-poisson> 1)
 add_mpi_test(settings ${CMAKE_CURRENT_SOURCE_DIR}/settings ${soak})
 
