@@ -31,6 +31,6 @@ function(weft_add_test)
     ENVIRONMENT "${test_ENVIRONMENT}")
 endfunction()
 
-foreach(suite base unit sim fuzz fabric cli mpi install)
+foreach(suite base unit sim fuzz fabric cli mpi shmem install)
   add_subdirectory(${suite})
 endforeach()
