@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
@@ -19,6 +19,7 @@ MPIS = ("ompi4", "ompi5", "mpich")
 PEERS = ("ob1", "ucx", "ofi-tcp", "mpich", "intel", "psm3")
 PROVIDERS = ("shm", "tcp", "tcp;ofi_rxm")
 FABRICBENCH = (BENCH / "fabricbench.c",)
+SHMEMBENCH = (BENCH / "shmembench.c",)
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Stack:
     env: dict[str, str] = field(default_factory=dict)
     wrapper: tuple[str, ...] = ()  # what precedes the launcher on the command line
     arguments: tuple[str, ...] = ()  # the program's first
+    oshcc: Path | None = None  # for an OpenSHMEM other than the MPI's
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,10 @@ def weft(prefix: Path, mpi: str, rails: str) -> Stack:
     return Stack(mpi, {"FI_WEFT_IFACE": rails}, (str(prefix / "bin/weft"), "run", "--mpirun"))
 
 
+def weft_shmem(prefix: Path, mpi: str, rails: str) -> Stack:
+    return replace(weft(prefix, mpi, rails), oshcc=prefix / "bin/weft-oshcc")
+
+
 def provider(name: str, prefix: Path, mpi: str, rails: str) -> Stack:
     """A provider by itself, in the libfabric of an Open MPI that only starts the ranks."""
     env = mca(pml="ob1", btl="self,tcp", btl_tcp_if_include="mgmt", mtl="^ofi") | {
@@ -92,12 +98,12 @@ def provider(name: str, prefix: Path, mpi: str, rails: str) -> Stack:
 
 
 @cache
-def build(sources: tuple[Path, ...], mpi: str) -> str:
-    program = PROJECT / f"build/bench/{sources[0].stem}-{mpi}"
+def build(sources: tuple[Path, ...], mpi: str, oshcc: Path | None) -> str:
+    program = PROJECT / f"build/bench/{sources[0].stem}-{'weft' if oshcc else mpi}"
     program.parent.mkdir(parents=True, exist_ok=True)
     base = root(mpi)
-    if mpi == "ompi4":
-        compiler, flags = "mpicc.openmpi", []
+    if oshcc or mpi == "ompi4":
+        compiler, flags = str(oshcc or "mpicc.openmpi"), []
     elif mpi == "impi":  # it has MPICH's binary interface and comes without headers
         compiler, flags = "cc", [f"-I{root('mpich')}/include", f"{base}/lib/libmpi.so.12"]
     else:
@@ -105,6 +111,8 @@ def build(sources: tuple[Path, ...], mpi: str) -> str:
         flags = [f"-I{base}/include", f"-L{base}/lib", f"-Wl,-rpath,{base}/lib", "-lmpi"]
     if sources == FABRICBENCH:
         flags.append("-l:libfabric.so.1")
+    if sources == SHMEMBENCH and not oshcc:
+        flags.append("-loshmem")
     output_of([compiler, "-O2", "-w", *map(str, sources), "-o", str(program), *flags, "-lm"])
     return str(program)
 
@@ -128,7 +136,7 @@ def measure(stack: Stack, scene: Scene, cases: Sequence[str]) -> dict[str, float
     cluster = ["timeout", str(JOB_SECONDS), CLUSTER, "run", str(len(scene.layout))]
     setup = ["sh", "-c", f'{scene.setup}; exec "$@"', "sh"]
     output = output_of([*cluster, *setup, *launcher(stack, scene.layout), str(BENCH / "pin"),
-                        build(scene.sources, stack.mpi), *stack.arguments, *cases],
+                        build(scene.sources, stack.mpi, stack.oshcc), *stack.arguments, *cases],
                        env=os.environ | stack.env)
     lines = [line.split() for line in output.splitlines()]
     return {words[0]: float(words[1]) for words in lines
