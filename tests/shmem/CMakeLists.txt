@@ -43,7 +43,7 @@ set(faults ${CMAKE_CURRENT_SOURCE_DIR}/faults)
 
 function(add_shmem_test name hosts)
   weft_add_test(NAME shmem.${name} PROCESSORS 2 COMMAND ${WEFT_CLUSTER} run ${hosts}
-    env WEFT=$<TARGET_FILE:weft> MPIEXEC=${MPIEXEC_EXECUTABLE} ${ARGN})
+    env VIA=provider WEFT=$<TARGET_FILE:weft> MPIEXEC=${MPIEXEC_EXECUTABLE} ${ARGN})
 endfunction()
 
 add_shmem_test(host.2 1 ${job} 2 ${checks})

@@ -14,7 +14,7 @@ enum { COUNT = 3 };
 #define FOLD_max(a, b) ((a) > (b) ? (a) : (b))
 #define FOLD_min(a, b) ((a) < (b) ? (a) : (b))
 #define FOLD_sum(a, b) ((a) + (b))
-#define FOLD_prod(a, b) ((a) * (sizeof(a) < sizeof(int) ? (signed char)(b) : (b)))
+#define FOLD_prod(a, b) (1UL * (a) * (b))
 
 #define DEFINE(function, T, op, terms, call)                      \
     static void function(void)                                    \
