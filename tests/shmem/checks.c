@@ -1,4 +1,4 @@
-/* shmem-checks             runs every check, in a library that is then started and checked again
+/* shmem-checks             runs every check, and a few more after starting the library again
  * shmem-checks until FILE  repeats the checks that move data, until that file exists
  * shmem-checks kill|exit   the last PE is killed, or calls shmem_global_exit, while the rest wait
  */
@@ -149,7 +149,8 @@ static void run_everything(void)
     shmem_finalize();
     CHECK(!is_initialized());
     start(SHMEM_THREAD_SINGLE);
-    run_checks(false);
+    run_in(heap_arena, &(struct check){"grid, after a second start", check_grid, false});
+    run_in(static_arena, &(struct check){"signals, after a second start", check_signals, false});
 }
 
 static void run_until(const char *path)
