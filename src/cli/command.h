@@ -4,3 +4,6 @@
 
 int run_command(char **arguments);
 int report_command(char **arguments);
+int info_command(char **arguments);
+int doctor_command(char **arguments);
+int bench_command(char **arguments);

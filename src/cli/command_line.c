@@ -1,7 +1,5 @@
 #include "cli/command_line.h"
 
-#include "cli/selection.h"
-
 #include <stdlib.h>
 
 /* Options of either launcher that take no value. Any other is assumed to take one, so a mistake
@@ -22,46 +20,48 @@ static bool listed(const char *list, const char *option)
     return false;
 }
 
-static void check_assignment(enum mpi mpi, const char *assignment)
+static void check_assignment(const struct selection *selection, const char *assignment)
 {
     const char *equals = strchr(assignment, '=');
     if (equals)
-        selection_check_option(mpi, "", (struct span){assignment, equals - assignment}, equals + 1);
+        selection_check_option(selection, "", (struct span){assignment, equals - assignment},
+                               equals + 1);
 }
 
 /* Checks the option at words[0], and returns how many words it takes up. */
-static size_t check_option(enum mpi mpi, char **words)
+static size_t check_option(const struct selection *selection, char **words)
 {
     const char *option = words[0] + strspn(words[0], "-"), *first = words[1];
-    if (mpi == OPEN_MPI && (equal(option, "app") || starts_with(option, "app=")))
+    if (selection->mpi == OPEN_MPI && (equal(option, "app") || starts_with(option, "app=")))
         die(EXIT_USAGE, "with --app, Open MPI may not pass weft's settings to other hosts; "
                         "give the programs on the command line, separated by ':'");
     if (starts_with(option, "x="))
-        check_assignment(mpi, option + strlen("x="));
+        check_assignment(selection, option + strlen("x="));
     if (!first || first[0] == '-' || strchr(option, '=') || listed(flags, option))
         return 1;
 
     bool sets_variable = listed(" x env genv ", option);
     bool sets_parameter = listed(" mca gmca omca gomca ", option);
     if (sets_variable && (strchr(first, '=') || equal(option, "x"))) {
-        check_assignment(mpi, first);
+        check_assignment(selection, first);
         return 2;
     }
     if (!words[2])
         return 2;
     if (sets_variable || sets_parameter) {
-        selection_check_option(mpi, sets_parameter ? "OMPI_MCA_" : "", span_of(first), words[2]);
+        selection_check_option(selection, sets_parameter ? "OMPI_MCA_" : "", span_of(first),
+                               words[2]);
         return 3;
     }
     return listed(" prtemca pmixmca gpmixmca ", option) ? 3 : 2;
 }
 
 /* Checks the options of one program, and returns how many words there are up to the next ":". */
-static size_t check_program(enum mpi mpi, char **words)
+static size_t check_program(const struct selection *selection, char **words)
 {
     size_t count = 0;
     while (words[count] && words[count][0] == '-')
-        count += check_option(mpi, words + count);
+        count += check_option(selection, words + count);
     while (words[count] && !equal(words[count], ":"))
         count++;
     return count;
@@ -77,19 +77,19 @@ static void add_variables(struct words *command, enum mpi mpi, const struct word
     }
 }
 
-struct words command_line_build(struct launcher launcher, const struct words *names,
-                                char **arguments)
+struct words command_line_build(const char *launcher, const struct selection *selection,
+                                const struct words *names, char **arguments)
 {
     struct words command = {0};
-    words_add(&command, launcher.command);
-    add_variables(&command, launcher.mpi, names);
+    words_add(&command, launcher);
+    add_variables(&command, selection->mpi, names);
     for (;;) {
-        for (size_t left = check_program(launcher.mpi, arguments); left > 0; left--)
+        for (size_t left = check_program(selection, arguments); left > 0; left--)
             words_add(&command, *arguments++);
         if (!*arguments)
             return command;
         words_add(&command, *arguments++);
-        if (launcher.mpi == OPEN_MPI) /* its -x holds for one program only */
-            add_variables(&command, launcher.mpi, names);
+        if (selection->mpi == OPEN_MPI) /* its -x holds for one program only */
+            add_variables(&command, selection->mpi, names);
     }
 }

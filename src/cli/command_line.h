@@ -1,9 +1,8 @@
 /* Turns the user's launcher arguments into a command that gives every rank our variables. */
 #pragma once
 
-#include "cli/launcher.h"
-#include "cli/support.h"
+#include "cli/selection.h"
 
 /* `names` are variables of this process. Exits if an option would keep the job off weft. */
-struct words command_line_build(struct launcher launcher, const struct words *names,
-                                char **arguments);
+struct words command_line_build(const char *launcher, const struct selection *selection,
+                                const struct words *names, char **arguments);

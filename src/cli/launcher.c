@@ -1,7 +1,5 @@
 #include "cli/launcher.h"
 
-#include "cli/support.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -39,8 +37,9 @@ static bool locate(const char *command, char path[PATH_MAX])
 }
 
 /* Returns the pipe that carries all that the program prints. */
-static int start(const char *path, const char *option, pid_t *pid)
+static int start(const char *const *words, pid_t *pid)
 {
+    const char *path = words[0];
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         die(EXIT_FAILURE, "cannot run %s: %s", path, strerror(errno));
@@ -49,8 +48,7 @@ static int start(const char *path, const char *option, pid_t *pid)
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    char *words[] = {(char *)path, (char *)option, NULL};
-    int error = posix_spawn(pid, path, &actions, NULL, words, environ);
+    int error = posix_spawn(pid, path, &actions, NULL, (char **)words, environ);
     if (error != 0)
         die(EXIT_FAILURE, "cannot run %s: %s", path, strerror(error));
     posix_spawn_file_actions_destroy(&actions);
@@ -59,10 +57,10 @@ static int start(const char *path, const char *option, pid_t *pid)
 }
 
 /* Runs a program for the start of its output. */
-static void ask(const char *path, const char *option, char answer[ANSWER_MAX])
+static void ask(const char *const *words, char answer[ANSWER_MAX])
 {
     pid_t pid;
-    struct pollfd output = {.fd = start(path, option, &pid), .events = POLLIN};
+    struct pollfd output = {.fd = start(words, &pid), .events = POLLIN};
     size_t length = 0;
     while (length < ANSWER_MAX - 1 && poll(&output, 1, ANSWER_TIMEOUT_MS) > 0) {
         ssize_t count = read(output.fd, answer + length, ANSWER_MAX - 1 - length);
@@ -76,58 +74,108 @@ static void ask(const char *path, const char *option, char answer[ANSWER_MAX])
     close(output.fd);
 }
 
-/* Open MPI stops when a component that was asked for is missing. An MPICH that was built for
- * another device ignores the request, and would run the job without weft. */
-static void require_ofi_device(const char *launcher)
+/* What follows `label` on its line, or "". It cuts the answer there. */
+static const char *value_after(char *answer, const char *label)
 {
-    char directory[PATH_MAX], tool[PATH_MAX + NAME_MAX], answer[ANSWER_MAX];
-    if (!realpath(launcher, directory))
-        die(EXIT_FAILURE, "%s: %s", launcher, strerror(errno));
-    *strrchr(directory, '/') = '\0';
-    snprintf(tool, sizeof tool, "%s/mpichversion", directory);
-    if (!is_program(tool))
-        die(EXIT_FAILURE, "cannot tell whether this MPICH supports libfabric: %s is missing", tool);
-
-    ask(tool, "--device", answer);
-    char *label = strstr(answer, "Device:");
-    char *device = label ? label + strlen("Device:") : answer;
-    device += strspn(device, " \t");
-    device[strcspn(device, "\n")] = '\0';
-    if (!starts_with(device, "ch4") || !strstr(device, "ofi"))
-        die(EXIT_FAILURE,
-            "the MPICH of %s cannot use libfabric: its device is %s, and weft needs ch4:ofi",
-            launcher, device);
+    char *value = strstr(answer, label);
+    if (!value)
+        return "";
+    value += strlen(label);
+    value += strspn(value, " \t");
+    value[strcspn(value, "\n")] = '\0';
+    return value;
 }
 
-static enum mpi identify(const char *path)
+/* Finds another program of the launcher's MPI. */
+static bool find_tool(const struct launcher *launcher, const char *name, struct path *tool)
+{
+    char directory[PATH_MAX];
+    if (!realpath(launcher->path.text, directory))
+        return false;
+    *strrchr(directory, '/') = '\0';
+    *tool = path_format("%s/%s", directory, name);
+    return is_program(tool->text);
+}
+
+/* Open MPI stops when a component that was asked for is missing. An MPICH that was built for
+ * another device ignores the request, and would run the job without weft. */
+static void check_device(struct launcher *launcher)
 {
     char answer[ANSWER_MAX];
-    ask(path, "--version", answer);
-    if (strstr(answer, "(Open MPI)") || strstr(answer, "(OpenRTE)"))
-        return OPEN_MPI;
-    if (strstr(answer, "HYDRA")) {
-        require_ofi_device(path);
-        return MPICH;
+    struct path tool;
+    if (!find_tool(launcher, "mpichversion", &tool)) {
+        snprintf(launcher->obstacle, sizeof launcher->obstacle,
+                 "no mpichversion beside it says whether this MPICH supports libfabric");
+        return;
     }
-    die(EXIT_FAILURE,
-        "%s belongs to neither Open MPI nor MPICH (its version is '%.*s'); "
-        "name another with --mpirun",
-        path, (int)strcspn(answer, "\n"), answer);
+    ask((const char *[]){tool.text, "--device", NULL}, answer);
+    const char *device = value_after(answer, strstr(answer, "Device:") ? "Device:" : "");
+    if (!starts_with(device, "ch4") || !strstr(device, "ofi"))
+        snprintf(launcher->obstacle, sizeof launcher->obstacle,
+                 "this MPICH cannot use libfabric: its device is %.64s, and weft needs ch4:ofi",
+                 device);
+}
+
+void launcher_identify(struct launcher *launcher)
+{
+    static const struct {
+        const char *sign, *version_label;
+        enum mpi mpi;
+    } kinds[] = {{"(Open MPI)", "(Open MPI)", OPEN_MPI},
+                 {"(OpenRTE)", "(OpenRTE)", OPEN_MPI},
+                 {"HYDRA", "Version:", MPICH},
+                 {"", "", OTHER_MPI}};
+    char answer[ANSWER_MAX];
+    ask((const char *[]){launcher->path.text, "--version", NULL}, answer);
+    size_t kind = 0;
+    while (!strstr(answer, kinds[kind].sign))
+        kind++;
+    launcher->mpi = kinds[kind].mpi;
+    snprintf(launcher->version, sizeof launcher->version, "%.63s",
+             value_after(answer, kinds[kind].version_label));
+    if (launcher->mpi == MPICH)
+        check_device(launcher);
+    if (launcher->mpi == OTHER_MPI)
+        snprintf(launcher->obstacle, sizeof launcher->obstacle,
+                 "it belongs to neither Open MPI nor MPICH (its version is '%s')",
+                 launcher->version);
+}
+
+bool launcher_locate(const char *command, struct launcher *launcher)
+{
+    *launcher = (struct launcher){.command = command};
+    return locate(command, launcher->path.text);
 }
 
 struct launcher launcher_find(const char *command)
 {
-    char path[PATH_MAX];
-    if (command) {
-        if (!locate(command, path))
-            die(EXIT_FAILURE, "--mpirun: there is no program '%s'", command);
-    } else if (locate("mpirun", path)) {
-        command = "mpirun";
-    } else if (locate("mpiexec", path)) {
-        command = "mpiexec";
-    } else {
+    struct launcher launcher;
+    if (command && !launcher_locate(command, &launcher))
+        die(EXIT_FAILURE, "--mpirun: there is no program '%s'", command);
+    if (!command && !launcher_locate("mpirun", &launcher) && !launcher_locate("mpiexec", &launcher))
         die(EXIT_FAILURE, "there is no mpirun or mpiexec in PATH: install Open MPI or MPICH, "
                           "or name the launcher with --mpirun");
-    }
-    return (struct launcher){command, identify(path)};
+    launcher_identify(&launcher);
+    if (launcher.obstacle[0] != '\0')
+        die(EXIT_FAILURE, "%s: %s; name another launcher with --mpirun", launcher.path.text,
+            launcher.obstacle);
+    return launcher;
+}
+
+const char *mpi_name(enum mpi mpi)
+{
+    static const char *const names[] = {
+        [OTHER_MPI] = "unknown", [OPEN_MPI] = "Open MPI", [MPICH] = "MPICH"};
+    return names[mpi];
+}
+
+bool launcher_component_directory(const struct launcher *launcher, struct path *directory)
+{
+    char answer[ANSWER_MAX];
+    struct path tool;
+    if (!find_tool(launcher, "ompi_info", &tool))
+        return false;
+    ask((const char *[]){tool.text, "--path", "pkglibdir", "--parsable", NULL}, answer);
+    *directory = path_format("%s", value_after(answer, "path:pkglibdir:"));
+    return directory->text[0] != '\0';
 }

@@ -12,6 +12,9 @@ static const struct command {
 } commands[] = {
     {"run", "start an MPI job on weft", run_command},
     {"report", "summarise the statistics of a job", report_command},
+    {"info", "show this host's interfaces, MPIs and settings", info_command},
+    {"doctor", "check this host, or every rail of a cluster", doctor_command},
+    {"bench", "measure latency, message rate and bandwidth", bench_command},
 };
 
 static void print_usage(FILE *out)
@@ -22,7 +25,11 @@ static void print_usage(FILE *out)
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(out, "  %-8s%s\n", commands[i].name, commands[i].summary);
-    fputs("\n'weft COMMAND --help' describes each.\n", out);
+    fputs("\nExamples:\n"
+          "  weft run -n 4 ./app\n"
+          "  mpirun -H a,b weft doctor\n"
+          "\n'weft COMMAND --help' describes each command.\n",
+          out);
 }
 
 static _Noreturn void refuse_unknown(const char *name)

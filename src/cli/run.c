@@ -17,12 +17,14 @@ static const char usage[] =
     "  --dry-run       print the settings and the command as shell lines, and start nothing\n"
     "  --mpirun PATH   the launcher to use (default: mpirun or mpiexec from PATH)\n"
     "  --stats DIR     have each rank write its counters there, for 'weft report DIR'\n"
+    "  --via WAY       pml, the direct Open MPI component, or provider, through libfabric\n"
+    "                  (default: pml where it fits)\n"
     "\n"
     "These options come first. All that follows them goes to the launcher unchanged.\n";
 
 struct options {
     bool help, dry_run;
-    const char *mpirun, *stats;
+    const char *mpirun, *stats, *via;
     char **rest;
 };
 
@@ -35,7 +37,8 @@ static struct options parse_options(char **words)
         } else if (equal(*words, "--dry-run")) {
             options.dry_run = true;
         } else if (!take_option(&words, "--mpirun", &options.mpirun) &&
-                   !take_option(&words, "--stats", &options.stats)) {
+                   !take_option(&words, "--stats", &options.stats) &&
+                   !take_option(&words, "--via", &options.via)) {
             break;
         }
     }
@@ -43,16 +46,25 @@ static struct options parse_options(char **words)
     return options;
 }
 
+static enum via parse_via(const char *text)
+{
+    if (!text)
+        return VIA_ANY;
+    if (span_is(span_of(text), "pml"))
+        return VIA_PML;
+    if (span_is(span_of(text), "provider"))
+        return VIA_PROVIDER;
+    die(EXIT_USAGE, "--via takes pml or provider, not '%s'", text);
+}
+
 /* Absolute, because a rank may start in another directory. */
 static void set_stats_directory(const char *directory)
 {
-    char here[PATH_MAX] = "", path[PATH_MAX];
+    char here[PATH_MAX] = "";
     if (directory[0] != '/' && !getcwd(here, sizeof here))
         die(EXIT_FAILURE, "--stats: cannot find the current directory: %s", strerror(errno));
-    if (snprintf(path, sizeof path, "%s%s%s", here, strlen(here) > 1 ? "/" : "", directory) >=
-        PATH_MAX)
-        die(EXIT_USAGE, "--stats: the path is too long");
-    if (setenv("FI_WEFT_STATS", path, 1) != 0)
+    struct path path = path_format("%s%s%s", here, strlen(here) > 1 ? "/" : "", directory);
+    if (setenv("FI_WEFT_STATS", path.text, 1) != 0)
         die(EXIT_FAILURE, "cannot set FI_WEFT_STATS: %s", strerror(errno));
 }
 
@@ -81,10 +93,12 @@ int run_command(char **arguments)
     if (options.stats)
         set_stats_directory(options.stats);
 
+    enum via wanted = parse_via(options.via);
     struct launcher launcher = launcher_find(options.mpirun);
+    struct selection selection = selection_choose(&launcher, wanted);
     struct words names = {0};
-    selection_apply(launcher.mpi, &names);
-    struct words command = command_line_build(launcher, &names, options.rest);
+    selection_apply(&selection, &names);
+    struct words command = command_line_build(launcher.command, &selection, &names, options.rest);
     if (!options.dry_run) {
         execvp(launcher.command, command.at);
         die(EXIT_FAILURE, "cannot run %s: %s", launcher.command, strerror(errno));

@@ -15,10 +15,12 @@ static const struct selector {
     const char *value; /* of a list, the first item is weft's and the rest are harmless */
     const char *synonym;
     const char *alternative; /* another way through weft, which the user may ask for */
+    enum via via;
 } selectors[] = {
     {OPEN_MPI | MPICH, "FI_PROVIDER", .value = "weft"},
-    {OPEN_MPI, "OMPI_MCA_pml", .value = "cm"},
-    {OPEN_MPI, "OMPI_MCA_mtl", .value = "ofi"},
+    {OPEN_MPI, "OMPI_MCA_pml", "weft", .via = VIA_PML},
+    {OPEN_MPI, "OMPI_MCA_pml", "cm", .via = VIA_PROVIDER},
+    {OPEN_MPI, "OMPI_MCA_mtl", "ofi", .via = VIA_PROVIDER},
     {OPEN_MPI, "OMPI_MCA_mtl_ofi_provider_include", "weft",
      .synonym = "OMPI_MCA_opal_common_ofi_provider_include"},
     /* Only osc/sm can make a window of shared memory. */
@@ -31,6 +33,12 @@ static const struct selector {
     /* Or MPICH would use its own shared memory inside a host. */
     {MPICH, "MPIR_CVAR_NOLOCAL", "1", .synonym = "MPIR_CVAR_NO_LOCAL"},
 };
+
+static bool applies(const struct selector *selector, const struct selection *selection)
+{
+    return (selector->mpis & selection->mpi) &&
+           (selector->via == VIA_ANY || selector->via == selection->via);
+}
 
 static struct span first_item(const char *text)
 {
@@ -96,10 +104,8 @@ static void narrow(const char *name, const char *value, struct words *names)
 
 static void set_provider_path(struct words *names)
 {
-    char self[PATH_MAX], path[PATH_MAX + NAME_MAX];
-    if (!realpath("/proc/self/exe", self))
-        die(EXIT_FAILURE, "cannot find where weft is installed: %s", strerror(errno));
-    snprintf(path, sizeof path, "%s/" WEFT_PROVIDER_DIR "/libweft-fi.so", dirname(dirname(self)));
+    struct path provider = installed_provider();
+    char *path = provider.text;
     if (access(path, R_OK) != 0)
         die(EXIT_FAILURE, "cannot read the provider %s: %s", path, strerror(errno));
     if (strchr(path, ':'))
@@ -114,12 +120,31 @@ static const char *chosen_value(const struct selector *selector)
     return is_ruled_out && selector->alternative ? selector->alternative : selector->value;
 }
 
-void selection_apply(enum mpi mpi, struct words *names)
+struct selection selection_choose(const struct launcher *launcher, enum via wanted)
+{
+    struct selection selection = {.mpi = launcher->mpi, .via = VIA_PROVIDER};
+    if (wanted == VIA_PROVIDER)
+        return selection;
+    const char *present = getenv("OMPI_MCA_pml");
+    selection.reason = component_obstacle(launcher, &selection.search_path);
+    if (!selection.reason && present && !admits(present, "weft"))
+        selection.reason = "OMPI_MCA_pml in the environment rules the direct component out";
+    if (!selection.reason)
+        selection.via = VIA_PML;
+    else if (wanted == VIA_PML)
+        die(EXIT_FAILURE, "--via pml does not fit %s (%s %s): %s", launcher->path.text,
+            mpi_name(launcher->mpi), launcher->version, selection.reason);
+    return selection;
+}
+
+void selection_apply(const struct selection *selection, struct words *names)
 {
     set_provider_path(names);
+    if (selection->via == VIA_PML)
+        set("OMPI_MCA_mca_base_component_path", selection->search_path.text, names);
     for (size_t i = 0; i < COUNT_OF(selectors); i++) {
         const struct selector *selector = &selectors[i];
-        if (!(selector->mpis & mpi))
+        if (!applies(selector, selection))
             continue;
         narrow(selector->name, chosen_value(selector), names);
         if (selector->synonym && getenv(selector->synonym))
@@ -138,7 +163,8 @@ static bool names_variable(const char *prefix, struct span name, const char *var
 }
 
 /* An option overrides our variable, so unlike the environment it must leave no other choice. */
-void selection_check_option(enum mpi mpi, const char *prefix, struct span name, const char *value)
+void selection_check_option(const struct selection *selection, const char *prefix, struct span name,
+                            const char *value)
 {
     for (size_t i = 0; i < COUNT_OF(selectors); i++) {
         const struct selector *selector = &selectors[i];
@@ -146,10 +172,11 @@ void selection_check_option(enum mpi mpi, const char *prefix, struct span name, 
                      names_variable(prefix, name, selector->synonym);
         bool is_safe = insists_on(value, selector->value) ||
                        (selector->alternative && insists_on(value, selector->alternative));
-        if ((selector->mpis & mpi) && named && !is_safe)
+        if (applies(selector, selection) && named && !is_safe)
             die(EXIT_USAGE,
                 "setting %.*s to '%s' could keep the job off weft, which needs '%s'; "
-                "remove that option",
-                (int)name.length, name.start, value, selector->value);
+                "remove that option%s",
+                (int)name.length, name.start, value, selector->value,
+                selector->via == VIA_PML ? ", or for 'cm' add --via provider" : "");
     }
 }

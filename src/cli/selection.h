@@ -2,12 +2,23 @@
 #pragma once
 
 #include "base/parse.h"
-#include "cli/launcher.h"
-#include "cli/support.h"
+#include "cli/via.h"
 
-/* Sets them in this process, and lists their names and those of the user's FI_WEFT_* settings.
- * Exits if the environment already asks for another transport. */
-void selection_apply(enum mpi mpi, struct words *names);
+struct selection {
+    enum mpi mpi;
+    enum via via;
+    const char *reason;      /* why not the direct component */
+    struct path search_path; /* of Open MPI's components, with the direct one */
+};
+
+/* The direct component where it fits and the environment permits it, and otherwise the provider.
+ * Exits if `wanted` does not fit. */
+struct selection selection_choose(const struct launcher *launcher, enum via wanted);
+
+/* Sets the variables in this process, and lists their names and those of the user's FI_WEFT_*
+ * settings. Exits if the environment already asks for another transport. */
+void selection_apply(const struct selection *selection, struct words *names);
 
 /* Exits if a launcher option that sets the variable `prefix` + `name` would undo the selection. */
-void selection_check_option(enum mpi mpi, const char *prefix, struct span name, const char *value);
+void selection_check_option(const struct selection *selection, const char *prefix, struct span name,
+                            const char *value);

@@ -1,8 +1,12 @@
 #include "cli/support.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 void die(int status, const char *format, ...)
 {
@@ -42,6 +46,36 @@ bool take_option(char ***words, const char *name, const char **value)
     if (!*value || **value == '\0')
         die(EXIT_USAGE, "%s needs a value", name);
     return true;
+}
+
+int help_or_refuse(const char *command, const char *usage, const char *word)
+{
+    if (!is_help(word))
+        die(EXIT_USAGE, "%s does not take '%s'; see 'weft %s --help'", command, word, command);
+    fputs(usage, stdout);
+    return EXIT_SUCCESS;
+}
+
+pid_t fork_or_die(void)
+{
+    pid_t parent = getpid(), child = fork();
+    if (child < 0)
+        die(EXIT_FAILURE, "cannot start a process: %s", strerror(errno));
+    if (child == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent))
+        _exit(EXIT_FAILURE);
+    return child;
+}
+
+struct path path_format(const char *format, ...)
+{
+    struct path path;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(path.text, sizeof path.text, format, arguments);
+    va_end(arguments);
+    if (length >= PATH_MAX)
+        die(EXIT_FAILURE, "the path %.100s... is too long", path.text);
+    return path;
 }
 
 void words_add(struct words *words, const char *word)

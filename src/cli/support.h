@@ -4,6 +4,7 @@
 #include "base/settings.h"
 
 #include <string.h>
+#include <sys/types.h>
 
 enum { EXIT_USAGE = 2 };
 
@@ -18,6 +19,19 @@ const struct settings *checked_settings(void);
 /* If **words is `name`, as "NAME VALUE" or "NAME=VALUE", sets `value` and moves to its last word.
  */
 bool take_option(char ***words, const char *name, const char **value);
+
+/* For a word that is none of a command's own: prints `usage` if it asks for help, or else exits. */
+int help_or_refuse(const char *command, const char *usage, const char *word);
+
+/* The child dies with its parent. */
+pid_t fork_or_die(void);
+
+struct path {
+    char text[PATH_MAX];
+};
+
+/* Exits if it is too long. */
+struct path path_format(const char *format, ...) PRINTF_LIKE(1);
 
 /* A growing list that owns its words. Unless empty, it ends with NULL, as exec wants. */
 struct words {

@@ -6,11 +6,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* A launcher gives its ranks a terminal wherever its own output goes. */
 static bool wants_colour(void)
 {
     const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
     return !(refusal && refusal[0]) && !(terminal && equal(terminal, "dumb")) &&
-           isatty(STDOUT_FILENO);
+           !getenv("PMIX_NAMESPACE") && isatty(STDOUT_FILENO);
 }
 
 const char *colour(enum colour which)

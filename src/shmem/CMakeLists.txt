@@ -4,7 +4,7 @@ add_library(weft-shmem SHARED ${shmem_sources})
 target_include_directories(weft-shmem
   PRIVATE ${PROJECT_SOURCE_DIR}/include
   INTERFACE ${PROJECT_SOURCE_DIR}/include/weft)
-target_link_libraries(weft-shmem PRIVATE weft-engine PkgConfig::pmix)
+target_link_libraries(weft-shmem PRIVATE weft-engine weft-launch)
 # For the loops of reductions, which gcc leaves scalar at -O2.
 set_source_files_properties(api/collectives.c PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 # nodelete: the library leaves an exit handler behind.

@@ -106,6 +106,40 @@ class RunTest(unittest.TestCase):
         for given, meant in ("my stats", f"{os.getcwd()}/my stats"), ("/stats", "/stats"):
             self.assertEqual(self.launch("--stats", given, "app")[1]["FI_WEFT_STATS"], meant)
 
+    def install_component(self):
+        version = os.environ.get("WEFT_OPEN_MPI_VERSION")
+        if not version:
+            self.refused("built without", "run", "--via", "pml", "app")
+            self.skipTest("the direct component was not built")
+        self.install(f"mpirun (Open MPI) {version}")
+        self.script("ompi_info", "echo 'path:pkglibdir:/their components'")
+        component = self.prefix / "lib/openmpi/mca_pml_weft.so"
+        component.parent.mkdir()
+        component.touch()
+        return component
+
+    def test_component_is_chosen_where_it_fits(self):
+        ours, path = self.install_component().parent, "OMPI_MCA_mca_base_component_path"
+        words, env = self.launch("app")
+        self.assertEqual((env["OMPI_MCA_pml"], env["OMPI_MCA_osc"], env[path]),
+                         ("weft", "rdma,sm", f"{ours}:/their components"))
+        self.assertIn(path, words)
+        self.assertEqual(self.launch("app", **{path: "/mine"})[1][path], f"{ours}:/mine")
+        self.assertEqual(self.launch("--via=provider", "app")[1]["OMPI_MCA_pml"], "cm")
+        self.assertEqual(self.launch("app", OMPI_MCA_pml="cm")[1]["OMPI_MCA_pml"], "cm")
+        self.refused("--via provider", "run", "--mca", "pml", "cm", "app")
+        self.refused("pml or provider", "run", "--via", "air", "app")
+
+    def test_component_that_does_not_fit(self):
+        component = self.install_component()
+        for reason, spoil in (("ompi_info", (self.bin / "ompi_info").unlink),
+                              ("is missing", component.unlink),
+                              ("was built for", lambda: self.install(OPEN_MPI_4 + "0")),
+                              ("Open MPI alone", lambda: self.install(MPICH))):
+            spoil()
+            self.refused(reason, "run", "--via", "pml", "app")
+            self.assertNotEqual(self.launch("app")[1].get("OMPI_MCA_pml"), "weft")
+
     def test_choice_of_launcher(self):
         self.install(MPICH, "mpiexec")
         self.assertIn("-x", self.launch("app")[0])

@@ -1,0 +1,8 @@
+add_library(weft-launch STATIC launch.c)
+target_include_directories(weft-launch PUBLIC ..)
+if(pmix_FOUND)
+  target_sources(weft-launch PRIVATE pmix.c)
+  target_link_libraries(weft-launch PRIVATE PkgConfig::pmix)
+else()
+  target_sources(weft-launch PRIVATE absent.c)
+endif()
