@@ -47,6 +47,11 @@ static struct span first_item(const char *text)
     return item;
 }
 
+static const char *const openshmem_variables[] = {
+    "SHMEM_SYMMETRIC_SIZE", "SHMEM_VERSION", "SHMEM_INFO", "SHMEM_DEBUG",
+    "SMA_SYMMETRIC_SIZE",   "SMA_VERSION",   "SMA_INFO",   "SMA_DEBUG",
+};
+
 static bool means(struct span text, struct span value)
 {
     bool on;
@@ -155,6 +160,9 @@ void selection_apply(const struct selection *selection, struct words *names)
         if (value && value[0] != '\0')
             words_add(names, settings_table[i].name);
     }
+    for (size_t i = 0; i < COUNT_OF(openshmem_variables); i++)
+        if (getenv(openshmem_variables[i]))
+            words_add(names, openshmem_variables[i]);
 }
 
 static bool names_variable(const char *prefix, struct span name, const char *variable)

@@ -9,10 +9,13 @@
 #include "shmem/segments.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     UNDER_WAY_MAX = 1024, /* operations, beyond which a PE that only sends stops for a poll */
+    LAUNCHER_SECONDS = 10,
     SENDS_PER_POLL = 4096,
     SPINS_PER_POLL = 64, /* where a poll serves only static data */
 };
@@ -51,6 +54,39 @@ static void on_lost_peer(void *owner, const struct peer *peer, int error)
         fatal("OpenSHMEM", "PE %d is lost: %s", number_of(peer), error_text(error));
 }
 
+/* The launcher is about to end this process. Keeping the lock meanwhile stops it from going on
+ * with operations that fail, or reporting the others' deaths. */
+static void on_global_exit(struct op *op)
+{
+    if (op->error || net.expects_departures)
+        return;
+    if (ftrylockfile(stdout) == 0)
+        fflush_unlocked(stdout);
+    sleep(LAUNCHER_SECONDS);
+    _exit((int)op->data);
+}
+
+static void await_global_exit(void)
+{
+    static struct op notice;
+    notice = (struct op){.complete = on_global_exit};
+    op_init(&notice, net.endpoint, 0);
+    buffer_set(&notice.buffer, NULL, 0);
+    recv_start(&notice);
+}
+
+void remote_announce_exit(int status)
+{
+    struct envelope notice = {.data = (uint64_t)status, .flags = OP_DATA};
+    worker_lock(net.worker);
+    net.expects_departures = true;
+    for (int pe = 0; pe < job.count; pe++)
+        if (pe != job.me)
+            send_inject(net.endpoint, net.pes[pe].remote, notice, "", 0);
+    worker_unlock(net.worker);
+    workers_exit(EXIT_IN_GOOD_ORDER);
+}
+
 struct address remote_start(const char *routine, const struct settings *settings)
 {
     static const struct endpoint_hooks hooks = {.lost_peer = on_lost_peer};
@@ -69,6 +105,7 @@ struct address remote_start(const char *routine, const struct settings *settings
     if ((status = endpoint_open(net.worker, &config, &net.endpoint)) < 0)
         fatal(routine, "cannot start weft: %s", error_text(-status));
     segments_register(routine, net.worker);
+    await_global_exit();
     struct address address = endpoint_address(net.endpoint);
     worker_unlock(net.worker);
     return address;
@@ -82,13 +119,6 @@ void remote_meet(const char *routine, int pe, const struct address *address)
     list_init(&net.pes[pe].dirty_link);
     if (remote_open(net.endpoint, address, &net.pes[pe].remote) < 0)
         fatal(routine, "%s", error_text(ENOMEM));
-    worker_unlock(net.worker);
-}
-
-void remote_expect_departures(void)
-{
-    worker_lock(net.worker);
-    net.expects_departures = true;
     worker_unlock(net.worker);
 }
 

@@ -11,7 +11,7 @@ void remote_meet(const char *routine, int pe, const struct address *address);
 /* Connects to the next PE, so that no PE's death goes unnoticed. */
 void remote_watch_neighbour(const char *routine);
 
-/* From here on, other PEs may leave. */
-void remote_expect_departures(void);
+/* Tells every PE that the job is ending, and stops the worker. */
+void remote_announce_exit(int status);
 
 void remote_finish(void);

@@ -58,10 +58,8 @@ void job_exit(int status)
 {
     fflush(NULL);
     if (!atomic_exchange(&is_ending, true) && job.count > 0) {
-        remote_expect_departures();
+        remote_announce_exit(status);
         launcher_abort(status);
-        /* A goodbye keeps the others from reporting a death while the launcher stops them. */
-        workers_exit(EXIT_IN_GOOD_ORDER);
     }
     exit(status);
 }
@@ -81,7 +79,7 @@ static void on_process_exit(int status, void *unused)
     if (job.count > 1) {
         log_error("PE %d exited with status %d without calling shmem_finalize", job.me, status);
         fflush(NULL);
-        remote_expect_departures();
+        remote_announce_exit(status ? status : EXIT_FAILURE);
         launcher_abort(status ? status : EXIT_FAILURE);
     }
     workers_exit(EXIT_IN_GOOD_ORDER);

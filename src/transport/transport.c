@@ -9,7 +9,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { KEY_FILE_MAX = 64 * KIB };
+enum {
+    KEY_FILE_MAX = 64 * KIB,
+    TCP_PART =
+        16 * KIB, /* a frame that a read cuts in two is copied twice more, so keep it short */
+};
 
 static int hash_file(int fd, struct key *key)
 {
@@ -135,7 +139,7 @@ bool channel_send_part(struct channel *channel, struct frame frame, const void *
 {
     if (channel->kind == CHANNEL_SHM)
         return shm_send_part(channel, frame, header, payload, offset, end);
-    size_t size = min_u64(end - *offset, PAYLOAD_MAX);
+    size_t size = min_u64(end - *offset, TCP_PART);
     char *body = session_reserve(channel, frame.size + size);
     if (!body)
         return false;

@@ -9,7 +9,7 @@
 enum {
     BATCH_BYTES = 60 * KIB, /* about what the kernel passes down its stack as one packet */
     EAGER_LIMIT = 32 * KIB,
-    EAGER_LIMIT_IDLE = 128 * KIB,
+    EAGER_LIMIT_IDLE = 96 * KIB,
 };
 
 /* A send that follows a write this closely, with no poll between them, starts a batch. */
