@@ -28,6 +28,7 @@ set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "openmpi-bin, libfabric-bin")
 
 set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/StagePackage.cmake)
 if(TARGET weft-fi)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libfabric1 (>= 1.17)") # its symbols alone would admit older ones
   set(CPACK_WEFT_PROVIDER ${WEFT_PROVIDER_DIR}/libweft-fi.so)
   set(CPACK_WEFT_LIBFABRIC_DIR ${libfabric_LIBDIR}/libfabric)
 endif()
