@@ -99,7 +99,7 @@ static bool report(const struct options *options)
     bool is_done = collection.count > 0 && report_jobs(&collection, options->html);
     for (size_t i = 0; i < collection.problems.count; i++)
         fprintf(stderr, "weft: %s\n", collection.problems.at[i]);
-    if (collection.count == 0)
+    if (collection.count == 0 && collection.problems.count == 0)
         fprintf(stderr, "weft: no statistics in %s%s; 'weft run --stats DIR' collects them\n",
                 printable(options->paths.at[0]).text,
                 options->paths.count > 1 ? " or the rest" : "");
