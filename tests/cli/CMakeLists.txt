@@ -14,3 +14,17 @@ weft_add_test(NAME cli.report ENVIRONMENT ${report_environment}
 # The test presets leave this one out.
 weft_add_test(NAME cli.page LABELS browser TIMEOUT 180 ENVIRONMENT ${report_environment}
   COMMAND ${WEFT_CLUSTER} run 1 ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_page.py)
+
+weft_add_test(NAME cli.host PROCESSORS 2 ENVIRONMENT WEFT=$<TARGET_FILE:weft>
+  COMMAND ${WEFT_CLUSTER} run 1 ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_host.py)
+
+find_program(WEFT_PMIX_LAUNCHER NAMES mpirun.openmpi orterun)
+find_program(WEFT_NFT nft PATHS /usr/sbin /sbin)
+if(pmix_FOUND AND WEFT_PMIX_LAUNCHER AND WEFT_NFT)
+  weft_add_test(NAME cli.cluster PROCESSORS 2 TIMEOUT 120
+    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_cluster.py
+    ENVIRONMENT WEFT=$<TARGET_FILE:weft> MPIEXEC=${WEFT_PMIX_LAUNCHER})
+else()
+  weft_add_test(NAME cli.cluster
+    COMMAND sh -c "echo 'skipped: it needs PMIx, Open MPI and nftables'; exit 77")
+endif()
