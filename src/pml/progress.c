@@ -7,13 +7,18 @@ enum { POLLS_PER_GENERAL_POLL = 32 };
 
 struct pml pml;
 
-static NOINLINE int complete_all(struct list *finished)
+/* With the lock. One at a time, since a request's callback may wait for the next. */
+static NOINLINE int complete_all(struct worker *worker)
 {
     int count = 0;
-    list_for_each_safe (link, finished) {
-        request_complete(CONTAINER_OF(link, struct request, op.match.entry.link));
+    do {
+        struct request *request = list_first(&pml.finished, struct request, op.match.entry.link);
+        list_remove(&request->op.match.entry.link);
+        worker_unlock(worker);
+        request_complete(request);
+        worker_lock(worker);
         count++;
-    }
+    } while (!list_empty(&pml.finished));
     return count;
 }
 
@@ -29,20 +34,15 @@ int pml_progress(void)
     struct worker *worker = pml.worker;
     worker_lock(worker);
     bool worked = worker_progress(worker);
+    int completed = list_empty(&pml.finished) ? 0 : complete_all(worker);
     int lost_sends = pml.lost_sends;
-    if (list_empty(&pml.finished) && likely(!lost_sends)) {
-        worker_unlock(worker);
-        if (!worked)
-            worker_relax(worker);
-        return worked;
-    }
-    struct list finished;
-    list_take(&finished, &pml.finished);
     pml.lost_sends = 0;
     worker_unlock(worker);
     if (unlikely(lost_sends))
         end_job(lost_sends);
-    return complete_all(&finished);
+    if (!worked && !completed)
+        worker_relax(worker);
+    return completed + worked;
 }
 
 /* Open MPI's other components need a turn too, but seldom have the message that is awaited. */

@@ -1,7 +1,5 @@
 #include "proto/atomics.h"
 
-#include "base/copy.h"
-
 #include <pthread.h>
 #include <string.h>
 
@@ -114,7 +112,7 @@ static NOINLINE void apply_to_each(enum atomic_op op, enum atomic_type type_name
         }
         uint64_t old = apply_to_word(op, type, element);
         if (element.old_values)
-            copy_short(element.old_values, &old, min_u64(type->size, sizeof old));
+            memcpy(element.old_values, &old, type->size);
     }
 }
 

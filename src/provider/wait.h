@@ -9,8 +9,8 @@
 #include "provider/provider.h"
 
 #define SPIN_TIME (50 * USEC)
-#define UNAIDED_NAP MSEC /* with no helper to make progress, a sleeper must come back and make it \
-                          */
+/* With no helper to make progress, a sleeper must come back and make it. */
+#define UNAIDED_NAP MSEC
 
 struct wait_config {
     enum fi_wait_obj kind;

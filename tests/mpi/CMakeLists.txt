@@ -35,7 +35,7 @@ endif()
 # each road.
 function(add_mpi_test name)
   foreach(road IN LISTS roads)
-    weft_add_test(NAME mpi.${road}.${name} PROCESSORS 2 COMMAND ${WEFT_CLUSTER} run 2
+    weft_add_test(NAME mpi.${road}.${name} COMMAND ${WEFT_CLUSTER} run 2
       env WEFT=$<TARGET_FILE:weft> VIA=${road} MPIEXEC=${MPIEXEC_EXECUTABLE} ${ARGN})
   endforeach()
 endfunction()
@@ -66,8 +66,7 @@ endif()
 add_mpi_test(soak.mixed.no_cma FI_WEFT_CMA=off ${job} 2,2 ${soak})
 add_mpi_test(messages.no_cma FI_WEFT_CMA=off ${job} 2 ${checks} sizes truncation absent_sender)
 foreach(fault failover loss)
-  add_mpi_test(${fault} ${CMAKE_CURRENT_SOURCE_DIR}/faults ${fault} $<TARGET_FILE:mpi-soak>
-    PROCESSORS 1)
+  add_mpi_test(${fault} ${CMAKE_CURRENT_SOURCE_DIR}/faults ${fault} $<TARGET_FILE:mpi-soak>)
 endforeach()
 add_mpi_test(statistics python3 ${PROJECT_SOURCE_DIR}/tests/cli/test_statistics.py
   $<TARGET_FILE:mpi-known-traffic> $<TARGET_FILE:mpi-soak>)
