@@ -106,7 +106,6 @@ ALWAYS_INLINE void request_activate(struct request *request)
 
 void request_skip(struct request *request)
 {
-    request->base.req_status = ompi_status_empty;
     request->base.req_complete = REQUEST_PENDING;
     request->base.req_state = OMPI_REQUEST_ACTIVE;
     ompi_request_complete(&request->base, true);
@@ -118,10 +117,8 @@ ALWAYS_INLINE void request_complete(struct request *request)
     ompi_status_public_t *status = &request->base.req_status;
     if (request->is_receive) {
         describe_message(op, min_u64(op->length, op->buffer.size), status);
-    } else {
-        *status = ompi_status_empty;
-        if (unlikely(request->staged))
-            mca_pml_base_bsend_request_free(request->staged);
+    } else if (unlikely(request->staged)) {
+        mca_pml_base_bsend_request_free(request->staged);
         request->staged = NULL;
     }
     status->MPI_ERROR = error_of(op);

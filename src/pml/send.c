@@ -69,8 +69,16 @@ static int send_buffered(const struct call *call)
     return status;
 }
 
+/* MPI leaves a send's status undefined, but Open MPI's one-sided layer reads the tag there. */
+static void describe_send(struct request *request, const struct call *call)
+{
+    request->base.req_status = (ompi_status_public_t){
+        .MPI_SOURCE = call->comm->c_my_rank, .MPI_TAG = call->tag, ._ucount = size_of(call->data)};
+}
+
 static int start_request(struct request *request, const struct call *call)
 {
+    describe_send(request, call);
     bool is_buffered = call->mode == MCA_PML_BASE_SEND_BUFFERED;
     int status = is_buffered ? send_buffered(call) : prepare(&request->op, call);
     if (status == OMPI_SUCCESS && is_buffered) {
@@ -86,6 +94,7 @@ static int restart_request(struct request *request, const struct call *call)
 {
     if (!inject(call))
         return start_request(request, call);
+    describe_send(request, call);
     request_skip(request);
     return OMPI_SUCCESS;
 }

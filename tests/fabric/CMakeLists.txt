@@ -82,7 +82,7 @@ foreach(host host1 host2)
   set(pair ${WEFT_CLUSTER} run 2 ${CMAKE_CURRENT_SOURCE_DIR}/client-and-server ${host})
   weft_add_test(NAME example.echo.${host} COMMAND ${pair} echo $<TARGET_FILE:example-echo>)
   if(NOT WEFT_SANITIZE) # whose runtime the program lacks
-    weft_add_test(NAME fi_pingpong.${host} PROCESSORS 2 COMMAND ${pair} pingpong)
+    weft_add_test(NAME fi_pingpong.${host} COMMAND ${pair} pingpong)
   endif()
 endforeach()
 

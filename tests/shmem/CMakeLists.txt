@@ -42,7 +42,7 @@ set(job ${PROJECT_SOURCE_DIR}/tests/mpi/job)
 set(faults ${CMAKE_CURRENT_SOURCE_DIR}/faults)
 
 function(add_shmem_test name hosts)
-  weft_add_test(NAME shmem.${name} PROCESSORS 2 COMMAND ${WEFT_CLUSTER} run ${hosts}
+  weft_add_test(NAME shmem.${name} COMMAND ${WEFT_CLUSTER} run ${hosts}
     env VIA=provider WEFT=$<TARGET_FILE:weft> MPIEXEC=${MPIEXEC_EXECUTABLE} ${ARGN})
 endfunction()
 
