@@ -1,5 +1,7 @@
 #include "base/lock.h"
 
+#include <sched.h>
+
 void lock_init(struct lock *lock, bool want_bias)
 {
 #if defined(__SANITIZE_THREAD__)
@@ -16,24 +18,23 @@ void lock_destroy(struct lock *lock)
 
 void lock_enter_slowly(struct lock *lock)
 {
+    atomic_store_explicit(&lock->inside, false, memory_order_release); /* a guest may await that */
     if (pthread_mutex_trylock(&lock->mutex) != 0) {
         atomic_fetch_add(&lock->waiters, 1);
         pthread_mutex_lock(&lock->mutex);
         atomic_fetch_sub(&lock->waiters, 1);
     }
     if (lock->biasable) {
+        atomic_store_explicit(&lock->inside, true, memory_order_relaxed);
         atomic_store_explicit(&lock->revoked, false, memory_order_relaxed);
         pthread_mutex_unlock(&lock->mutex);
     }
 }
 
+/* The caller's own program order makes the barrier needless. */
 void lock_give_up_bias(struct lock *lock)
 {
-    if (!lock->biasable)
-        return;
-    pthread_mutex_lock(&lock->mutex);
-    atomic_store_explicit(&lock->revoked, true, memory_order_relaxed);
-    pthread_mutex_unlock(&lock->mutex);
+    atomic_store(&lock->revoked, true);
 }
 
 static bool owner_is_inside(struct lock *lock)
@@ -54,6 +55,17 @@ bool lock_try_as_guest(struct lock *lock)
         return true;
     pthread_mutex_unlock(&lock->mutex);
     return false;
+}
+
+void lock_enter_as_guest(struct lock *lock)
+{
+    atomic_fetch_add(&lock->waiters, 1);
+    pthread_mutex_lock(&lock->mutex);
+    atomic_fetch_sub(&lock->waiters, 1);
+    if (lock->biasable && !atomic_exchange(&lock->revoked, true))
+        barrier_heavy(BARRIER_THREADS);
+    while (owner_is_inside(lock))
+        sched_yield();
 }
 
 void lock_leave_as_guest(struct lock *lock)

@@ -9,7 +9,7 @@
 
 struct lock {
     atomic_bool inside;  /* the owner holds the lock by bias */
-    atomic_bool revoked; /* the owner must take the mutex; changed under it */
+    atomic_bool revoked; /* the owner must take the mutex */
     atomic_uint waiters; /* owners that found the mutex taken: a guest lets them go first */
     bool biasable;
     pthread_mutex_t mutex;
@@ -44,4 +44,5 @@ void lock_give_up_bias(struct lock *lock);
 
 /* False while the owner is inside. */
 bool lock_try_as_guest(struct lock *lock);
+void lock_enter_as_guest(struct lock *lock);
 void lock_leave_as_guest(struct lock *lock);

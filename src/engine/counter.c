@@ -33,9 +33,9 @@ static void settle(struct trigger_heap *heap, size_t place, struct trigger *trig
     put(heap, place, trigger);
 }
 
-static void leave_heap(struct trigger *trigger)
+static void leave_heap(struct counter *counter, struct trigger *trigger)
 {
-    struct trigger_heap *heap = &trigger->counter->waiting[trigger->counts_failures];
+    struct trigger_heap *heap = &counter->waiting[trigger->counts_failures];
     struct trigger *last = heap->triggers[--heap->count];
     if (last != trigger)
         settle(heap, trigger->place, last);
@@ -57,7 +57,7 @@ static NOINLINE void release_reached(struct counter *counter)
             next = other;
         if (!next)
             return;
-        leave_heap(next);
+        leave_heap(counter, next);
         list_append(&counter->worker->ready_triggers, &next->link);
     }
 }
@@ -107,7 +107,7 @@ int trigger_arm(struct trigger *trigger, struct counter *counter)
 void trigger_cancel(struct trigger *trigger)
 {
     if (trigger->counter)
-        leave_heap(trigger);
+        leave_heap(trigger->counter, trigger);
     else
         list_remove(&trigger->link);
 }

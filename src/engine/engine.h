@@ -42,6 +42,15 @@ bool worker_is_inherited(const struct worker *worker);
 void worker_lock(struct worker *worker);
 void worker_unlock(struct worker *worker);
 
+/* The same lock, for calls that any thread may make at any time, even on a serialised worker. There
+ * they may cost a system call. */
+void worker_lock_for_control(struct worker *worker);
+void worker_unlock_for_control(struct worker *worker);
+
+/* The same again for an exit handler, which may have interrupted the holder. False if it cannot be
+ * had within a moment. */
+bool worker_lock_for_exit(struct worker *worker);
+
 /* One round of work. True if anything happened. */
 bool worker_progress(struct worker *worker);
 
@@ -94,7 +103,7 @@ struct endpoint_config {
 };
 
 int endpoint_open(struct worker *worker, const struct endpoint_config *config,
-                  struct endpoint **endpoint);
+                  struct endpoint **opened);
 
 /* Completes what is pending with ESHUTDOWN, and returns every buffer before it does. A service
  * also delivers what it has accepted, as a worker does, and frees its port. */

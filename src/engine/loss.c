@@ -133,4 +133,6 @@ void peer_on_parted(struct peer *peer)
     fail_all(&peer->awaiting, ECONNRESET);
     peer->error = is_final ? ECONNRESET : 0;
     peer_drop_channel(peer, is_final ? PEER_GONE : PEER_IDLE);
+    if (peer->users > 0)
+        peer_schedule(peer); /* it was inserted again, and a receive may be waiting for it */
 }

@@ -120,6 +120,10 @@ void peer_drop_channel(struct peer *peer, enum peer_state state)
 bool peer_admit(void *identity, struct channel *channel, const struct address *address)
 {
     struct peer *peer = peer_find_or_add(identity, address);
+    /* A client that the application does not hold cannot be inserted again, so its call counts. */
+    if (peer && peer->state == PEER_LOST && peer->users == 0 &&
+        peer->identity != &peer->worker->identity)
+        peer_revive(peer);
     if (!peer || peer->state != PEER_IDLE)
         return false;
     adopt_channel(peer, channel);

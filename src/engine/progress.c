@@ -37,6 +37,17 @@ ALWAYS_INLINE void worker_unlock(struct worker *worker)
     lock_leave(&worker->lock);
 }
 
+void worker_lock_for_control(struct worker *worker)
+{
+    lock_enter_as_guest(&worker->lock);
+    helper_step_back(worker);
+}
+
+void worker_unlock_for_control(struct worker *worker)
+{
+    lock_leave_as_guest(&worker->lock);
+}
+
 static uint64_t next_deadline(struct worker *worker)
 {
     return min_u64(peers_deadline(worker), unexpected_deadline(worker));

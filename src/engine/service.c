@@ -71,6 +71,8 @@ void peer_on_resolved(struct channel *channel, const struct address *address)
         return;
     }
     peer_drop_channel(named, PEER_IDLE);
+    if (peer->state == PEER_LOST)
+        peer_revive(peer);
     struct remote remote = {peer, address->endpoint};
     list_for_each (link, &named->requests)
         op_at(link)->remote = remote;

@@ -102,7 +102,7 @@ void worker_close(struct worker *worker)
 }
 
 /* Another thread may be inside for good, or this one, if exit() came from a signal handler. */
-static bool lock_for_exit(struct worker *worker)
+bool worker_lock_for_exit(struct worker *worker)
 {
     uint64_t deadline = clock_now() + LOCK_PATIENCE;
     while (!lock_try_as_guest(&worker->lock)) {
@@ -115,15 +115,19 @@ static bool lock_for_exit(struct worker *worker)
 
 static void worker_exit(struct worker *worker, enum exit_manner manner)
 {
-    if (!lock_for_exit(worker))
+    if (!worker_lock_for_exit(worker))
         return;
     helper_stop(worker);
     worker->exiting = true;
     worker->is_abrupt = manner == EXIT_ABRUPT;
-    /* The buffers of pending operations may have gone with main()'s frame. */
-    for (size_t i = 0; i < worker->endpoint_count; i++)
-        if (worker->endpoints[i].endpoint)
-            endpoint_abort(worker->endpoints[i].endpoint);
+    /* Regions and the buffers of pending operations may have gone with main()'s frame. */
+    for (size_t i = 0; i < worker->endpoint_count; i++) {
+        struct endpoint *endpoint = worker->endpoints[i].endpoint;
+        if (endpoint) {
+            endpoint->rights = 0;
+            endpoint_abort(endpoint);
+        }
+    }
     list_for_each (link, &worker->identities)
         identity_power_down(CONTAINER_OF(link, struct identity, link),
                             min_u64(worker->settings.peer_timeout_ns, EXIT_PATIENCE));

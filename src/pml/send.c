@@ -55,6 +55,9 @@ static int send_buffered(const struct call *call)
     int status = prepare(&request->op, call);
     if (status == OMPI_SUCCESS) {
         request->staged = mca_pml_base_bsend_request_alloc_buf(size);
+        /* A failure has made progress, which may have freed an earlier send's room. */
+        if (!request->staged)
+            request->staged = mca_pml_base_bsend_request_alloc_buf(size);
         if (request->staged)
             buffer_read(buffer, 0, request->staged, size);
         release_data(buffer);

@@ -134,6 +134,7 @@ COLD void av_resolve(struct av *av, const struct endpoint *endpoint, const struc
             if (view->remotes[index].peer == named) {
                 replace_address(av, index, address);
                 view_forget(view, index);
+                av_view_fill(view, index); /* or the engine would take the service for unwanted */
             }
         }
     }
@@ -204,9 +205,9 @@ static int insert_one(struct av *av, const struct address *address, fi_addr_t *i
 int av_add(struct av *av, const struct address *address, fi_addr_t *index)
 {
     struct address target = name_as_target(address);
-    worker_lock(av->domain->worker);
+    worker_lock_for_control(av->domain->worker);
     int error = insert_one(av, &target, index);
-    worker_unlock(av->domain->worker);
+    worker_unlock_for_control(av->domain->worker);
     return error;
 }
 
@@ -231,14 +232,14 @@ static int av_remove(struct fid_av *fid, fi_addr_t *indices, size_t count, uint6
 
     /* Backwards, so that inserting the same addresses again gives the same indices. */
     int error = 0;
-    worker_lock(av->domain->worker);
+    worker_lock_for_control(av->domain->worker);
     for (size_t i = count; i-- > 0;) {
         if (holds(av, indices[i]))
             remove_one(av, indices[i]);
         else
             error = -FI_EINVAL;
     }
-    worker_unlock(av->domain->worker);
+    worker_unlock_for_control(av->domain->worker);
     return error;
 }
 
@@ -249,11 +250,11 @@ static int av_lookup(struct fid_av *fid, fi_addr_t index, void *address, size_t 
     struct av *av = av_of(fid);
     if (!size || (*size > 0 && !address))
         return -FI_EINVAL;
-    worker_lock(av->domain->worker);
+    worker_lock_for_control(av->domain->worker);
     bool found = holds(av, index);
     if (found && *size > 0)
         memcpy(address, &av->slots[index].address, min_u64(*size, sizeof(struct address)));
-    worker_unlock(av->domain->worker);
+    worker_unlock_for_control(av->domain->worker);
     if (!found)
         return -FI_EINVAL;
     *size = sizeof(struct address);

@@ -71,7 +71,13 @@ static uint64_t poll_count(struct cntr *cntr, const uint64_t *count, uint64_t *l
     struct worker *worker = cntr->domain->worker;
     worker_lock(worker);
     bool worked = worker_progress(worker);
+    if (!pthread_equal(cntr->reader,
+                       pthread_self())) /* another thread's reads are not this one's */
+        cntr->successes_read = cntr->failures_read = 0;
+    cntr->reader = pthread_self();
     uint64_t value = *last_read = *count;
+    if (count == &cntr->counter.failures)
+        cntr->failures_told = value;
     if (cntr->successes_read == cntr->counter.successes &&
         cntr->failures_read == cntr->counter.failures)
         wait_mark_seen(&cntr->wait);
@@ -142,13 +148,15 @@ static int cntr_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
     struct worker *worker = cntr->domain->worker;
     uint64_t deadline = wait_deadline(timeout);
     worker_lock(worker);
-    struct goal goal = {cntr, threshold, cntr->counter.failures};
+    struct goal goal = {cntr, threshold, cntr->failures_told};
     int error;
     do
         error = wait_until(&cntr->wait, is_decided, &goal, deadline);
     while (error == -FI_EINTR);
-    if (!error && cntr->counter.successes < threshold)
+    if (!error && cntr->counter.successes < threshold) {
+        cntr->failures_told = cntr->counter.failures;
         error = -FI_EAVAIL;
+    }
     worker_unlock(worker);
     return error;
 }

@@ -12,6 +12,8 @@ struct cntr {
     size_t bindings; /* and triggered operations that name it */
     uint64_t events; /* changes, other than the application's own: what a poll set reports */
     uint64_t successes_read, failures_read;
+    pthread_t reader;
+    uint64_t failures_told; /* any others end a wait, even if they came before it */
 };
 
 enum counted_event {

@@ -15,18 +15,18 @@
 
 void domain_adopt(struct domain *domain)
 {
-    worker_lock(domain->worker);
+    worker_lock_for_control(domain->worker);
     domain->children++;
-    worker_unlock(domain->worker);
+    worker_unlock_for_control(domain->worker);
 }
 
 int domain_retire_child(struct domain *domain, struct fid *child, int (*retire)(struct fid *child))
 {
-    worker_lock(domain->worker);
+    worker_lock_for_control(domain->worker);
     int error = retire(child);
     if (!error)
         domain->children--;
-    worker_unlock(domain->worker);
+    worker_unlock_for_control(domain->worker);
     return error;
 }
 
@@ -45,11 +45,11 @@ static int domain_bind(struct fid *fid, struct fid *object, uint64_t flags)
     struct domain *domain = CONTAINER_OF(fid, struct domain, fid.fid);
     if (flags & ~FI_REG_MR)
         return -FI_EBADFLAGS;
-    worker_lock(domain->worker);
+    worker_lock_for_control(domain->worker);
     int error = eq_bind(&domain->eq, object, domain->fabric);
     if (!error)
         domain->reports_regions = flags & FI_REG_MR;
-    worker_unlock(domain->worker);
+    worker_unlock_for_control(domain->worker);
     return error;
 }
 
@@ -58,9 +58,9 @@ static int domain_close(struct fid *fid)
     struct domain *domain = CONTAINER_OF(fid, struct domain, fid.fid);
     if (worker_is_inherited(domain->worker))
         return 0;
-    worker_lock(domain->worker);
+    worker_lock_for_control(domain->worker);
     bool busy = domain->children > 0;
-    worker_unlock(domain->worker);
+    worker_unlock_for_control(domain->worker);
     if (busy)
         return -FI_EBUSY;
     worker_close(domain->worker);

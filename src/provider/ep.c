@@ -88,9 +88,9 @@ static int bind_object(struct ep *ep, struct fid *object, uint64_t flags)
 static int ep_bind(struct fid *fid, struct fid *object, uint64_t flags)
 {
     struct ep *ep = ep_of_fid(fid)->original;
-    worker_lock(ep->worker);
+    worker_lock_for_control(ep->worker);
     int error = ep->enabled ? -FI_EOPBADSTATE : bind_object(ep, object, flags);
-    worker_unlock(ep->worker);
+    worker_unlock_for_control(ep->worker);
     return error;
 }
 
@@ -233,7 +233,7 @@ static int ep_control(struct fid *fid, int command, void *argument)
 {
     struct ep *ep = ep_of_fid(fid);
     int error = -FI_ENOSYS;
-    worker_lock(ep->worker);
+    worker_lock_for_control(ep->worker);
     if (command == FI_ENABLE)
         error = enable(ep->original);
     else if (command == FI_ALIAS)
@@ -242,7 +242,7 @@ static int ep_control(struct fid *fid, int command, void *argument)
         error = get_default_flags(ep, argument);
     else if (command == FI_SETOPSFLAG)
         error = set_default_flags(ep, argument);
-    worker_unlock(ep->worker);
+    worker_unlock_for_control(ep->worker);
     return error;
 }
 
@@ -284,9 +284,9 @@ static int ep_close(struct fid *fid)
     if (ep == ep->original)
         return domain_close_child(ep->domain, fid, ep_retire);
     if (!worker_is_inherited(ep->worker)) {
-        worker_lock(ep->worker);
+        worker_lock_for_control(ep->worker);
         ep->is_closed = true;
-        worker_unlock(ep->worker);
+        worker_unlock_for_control(ep->worker);
     }
     return 0;
 }
@@ -337,11 +337,11 @@ static int open_endpoint(struct ep *ep, const struct address *source)
         .rights = mr_rights_for(ep->caps),
         .service = source && source->port != 0 ? source : NULL,
     };
-    worker_lock(ep->worker);
+    worker_lock_for_control(ep->worker);
     int error = endpoint_open(ep->worker, &config, &ep->endpoint);
     if (!error)
         endpoint_set_min_multi_recv(ep->endpoint, ep->min_multi_recv);
-    worker_unlock(ep->worker);
+    worker_unlock_for_control(ep->worker);
     return error;
 }
 

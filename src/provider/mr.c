@@ -88,9 +88,9 @@ static int bind_object(struct mr *mr, struct fid *object, uint64_t flags)
 static int mr_bind(struct fid *fid, struct fid *object, uint64_t flags)
 {
     struct mr *mr = mr_of(fid);
-    worker_lock(mr->domain->worker);
+    worker_lock_for_control(mr->domain->worker);
     int error = bind_object(mr, object, flags);
-    worker_unlock(mr->domain->worker);
+    worker_unlock_for_control(mr->domain->worker);
     return error;
 }
 
@@ -149,13 +149,13 @@ static int publish(struct mr *mr, uint64_t requested_key)
 {
     struct domain *domain = mr->domain;
     struct mr_naming *naming = &domain->mr_naming;
-    worker_lock(domain->worker);
+    worker_lock_for_control(domain->worker);
     mr->fid.key = mr->region.key = naming->picks_keys ? naming->next_key++ : requested_key;
     mr->region.base = naming->uses_addresses ? (uintptr_t)mr->region.memory.pieces[0].iov_base : 0;
     int error = region_add(domain->worker, &mr->region);
     if (!error && (error = report_region(mr)))
         region_remove(domain->worker, &mr->region);
-    worker_unlock(domain->worker);
+    worker_unlock_for_control(domain->worker);
     return error == -EEXIST ? -FI_ENOKEY : error;
 }
 

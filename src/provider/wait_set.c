@@ -79,11 +79,11 @@ static struct findings look_at_set(struct wait_set *set, enum intent intent)
             at = at->next;
             continue;
         }
-        worker_lock(worker);
+        worker_lock_for_control(worker);
         attend(worker, intent, &findings);
         for (; at != &set->members && member_at(at)->worker == worker; at = at->next)
             findings.news |= wait_take_change(member_at(at));
-        worker_unlock(worker);
+        worker_unlock_for_control(worker);
     }
     pthread_mutex_unlock(&set->lock);
     findings.news |= bell_hear(&set->bell);
@@ -94,11 +94,11 @@ static struct findings look_before_sleep(struct wait *wait)
 {
     struct findings findings = {0};
     if (wait->worker) {
-        worker_lock(wait->worker);
+        worker_lock_for_control(wait->worker);
         if (wait->is_counter || !wait->raised)
             attend(wait->worker, TO_SLEEP, &findings);
         findings.news = wait_take_change(wait);
-        worker_unlock(wait->worker);
+        worker_unlock_for_control(wait->worker);
     }
     findings.news |= bell_hear(wait->bell);
     return findings;

@@ -78,12 +78,13 @@ static void await_global_exit(void)
 void remote_announce_exit(int status)
 {
     struct envelope notice = {.data = (uint64_t)status, .flags = OP_DATA};
-    worker_lock(net.worker);
+    if (!worker_lock_for_exit(net.worker))
+        return;
     net.expects_departures = true;
     for (int pe = 0; pe < job.count; pe++)
         if (pe != job.me)
             send_inject(net.endpoint, net.pes[pe].remote, notice, "", 0);
-    worker_unlock(net.worker);
+    worker_unlock_for_control(net.worker);
     workers_exit(EXIT_IN_GOOD_ORDER);
 }
 
@@ -474,12 +475,10 @@ static NOINLINE void flush_dirty(const char *routine, bool only_mapped)
     worker_lock(net.worker);
     list_for_each_safe (link, &net.dirty) {
         int pe = (int)(CONTAINER_OF(link, struct pe, dirty_link) - net.pes);
-        if (!only_mapped || job.heaps[pe])
+        if (!only_mapped || job.heaps[pe] || net.long_writes > 0)
             flush(routine, pe, &unfinished);
     }
     wait_until_at_most(&unfinished, 0);
-    if (only_mapped)
-        wait_until_at_most(&net.long_writes, 0);
     worker_unlock(net.worker);
 }
 

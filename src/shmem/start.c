@@ -20,6 +20,7 @@ struct job job;
 static unsigned depth; /* of calls to shmem_init that await their shmem_finalize */
 static pid_t owner;    /* a forked child is no PE */
 static bool finishes_at_exit;
+static int exit_status;
 static atomic_bool is_ending;
 
 /* What each PE tells all the others. */
@@ -64,9 +65,17 @@ void job_exit(int status)
     exit(status);
 }
 
-static void on_process_exit(int status, void *unused)
+/* As a destructor it runs after the program's exit handlers, which may finalize, and before PMIx's
+ * own. Only a handler can learn the status. */
+static void note_status(int status, void *unused)
 {
     (void)unused;
+    exit_status = status;
+}
+
+static __attribute__((destructor)) void on_process_exit(void)
+{
+    int status = exit_status;
     if (getpid() != owner || atomic_load(&is_ending))
         return;
     while (depth > 0 && finishes_at_exit && status == 0)
@@ -182,7 +191,7 @@ void job_start(const char *routine, int thread_level)
         return;
     struct launch launch = launcher_join(routine);
     if (owner == 0)
-        on_exit(on_process_exit, NULL);
+        on_exit(note_status, NULL);
     owner = getpid();
     struct settings settings;
     if (settings_load(&settings) < 0)

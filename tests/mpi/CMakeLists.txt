@@ -18,6 +18,7 @@ add_mpi_program(mpi-soak soak.c support.c)
 add_mpi_program(mpi-known-traffic known_traffic.c)
 add_mpi_program(mpi-poisson ${PROJECT_SOURCE_DIR}/examples/poisson.c)
 add_mpi_program(mpi-bench ${PROJECT_SOURCE_DIR}/bench/mpibench.c)
+add_mpi_program(mpi-scale ${PROJECT_SOURCE_DIR}/bench/scale.c)
 add_mpi_program(fabric-bench ${PROJECT_SOURCE_DIR}/bench/fabricbench.c)
 target_link_libraries(fabric-bench PRIVATE PkgConfig::libfabric)
 

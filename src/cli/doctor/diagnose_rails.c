@@ -98,9 +98,7 @@ static void report_ports(struct rail rail)
 
 static void report_unreachable(struct rail rail)
 {
-    if (rail.probe->error == EMFILE || rail.probe->error == ENFILE)
-        report(&untested, rail, answer_of(rail.probe));
-    else if (rail.reverse && rail.reverse->outcome != UNREACHABLE)
+    if (rail.reverse && rail.reverse->outcome != UNREACHABLE)
         report(&one_way, rail, answer_of(rail.probe));
     else if (rail.probe->error == ECONNREFUSED) /* so the rail itself is alive */
         report_ports(rail);
@@ -116,7 +114,9 @@ static void check_rail(struct rail rail, bool has_other_path)
     if (is_mirrored && rail.from > rail.to && probe->outcome != PORTS_BLOCKED)
         return; /* the other end has said it */
     bool never_met = probe->outcome == UNREACHABLE || probe->outcome == WRONG_HOST;
-    if (never_met && !probe->should_work && has_other_path)
+    if (probe->error == EMFILE || probe->error == ENFILE)
+        report(&untested, rail, answer_of(probe));
+    else if (never_met && !probe->should_work && has_other_path)
         report(&unusable, rail, answer_of(probe));
     else if (probe->outcome == UNREACHABLE)
         report_unreachable(rail);

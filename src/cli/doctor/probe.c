@@ -161,8 +161,12 @@ static void measure_bandwidth(int fd, struct probe *probe, uint64_t deadline)
     uint64_t elapsed = 0;
     for (uint32_t size = LARGE; size <= BULK_MAX && elapsed < BULK_TIME; size *= 2) {
         uint64_t start = clock_now();
-        if (round_trip(fd, size, 1, deadline) != 0)
+        if (round_trip(fd, size, 1, deadline) != 0) {
+            /* Only this one's fault if it had the time: an earlier rail may have used that up. */
+            if (deadline - start > STEP_TIME && start < deadline)
+                probe->outcome = LARGE_LOST;
             return;
+        }
         elapsed = clock_now() - start;
         probe->bytes_per_second = (float)size * SEC / (float)elapsed;
     }
