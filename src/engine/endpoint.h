@@ -37,7 +37,7 @@ void endpoint_fail_receives(struct endpoint *endpoint, struct peer *peer);
 /* ---- service.c ---- */
 
 int service_open(struct worker *worker, const struct address *name, uint32_t endpoint,
-                 struct identity **identity);
+                 struct identity **opened);
 void service_close(struct identity *identity);
 
 /* ---- op.c ---- */

@@ -24,7 +24,7 @@ enum worker_threads {
 
 /* Neither takes the lock. Closing needs every endpoint closed, and delivers what was accepted. */
 int worker_open(const struct settings *settings, enum worker_threads threads,
-                struct worker **worker);
+                struct worker **opened);
 void worker_close(struct worker *worker);
 
 enum exit_manner {

@@ -13,6 +13,7 @@ enum {
     LONG_IDLE = 128, /* polls; after these, quiet sockets are worth looking at often */
     LONG_IDLE_WEIGHT = 256,
     POLLS_PER_TRIAL_YIELD = 512,
+    DORMANT = 4096,
     YIELDS_PER_TRIAL = 16,
     CROWDING_MEMORY = 4, /* trials in a row that must find the core free */
 };
@@ -157,7 +158,9 @@ bool worker_is_crowded(struct worker *worker)
 ALWAYS_INLINE void worker_relax(struct worker *worker)
 {
     unsigned crowding = LOAD(&worker->crowding);
-    if (unlikely(crowding > 0 ||
-                 LOAD(&worker->idle_polls) % POLLS_PER_TRIAL_YIELD == POLLS_PER_TRIAL_YIELD - 1))
+    unsigned idle_polls = LOAD(&worker->idle_polls);
+    /* A dormant worker is often polled beside a busy one, whose turn it must not keep giving away. */
+    if (unlikely((crowding > 0 && idle_polls < DORMANT) ||
+                 idle_polls % POLLS_PER_TRIAL_YIELD == POLLS_PER_TRIAL_YIELD - 1))
         yield(worker, crowding);
 }

@@ -10,6 +10,7 @@
 
 static struct map own_job; /* from vpid to a `struct remote` that holds it */
 
+// NOLINTNEXTLINE(readability-function-size): it counts the nesting inside Open MPI's macro
 int processes_start(void)
 {
     int status;
@@ -42,7 +43,8 @@ int pml_del_procs(ompi_proc_t **procs, size_t count)
 
 int pml_add_comm(ompi_communicator_t *comm)
 {
-    comm->c_pml_comm = calloc((size_t)ompi_group_size(comm->c_remote_group), sizeof(struct remote));
+    struct remote *remotes = calloc((size_t)ompi_group_size(comm->c_remote_group), sizeof *remotes);
+    comm->c_pml_comm = (void *)remotes;
     return comm->c_pml_comm ? OMPI_SUCCESS : OMPI_ERR_OUT_OF_RESOURCE;
 }
 
@@ -59,6 +61,7 @@ int pml_del_comm(ompi_communicator_t *comm)
     return OMPI_SUCCESS;
 }
 
+// NOLINTNEXTLINE(readability-function-size): as above
 static int fetch_address(opal_process_name_t *name, struct address *address)
 {
     void *published = NULL;

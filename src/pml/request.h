@@ -41,7 +41,7 @@ void request_complete(struct request *request);
 
 int request_make_persistent(const struct call *call, bool is_receive,
                             int (*start)(struct request *, const struct call *),
-                            ompi_request_t **request);
+                            ompi_request_t **made);
 int pml_start(size_t count, ompi_request_t **requests);
 
 /* An operation that a blocking call keeps on its stack. */
