@@ -89,6 +89,8 @@ static bool try_job(void)
     tell(partner(), &(int){works ? SUCCEEDED : FAILED}, sizeof(int));
     while (works && attempt.partner_has == UNTOLD)
         works = try_poll(&attempt);
+    if (attempt.node.info)
+        ledger_hand_over(attempt.node.info->src_addr);
     node_close(&attempt.node);
     if (attempt.partner_has == UNTOLD)
         hear(partner(), &attempt.partner_has, sizeof attempt.partner_has);

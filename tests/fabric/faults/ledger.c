@@ -160,3 +160,8 @@ bool ledger_relent(void)
     until_refusal = 0;
     return atomic_exchange(&has_refused, false);
 }
+
+void ledger_hand_over(void *block)
+{
+    strike_out(block);
+}

@@ -14,3 +14,6 @@ void ledger_refuse(int nth, bool lasting);
 
 /* Ends the refusals, and says whether there were any. */
 bool ledger_relent(void);
+
+/* For a block that the provider allocates and libfabric frees. */
+void ledger_hand_over(void *block);
