@@ -152,6 +152,7 @@ static void open_talk_and_close(void)
     struct node node = node_join(DOZING);
     swap_patterns(&node, SMALL);
     barrier();
+    ledger_hand_over(node.info->src_addr);
     node_close(&node);
 }
 
