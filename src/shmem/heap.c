@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "shmem/job.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -75,6 +76,7 @@ static void absorb_next(struct extent *extent)
     extent->size += next->size;
     list_remove(&next->link);
     list_remove(&next->free_link);
+    assert(extent->link.next != &next->link && free_extents.next != &next->free_link);
     free(next);
 }
 

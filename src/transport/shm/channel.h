@@ -76,7 +76,7 @@ int segment_create(size_t size, void **memory);
 int segment_map(int fd, size_t size, void **memory);
 
 /* channel.c */
-int shm_channel_open(struct shm *shm, const struct address *address, struct shm_channel **channel);
+int shm_channel_open(struct shm *shm, const struct address *address, struct shm_channel **opened);
 void shm_channel_attach(struct shm_channel *channel, struct ring *ring, struct home *home);
 void shm_channel_hang_up(struct shm_channel *channel);
 void shm_channel_end(struct shm_channel *channel, int error, const char *why);

@@ -350,6 +350,9 @@ void shm_connections_tick(struct shm *shm, uint64_t now)
         struct shm_channel *channel = CONTAINER_OF(link, struct shm_channel, redial_link);
         pass_ring(channel, call(channel->id, &channel->pid));
     }
-    while (shm->caller_count > 0 && now > oldest_caller(shm)->since + CALLER_PATIENCE)
-        dismiss(oldest_caller(shm));
+    list_for_each_safe (link, &shm->callers) {
+        struct caller *caller = CONTAINER_OF(link, struct caller, link);
+        if (now > caller->since + CALLER_PATIENCE)
+            dismiss(caller);
+    }
 }

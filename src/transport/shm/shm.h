@@ -39,15 +39,15 @@ void shm_close_transport(struct shm *shm);
 
 /* Returns -ECONNREFUSED for a peer that is not local, and -EEXIST if that peer had called first and
  * has now been admitted. */
-int shm_connect(struct shm *shm, const struct address *address, struct channel **channel);
+int shm_connect(struct shm *shm, const struct address *address, struct channel **base);
 
 bool shm_poll(struct shm *shm);
 void shm_tick(struct shm *shm, uint64_t now);
 uint64_t shm_prepare_sleep(struct shm *shm);
 
 /* As their counterparts in transport.h. */
-void *shm_reserve(struct channel *channel, size_t size);
-void shm_commit(struct channel *channel, struct frame frame);
+void *shm_reserve(struct channel *base, size_t size);
+void shm_commit(struct channel *base, struct frame frame);
 bool shm_send_part(struct channel *channel, struct frame frame, const void *header,
                    const struct buffer *payload, size_t *offset, size_t end);
 size_t shm_in_flight(const struct channel *channel);
