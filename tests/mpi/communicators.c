@@ -89,9 +89,13 @@ void check_spawn(void)
         return;
     }
     char *program = realpath("/proc/self/exe", NULL);
+    /* A child does not inherit the sanitizers' options that tests/mpi/job gives. */
+    char tsan[256];
+    const char *options = getenv("TSAN_OPTIONS");
+    snprintf(tsan, sizeof tsan, "TSAN_OPTIONS=%s", options ? options : "");
+    char *command[] = {"ASAN_OPTIONS=detect_leaks=0", tsan, program, "spawn", NULL};
     for (int child = 0; child < 2; child++) {
-        MPI_Comm_spawn(program, (char *[]){"spawn", NULL}, 1, MPI_INFO_NULL, 0, WORLD, &other,
-                       MPI_ERRCODES_IGNORE);
+        MPI_Comm_spawn("env", command, 1, MPI_INFO_NULL, 0, WORLD, &other, MPI_ERRCODES_IGNORE);
         if (rank == 0)
             swap_across(other, 1, 2);
         MPI_Comm_disconnect(&other);

@@ -38,4 +38,4 @@ def output_of(*command, **variables):
 def launch(hosts, *command, **variables):
     """Runs two PEs."""
     weft_run = [BUILD / "bin/weft", "run", "--host", hosts, "--bind-to", "none", "-n", 2]
-    return run(*weft_run, *command, **variables)
+    return run(*weft_run, "-x", "ASAN_OPTIONS", *command, **variables)
