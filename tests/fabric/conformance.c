@@ -114,7 +114,7 @@ TEST(an_operation_outlives_its_alias, .ranks = 1, .on = ONCE)
 {
     struct node node = join(.selective = true);
     struct request received = {0};
-    struct fid_ep *alias;
+    struct fid_ep *alias = NULL;
     uint64_t word = 0;
     const uint64_t sent = 7;
     check_ok(fi_ep_alias(node.ep, &alias, FI_RECV | FI_COMPLETION));
