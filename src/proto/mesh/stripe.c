@@ -9,7 +9,8 @@
 #include <stdlib.h>
 
 enum {
-    STAGED_BYTES = MIB,              /* in one write */
+    STAGED_BYTES = 4 * MIB, /* in one write; 1 MiB costs a third of the rate */
+    SHARED_CHUNK_MAX = MIB,
     CODED_CHUNK = 2 * CHUNK_GRANULE, /* the peer unpacks one while the next is packed */
     STAGED_CHUNKS = 16,
     UNTIMED_LOAD = 2 * CHUNK_GRANULE, /* on a path of unknown rate */
@@ -178,7 +179,7 @@ static void stage_among_rails(struct path *path)
         path->timed_bytes = path->timed_ns = 0; /* a rail that was slow gets another chance */
 
     size_t granules = (size_t)(stripe_rate(path) * CHUNK_TIME) / CHUNK_GRANULE;
-    size_t size = min_u64(max_u64(granules, 1) * CHUNK_GRANULE, STAGED_BYTES);
+    size_t size = min_u64(max_u64(granules, 1) * CHUNK_GRANULE, SHARED_CHUNK_MAX);
     if (!session_has_bulk(session)) {
         if (path->load == 0)
             repeat_late_chunk(path, now);
