@@ -159,7 +159,7 @@ ALWAYS_INLINE void worker_relax(struct worker *worker)
 {
     unsigned crowding = LOAD(&worker->crowding);
     unsigned idle_polls = LOAD(&worker->idle_polls);
-    /* A dormant worker is often polled beside a busy one, whose turn it must not keep giving away. */
+    /* A dormant worker is often polled beside a busy one, and must not give its turn away. */
     if (unlikely((crowding > 0 && idle_polls < DORMANT) ||
                  idle_polls % POLLS_PER_TRIAL_YIELD == POLLS_PER_TRIAL_YIELD - 1))
         yield(worker, crowding);
