@@ -25,6 +25,8 @@ NOINLINE void cntr_add(struct cntr *cntr, uint64_t successes, uint64_t failures)
 void cntr_set(struct cntr *cntr, uint64_t successes, uint64_t failures)
 {
     counter_set(&cntr->counter, successes, failures);
+    /* Clearing failures is no failure, and must not hide the next ones. */
+    cntr->failures_told = min_u64(cntr->failures_told, failures);
     cntr->events++;
     wait_notify(&cntr->wait);
 }
@@ -71,8 +73,8 @@ static uint64_t poll_count(struct cntr *cntr, const uint64_t *count, uint64_t *l
     struct worker *worker = cntr->domain->worker;
     worker_lock(worker);
     bool worked = worker_progress(worker);
-    if (!pthread_equal(cntr->reader,
-                       pthread_self())) /* another thread's reads are not this one's */
+    /* Another thread's reads are not this one's. */
+    if (!pthread_equal(cntr->reader, pthread_self()))
         cntr->successes_read = cntr->failures_read = 0;
     cntr->reader = pthread_self();
     uint64_t value = *last_read = *count;
