@@ -34,9 +34,9 @@ static int ep_getopt(struct fid *fid, int level, int name, void *value, size_t *
     struct ep *ep = ep_of_fid(fid)->original;
     if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV)
         return -FI_ENOPROTOOPT;
-    worker_lock(ep->worker);
+    worker_lock_for_control(ep->worker);
     int error = copy_out(value, size, &ep->min_multi_recv, sizeof ep->min_multi_recv);
-    worker_unlock(ep->worker);
+    worker_unlock_for_control(ep->worker);
     return error;
 }
 
@@ -47,19 +47,19 @@ static int ep_setopt(struct fid *fid, int level, int name, const void *value, si
         return -FI_ENOPROTOOPT;
     if (!value || size != sizeof ep->min_multi_recv)
         return -FI_EINVAL;
-    worker_lock(ep->worker);
+    worker_lock_for_control(ep->worker);
     memcpy(&ep->min_multi_recv, value, size);
     endpoint_set_min_multi_recv(ep->endpoint, ep->min_multi_recv);
-    worker_unlock(ep->worker);
+    worker_unlock_for_control(ep->worker);
     return 0;
 }
 
 static int ep_getname(struct fid *fid, void *name, size_t *size)
 {
     struct ep *ep = ep_of_fid(fid)->original;
-    worker_lock(ep->worker);
+    worker_lock_for_control(ep->worker);
     struct address address = endpoint_address(ep->endpoint);
-    worker_unlock(ep->worker);
+    worker_unlock_for_control(ep->worker);
     return copy_out(name, size, &address, sizeof address);
 }
 

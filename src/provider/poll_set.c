@@ -122,9 +122,9 @@ static int change_members(struct poll_set *set, struct fid *object, uint64_t fla
         return -FI_EINVAL;
     if (flags)
         return -FI_EBADFLAGS;
-    worker_lock(set->domain->worker);
+    worker_lock_for_control(set->domain->worker);
     int error = change(set, object);
-    worker_unlock(set->domain->worker);
+    worker_unlock_for_control(set->domain->worker);
     return error;
 }
 
