@@ -1,7 +1,6 @@
 #include "provider/atomic.h"
 
 #include "provider/initiator.h"
-#include "provider/remote_caps.h"
 
 _Static_assert((int)TYPE_UINT128 == (int)FI_UINT128 && (int)ATOMIC_MSWAP == (int)FI_MSWAP,
                "the engine numbers types and operations as libfabric does");

@@ -213,7 +213,7 @@ int av_add(struct av *av, const struct address *address, fi_addr_t *index)
 
 static void remove_one(struct av *av, fi_addr_t index)
 {
-    for (struct list *at = av->views.next; at != &av->views; at = at->next)
+    list_for_each (at, &av->views)
         view_forget(CONTAINER_OF(at, struct av_view, link), index);
     if (av->indexed)
         unindex_slot(av, index);

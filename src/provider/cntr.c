@@ -1,7 +1,7 @@
 #include "provider/cntr.h"
 
+#include "provider/info.h"
 #include "provider/refuse.h"
-#include "provider/remote_caps.h"
 
 #include <stdlib.h>
 

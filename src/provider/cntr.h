@@ -26,7 +26,7 @@ enum counted_event {
     COUNTED_EVENTS,
 };
 
-/* `struct ep` has one, as `cntrs`, near its hot fields. A zeroed one counts nothing. */
+/* Of an endpoint or a region. A zeroed one counts nothing. */
 struct cntr_bindings {
     struct cntr *of[COUNTED_EVENTS];
 };

@@ -1,11 +1,9 @@
 /* An endpoint's life: opening, binding, enabling, aliases and closing. */
 #include "provider/ep.h"
 
-#include "provider/atomic.h"
 #include "provider/eq.h"
 #include "provider/info.h"
 #include "provider/refuse.h"
-#include "provider/rma.h"
 #include "provider/stx.h"
 #include "provider/trigger.h"
 
@@ -304,8 +302,6 @@ static void configure(struct ep *ep, const struct fi_info *info, void *context)
     link_tables(ep);
     ep->original = ep;
     list_init(&ep->family);
-    ep->rma_ops.size = sizeof ep->rma_ops;
-    ep->atomic_ops.size = sizeof ep->atomic_ops;
     ep->msg_ops.size = sizeof ep->msg_ops;
     ep->tagged_ops.size = sizeof ep->tagged_ops;
     ep->caps = info_caps(info->caps);

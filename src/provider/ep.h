@@ -39,7 +39,7 @@ struct ep {
     fi_addr_t source_mask; /* FI_ADDR_UNSPEC where receives ignore their source, or else 0 */
     uint64_t caps, msg_order;
     struct cntr_bindings cntrs;
-    size_t injected_accesses;
+    size_t injected_accesses; /* that await their answers */
 
     /* The endpoint's state is in these tables, so that no transfer has to test it. */
     struct fi_ops_msg msg_ops;
@@ -70,6 +70,10 @@ extern struct fi_ops_cm ep_cm_ops;
 void ep_install_sends(struct ep *ep, void *refusal);
 void ep_install_receives(struct ep *ep, void *refusal);
 
+/* The same for their own tables. These also refuse each call whose capability is missing. */
+void ep_install_rma(struct ep *ep, void *refusal);
+void ep_install_atomics(struct ep *ep, void *refusal);
+
 /* Installs msg_NAME() and tagged_NAME(), or the refusal. */
 #define INSTALL_CALL(ep, name, refusal)        \
     do {                                       \
@@ -81,7 +85,7 @@ void ep_install_receives(struct ep *ep, void *refusal);
         }                                      \
     } while (0)
 
-/* For endpoint_open(). */
+/* For `endpoint_hooks.lost_sends`. */
 void ep_report_lost_sends(void *owner, int error);
 
 static inline struct ep *ep_of(struct fid_ep *fid)

@@ -221,6 +221,7 @@ static void describe_models(struct fi_domain_attr *domain, const struct fi_info 
     domain->data_progress = hinted_or(HINT(hints, domain_attr, data_progress), progress);
     domain->resource_mgmt = hinted_or(HINT(hints, domain_attr, resource_mgmt), FI_RM_ENABLED);
     domain->av_type = HINT(hints, domain_attr, av_type);
+    /* weft needs none of the newer bits. */
     domain->mr_mode = HINT(hints, domain_attr, mr_mode) & (FI_MR_BASIC | FI_MR_SCALABLE);
     if (!domain->mr_mode && version < FI_VERSION(1, 5))
         domain->mr_mode = FI_MR_SCALABLE;

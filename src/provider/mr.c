@@ -3,8 +3,8 @@
 #include "provider/cntr.h"
 #include "provider/ep.h"
 #include "provider/eq.h"
+#include "provider/info.h"
 #include "provider/refuse.h"
-#include "provider/remote_caps.h"
 
 #include <stdlib.h>
 
@@ -77,7 +77,7 @@ static int bind_object(struct mr *mr, struct fid *object, uint64_t flags)
             return -FI_EBADFLAGS;
         return cntr_bind(&mr->cntrs, mr->domain, CONTAINER_OF(object, struct cntr, fid.fid), flags);
     case FI_CLASS_EP: /* every endpoint of the domain serves it already */
-        if (ep_of(CONTAINER_OF(object, struct fid_ep, fid))->domain != mr->domain)
+        if (ep_of_fid(object)->domain != mr->domain)
             return -FI_EDOMAIN;
         return flags ? -FI_EBADFLAGS : 0;
     default:

@@ -5,7 +5,7 @@
 
 #include <rdma/fi_domain.h>
 
-/* How a domain names its regions. `struct domain` has one, as `mr_naming`. */
+/* How a domain names its regions. */
 struct mr_naming {
     bool picks_keys, uses_addresses;
     uint64_t next_key;

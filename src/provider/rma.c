@@ -1,7 +1,5 @@
-#include "provider/rma.h"
-
+/* Reading and writing a peer's memory. */
 #include "provider/initiator.h"
-#include "provider/remote_caps.h"
 
 /* ---- Completion, of atomics too ---- */
 

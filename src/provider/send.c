@@ -27,7 +27,6 @@ void ep_report_lost_sends(void *owner, int error)
 {
     struct ep *ep = owner;
     struct op *op;
-    error = error < 0 ? -error : error;
     cntr_count(ep->cntrs.of[COUNT_SEND], error);
     if (!ep->tx.cq)
         return;
