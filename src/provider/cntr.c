@@ -31,6 +31,13 @@ void cntr_set(struct cntr *cntr, uint64_t successes, uint64_t failures)
     wait_notify(&cntr->wait);
 }
 
+int cntr_check(struct fid_cntr *fid, const struct domain *domain)
+{
+    if (!fid || fid->fid.fclass != FI_CLASS_CNTR)
+        return -FI_EINVAL;
+    return cntr_of(fid)->domain == domain ? 0 : -FI_EDOMAIN;
+}
+
 int cntr_bind(struct cntr_bindings *bindings, const struct domain *domain, struct cntr *cntr,
               uint64_t flags)
 {

@@ -34,6 +34,9 @@ struct cntr_bindings {
 int cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr, struct fid_cntr **opened,
               void *context);
 
+/* For a handle from the application: 0 if it is a counter of that domain. */
+int cntr_check(struct fid_cntr *fid, const struct domain *domain);
+
 /* For fi_ep_bind(), with its flags and the endpoint's domain. Under the lock, as are the rest. */
 int cntr_bind(struct cntr_bindings *bindings, const struct domain *domain, struct cntr *cntr,
               uint64_t flags);

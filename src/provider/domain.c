@@ -3,13 +3,13 @@
 #include "provider/av.h"
 #include "provider/cntr.h"
 #include "provider/cq.h"
+#include "provider/deferred.h"
 #include "provider/ep.h"
 #include "provider/eq.h"
 #include "provider/info.h"
 #include "provider/poll_set.h"
 #include "provider/refuse.h"
 #include "provider/stx.h"
-#include "provider/trigger.h"
 
 #include <stdlib.h>
 
@@ -70,7 +70,7 @@ static int domain_close(struct fid *fid)
     return 0;
 }
 
-static struct fi_ops domain_fid_ops = FID_OPS(domain_close, domain_bind, deferred_control);
+static struct fi_ops domain_fid_ops = FID_OPS(domain_close, domain_bind, work_queue_control);
 
 static struct fi_ops_domain domain_ops = {
     .size = sizeof(struct fi_ops_domain),

@@ -63,6 +63,11 @@ struct ep {
 
 int ep_open(struct fid_domain *domain, struct fi_info *info, struct fid_ep **opened, void *context);
 
+int ep_bind(struct fid *fid, struct fid *object, uint64_t flags);
+
+/* Under the lock, after endpoint_close(). It leaves the vector to av_view_close(). */
+void ep_unbind(struct ep *ep);
+
 extern struct fi_ops_ep ep_ops;
 extern struct fi_ops_cm ep_cm_ops;
 

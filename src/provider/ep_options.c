@@ -1,7 +1,7 @@
 /* What an application may ask of an endpoint beside transfers: cancelling, options and its name. */
+#include "provider/deferred.h"
 #include "provider/ep.h"
 #include "provider/refuse.h"
-#include "provider/trigger.h"
 
 #include <rdma/fi_cm.h>
 
