@@ -2,12 +2,10 @@
 #include "shmem/heap.h"
 
 #include "base/list.h"
-#include "base/log.h"
 #include "base/map.h"
 #include "shmem/job.h"
 
 #include <assert.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -39,7 +37,7 @@ static struct extent *add_free(const char *routine, struct list *after, size_t o
 {
     struct extent *extent = malloc(sizeof *extent);
     if (!extent)
-        fatal(routine, "%s", error_text(ENOMEM));
+        out_of_memory(routine);
     extent->offset = offset;
     extent->size = size;
     list_prepend(after, &extent->link);
@@ -101,7 +99,7 @@ void *heap_allocate(const char *routine, size_t size, size_t alignment)
             split(routine, extent, size);
         list_detach(&extent->free_link);
         if (map_put(&used, extent->offset, extent) < 0)
-            fatal(routine, "%s", error_text(ENOMEM));
+            out_of_memory(routine);
         return job.heap + extent->offset;
     }
     return NULL;

@@ -16,8 +16,7 @@ struct job {
     char *heap; /* this PE's, starting with the scratch memory */
     size_t heap_size;
     char **heaps; /* by PE: where its heap is mapped here, or null */
-    int *
-        domains; /* by PE: the lowest PE that maps its heap. PEs of one domain all map each other */
+    int *domains; /* by PE: the lowest of its domain, whose PEs all map each other's heaps */
     bool is_one_domain;
     int thread_level;
 };
@@ -26,9 +25,13 @@ extern __attribute__((visibility("hidden"))) struct job job;
 
 /* Ends the job with "ROUTINE: message" from this PE. */
 _Noreturn void fatal(const char *routine, const char *format, ...) PRINTF_LIKE(2);
+_Noreturn void out_of_memory(const char *routine);
 
 /* Ends the job with that status and no message, and exits normally. */
 _Noreturn void job_exit(int status);
+
+/* Before _exit(), from any thread: flushes standard output, unless another thread holds it. */
+void flush_last_output(void);
 
 static inline void require_init(const char *routine)
 {

@@ -52,10 +52,8 @@ void group_broadcast(const struct group *group, struct operands data, int root, 
 
 /* ---- Collect ---- */
 
-enum {
-    SPARE_END,
-    SPARE_TOTAL
-}; /* where contributions differ: this PE's end in dest, and the last */
+/* Where contributions differ, the spare words hold this PE's end in dest, and the last PE's. */
+enum { SPARE_END, SPARE_TOTAL };
 
 struct collection {
     struct blocks blocks;

@@ -60,8 +60,7 @@ static void on_global_exit(struct op *op)
 {
     if (op->error || net.expects_departures)
         return;
-    if (ftrylockfile(stdout) == 0)
-        fflush_unlocked(stdout);
+    flush_last_output();
     sleep(LAUNCHER_SECONDS);
     _exit((int)op->data);
 }
@@ -119,7 +118,7 @@ void remote_meet(const char *routine, int pe, const struct address *address)
     worker_lock(net.worker);
     list_init(&net.pes[pe].dirty_link);
     if (remote_open(net.endpoint, address, &net.pes[pe].remote) < 0)
-        fatal(routine, "%s", error_text(ENOMEM));
+        out_of_memory(routine);
     worker_unlock(net.worker);
 }
 
@@ -180,7 +179,7 @@ static struct op *new_op(const char *routine, int pe, uint32_t flags, size_t *co
 {
     struct op *op = op_new(net.endpoint, flags);
     if (!op)
-        fatal(routine, "%s", error_text(ENOMEM));
+        out_of_memory(routine);
     op->remote = net.pes[pe].remote;
     op->complete = on_done;
     op->owner = (void *)routine;

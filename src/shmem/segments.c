@@ -114,7 +114,7 @@ void segments_register(const char *routine, struct worker *worker)
 {
     for (size_t i = 0; i < segment_count; i++)
         if (region_add(worker, &segments[i]) < 0)
-            fatal(routine, "%s", error_text(ENOMEM));
+            out_of_memory(routine);
 }
 
 void segments_destroy(void)

@@ -2,9 +2,9 @@
 #include "shmem/job.h"
 
 #include "base/map.h"
+#include "launch/launch.h"
 #include "shmem/environment.h"
 #include "shmem/heap.h"
-#include "shmem/launcher.h"
 #include "shmem/remote.h"
 #include "shmem/segments.h"
 
@@ -32,6 +32,18 @@ struct card {
 
 /* ---- Ending early ---- */
 
+/* On the helper thread, the application may hold the stream's lock and want the worker's. */
+void flush_last_output(void)
+{
+    if (ftrylockfile(stdout) == 0)
+        fflush_unlocked(stdout);
+}
+
+static void abort_others(int status)
+{
+    launch_abort(status, "an OpenSHMEM PE has ended the job");
+}
+
 void fatal(const char *routine, const char *format, ...)
 {
     char text[512];
@@ -44,15 +56,17 @@ void fatal(const char *routine, const char *format, ...)
             log_error("PE %d: %s: %s", job.me, routine, text);
         else
             log_error("%s: %s", routine, text);
-        /* On the helper thread, the application may hold the stream's lock and want the worker's.
-         */
-        if (ftrylockfile(stdout) == 0)
-            fflush_unlocked(stdout);
-        launcher_abort(EXIT_FAILURE);
+        flush_last_output();
+        abort_others(EXIT_FAILURE);
         _exit(EXIT_FAILURE); /* exit handlers might call the library again */
     }
     sleep(5); /* the thread that came first is ending the process */
     _exit(EXIT_FAILURE);
+}
+
+void out_of_memory(const char *routine)
+{
+    fatal(routine, "%s", error_text(ENOMEM));
 }
 
 void job_exit(int status)
@@ -60,7 +74,7 @@ void job_exit(int status)
     fflush(NULL);
     if (!atomic_exchange(&is_ending, true) && job.count > 0) {
         remote_announce_exit(status);
-        launcher_abort(status);
+        abort_others(status);
     }
     exit(status);
 }
@@ -81,7 +95,7 @@ static __attribute__((destructor)) void on_process_exit(void)
     while (depth > 0 && finishes_at_exit && status == 0)
         job_finish("the implicit finalize");
     if (depth == 0) {
-        launcher_leave();
+        launch_leave();
         return;
     }
     /* The others would wait for this PE for ever. */
@@ -89,7 +103,7 @@ static __attribute__((destructor)) void on_process_exit(void)
         log_error("PE %d exited with status %d without calling shmem_finalize", job.me, status);
         fflush(NULL);
         remote_announce_exit(status ? status : EXIT_FAILURE);
-        launcher_abort(status ? status : EXIT_FAILURE);
+        abort_others(status ? status : EXIT_FAILURE);
     }
     workers_exit(EXIT_IN_GOOD_ORDER);
 }
@@ -101,16 +115,21 @@ void job_finish_at_exit(void)
 
 /* ---- Starting ---- */
 
-static void *allocate(const char *routine, size_t size)
+static void check_launch(const char *routine, const char *failure)
+{
+    if (failure)
+        fatal(routine, "%s", failure);
+}
+
+static void *allocate_per_pe(const char *routine, size_t size)
 {
     void *memory = calloc((size_t)job.count, size);
     if (!memory)
-        fatal(routine, "%s", error_text(ENOMEM));
+        out_of_memory(routine);
     return memory;
 }
 
-/* Containers that share a kernel but not a name are different hosts, as they are to the launcher.
- */
+/* As for the launcher, containers that share a kernel but not a name are different hosts. */
 static uint64_t host_number(void)
 {
     char name[HOST_NAME_MAX + 1] = "";
@@ -143,15 +162,15 @@ static bool map_neighbours(const struct card *cards)
 /* A host is one domain if every PE there has mapped every other, and otherwise each is its own. */
 static void form_domains(const char *routine, const struct card *cards, bool may_share)
 {
-    bool *mapped_all = allocate(routine, sizeof *mapped_all);
+    bool *mapped_all = allocate_per_pe(routine, sizeof *mapped_all);
     bool mine = may_share && map_neighbours(cards);
-    launcher_exchange(routine, &mine, mapped_all, sizeof mine);
+    check_launch(routine, launch_exchange(&mine, mapped_all, sizeof mine));
 
     struct map leaders = {0}; /* by host: the entry of its lowest PE, which then speaks for all */
     for (int pe = 0; pe < job.count; pe++) {
         bool *leader = map_get(&leaders, cards[pe].host);
         if (!leader && map_put(&leaders, cards[pe].host, leader = &mapped_all[pe]) < 0)
-            fatal(routine, "%s", error_text(ENOMEM));
+            out_of_memory(routine);
         *leader &= mapped_all[pe];
         job.domains[pe] = (int)(leader - mapped_all);
     }
@@ -170,10 +189,10 @@ static void form_domains(const char *routine, const struct card *cards, bool may
 
 static void meet_everyone(const char *routine, const struct settings *settings, size_t heap_size)
 {
-    struct card *cards = allocate(routine, sizeof *cards);
+    struct card *cards = allocate_per_pe(routine, sizeof *cards);
     struct card mine = {.heap = segments_create(routine, heap_size), .host = host_number()};
     mine.address = remote_start(routine, settings);
-    launcher_exchange(routine, &mine, cards, sizeof mine);
+    check_launch(routine, launch_exchange(&mine, cards, sizeof mine));
     for (int pe = 0; pe < job.count; pe++) {
         if (cards[pe].heap.size != job.heap_size)
             fatal(routine, "SHMEM_SYMMETRIC_SIZE differs between this PE and PE %d", pe);
@@ -189,7 +208,8 @@ void job_start(const char *routine, int thread_level)
 {
     if (depth++ > 0)
         return;
-    struct launch launch = launcher_join(routine);
+    struct launch launch;
+    check_launch(routine, launch_join(&launch));
     if (owner == 0)
         on_exit(note_status, NULL);
     owner = getpid();
@@ -200,8 +220,8 @@ void job_start(const char *routine, int thread_level)
     settings.tcp &= launch.size > 1; /* alone, it has nobody to listen for */
 
     job = (struct job){.count = launch.size, .me = launch.rank, .thread_level = thread_level};
-    job.heaps = allocate(routine, sizeof *job.heaps);
-    job.domains = allocate(routine, sizeof *job.domains);
+    job.heaps = allocate_per_pe(routine, sizeof *job.heaps);
+    job.domains = allocate_per_pe(routine, sizeof *job.domains);
     meet_everyone(routine, &settings, heap_size);
     heap_start();
     remote_watch_neighbour(routine);
@@ -217,7 +237,7 @@ void job_finish(const char *routine)
         return;
     teams_finish();
     remote_finish();
-    launcher_fence(routine);
+    check_launch(routine, launch_fence());
     heap_finish();
     unmap_neighbours();
     segments_destroy();

@@ -84,10 +84,10 @@ ROUTINE(void, shmem_clear_lock, long *lock)
     if (!(state_of(queue) & HELD))
         fatal(THIS_ROUTINE, "lock (%p) is not held by this PE", (void *)lock);
     quiet(THIS_ROUTINE);
+    /* If the tail has moved on, a PE is about to say that it is next. */
     if (state_of(queue) == HELD &&
         update_tail(THIS_ROUTINE, queue, ATOMIC_CSWAP, 0, myself()) != myself())
-        for (unsigned spins = 0;
-             state_of(queue) == HELD;) /* a PE is about to say that it is next */
+        for (unsigned spins = 0; state_of(queue) == HELD;)
             wait_a_little(&spins);
     uint32_t successor = __atomic_exchange_n(&queue->state, 0, __ATOMIC_ACQ_REL) >> SUCCESSOR_SHIFT;
     if (successor)

@@ -7,7 +7,7 @@
 
 enum direction { PUT, GET };
 
-struct blocks {
+struct strided {
     char *dest;
     const char *source;
     ptrdiff_t dest_step, source_step; /* in bytes */
@@ -27,7 +27,7 @@ static ptrdiff_t step_in_bytes(const char *routine, const char *argument, ptrdif
 }
 
 /* Where the first of the blocks is mapped, if they all are. */
-static char *map_blocks(const char *first, ptrdiff_t step, const struct blocks *blocks, int pe)
+static char *map_blocks(const char *first, ptrdiff_t step, const struct strided *blocks, int pe)
 {
     ptrdiff_t last = step * (ptrdiff_t)(blocks->count - 1);
     size_t below = last < 0 ? -(size_t)last : 0;
@@ -36,14 +36,14 @@ static char *map_blocks(const char *first, ptrdiff_t step, const struct blocks *
     return lowest ? lowest + below : NULL;
 }
 
-static ALWAYS_INLINE void copy_each(struct blocks blocks, size_t size)
+static ALWAYS_INLINE void copy_each(struct strided blocks, size_t size)
 {
     for (ptrdiff_t i = 0; i < (ptrdiff_t)blocks.count; i++)
         memmove(blocks.dest + i * blocks.dest_step, blocks.source + i * blocks.source_step, size);
 }
 
 /* A constant size makes each copy a load and a store. */
-static void copy_mapped(struct blocks blocks)
+static void copy_mapped(struct strided blocks)
 {
     switch (blocks.size) {
     case 1:
@@ -68,7 +68,8 @@ static void copy_mapped(struct blocks blocks)
 }
 
 /* All blocks start before any is awaited. Short puts are copied, and need no wait at all. */
-static void copy_remote(const char *routine, enum direction direction, struct blocks blocks, int pe)
+static void copy_remote(const char *routine, enum direction direction, struct strided blocks,
+                        int pe)
 {
     bool waits = direction == GET || blocks.size > ORDERED_ACCESS_MAX;
     for (ptrdiff_t i = 0; i < (ptrdiff_t)blocks.count; i++)
@@ -84,7 +85,7 @@ static NOINLINE void copy_strided(const char *routine, enum direction direction,
                                   size_t element_size, void *dest, const void *source,
                                   ptrdiff_t dst, ptrdiff_t sst, size_t bsize, size_t count, int pe)
 {
-    struct blocks blocks = {
+    struct strided blocks = {
         .dest = dest,
         .source = source,
         .dest_step = step_in_bytes(routine, "dst", dst, element_size, count),
@@ -99,7 +100,7 @@ static NOINLINE void copy_strided(const char *routine, enum direction direction,
             get_bytes(routine, dest, source, blocks.size * count, pe, BLOCKING);
         return;
     }
-    struct blocks mapped = blocks;
+    struct strided mapped = blocks;
     if (direction == PUT ? (mapped.dest = map_blocks(dest, blocks.dest_step, &blocks, pe))
                          : (mapped.source = map_blocks(source, blocks.source_step, &blocks, pe)))
         copy_mapped(mapped);
