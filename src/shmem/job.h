@@ -39,6 +39,13 @@ static inline void require_init(const char *routine)
         fatal(routine, "called before shmem_init, or after shmem_finalize");
 }
 
+static ALWAYS_INLINE void check_pe(const char *routine, int pe)
+{
+    require_init(routine);
+    if (unlikely((unsigned)pe >= (unsigned)job.count))
+        fatal(routine, "pe (%d) is out of range: the job has PEs 0 to %d", pe, job.count - 1);
+}
+
 /* start.c: these nest, as shmem_init and shmem_finalize do. A failure to start ends the job. */
 void job_start(const char *routine, int thread_level);
 void job_finish(const char *routine);

@@ -42,8 +42,7 @@ void fence(const char *routine);
 void quiet(const char *routine);
 void quiet_pes(const char *routine, const int *pes, size_t count);
 
-/* The body of every wait loop: serves other PEs, and yields on a crowded host. `spins` starts at 0.
- */
+/* The body of every wait loop: serves other PEs, and yields if crowded. `spins` starts at 0. */
 void wait_a_little(unsigned *spins);
 
 /* For routines that test without waiting, and may be called in a loop. */

@@ -2,7 +2,7 @@
 
 #include "base/fd.h"
 #include "shmem/heap.h"
-#include "shmem/job.h"
+#include "shmem/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -131,4 +131,23 @@ const struct region *segment_of(const void *address, size_t size)
             return segment;
     }
     return NULL;
+}
+
+bool is_symmetric(const void *address, size_t size)
+{
+    return segment_of(address, size) != NULL;
+}
+
+void require_symmetric(const char *routine, const char *argument, const void *address, size_t size)
+{
+    require_init(routine);
+    if (size > 0)
+        locate(routine, argument, address, size, 0);
+}
+
+void *symmetric_pointer(const void *address, int pe)
+{
+    if (job.count > 0 && pe == job.me && is_symmetric(address, 1))
+        return (void *)address;
+    return in_mapped_heap(address, 1, pe);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/access.h"
+#include "shmem/job.h"
 
 /* What a neighbour needs to map this PE's heap. */
 struct heap_handle {
@@ -28,4 +29,22 @@ static inline struct place place_in(const struct region *segment, const void *ad
 {
     return (struct place){segment->key,
                           (uintptr_t)address - (uintptr_t)segment->memory.pieces[0].iov_base};
+}
+
+/* Ends the job unless the range is symmetric, with those rights. */
+static ALWAYS_INLINE struct place locate(const char *routine, const char *argument,
+                                         const void *address, size_t size, unsigned rights)
+{
+    const struct region *segment = segment_of(address, size);
+    if (unlikely(!segment && segment_of(address, 1)))
+        fatal(routine, "%s (%p) with %zu bytes runs past the end of symmetric memory", argument,
+              address, size);
+    if (unlikely(!segment))
+        fatal(routine,
+              "%s (%p) is not symmetric: it is neither in the symmetric heap nor a global or "
+              "static variable of the program",
+              argument, address);
+    if (unlikely(rights & ~segment->rights))
+        fatal(routine, "%s (%p) is read-only", argument, address);
+    return place_in(segment, address);
 }

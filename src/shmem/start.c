@@ -5,7 +5,7 @@
 #include "launch/launch.h"
 #include "shmem/environment.h"
 #include "shmem/heap.h"
-#include "shmem/remote.h"
+#include "shmem/net.h"
 #include "shmem/segments.h"
 
 #include <errno.h>
@@ -73,7 +73,7 @@ void job_exit(int status)
 {
     fflush(NULL);
     if (!atomic_exchange(&is_ending, true) && job.count > 0) {
-        remote_announce_exit(status);
+        net_announce_exit(status);
         abort_others(status);
     }
     exit(status);
@@ -102,7 +102,7 @@ static __attribute__((destructor)) void on_process_exit(void)
     if (job.count > 1) {
         log_error("PE %d exited with status %d without calling shmem_finalize", job.me, status);
         fflush(NULL);
-        remote_announce_exit(status ? status : EXIT_FAILURE);
+        net_announce_exit(status ? status : EXIT_FAILURE);
         abort_others(status ? status : EXIT_FAILURE);
     }
     workers_exit(EXIT_IN_GOOD_ORDER);
@@ -191,12 +191,12 @@ static void meet_everyone(const char *routine, const struct settings *settings, 
 {
     struct card *cards = allocate_per_pe(routine, sizeof *cards);
     struct card mine = {.heap = segments_create(routine, heap_size), .host = host_number()};
-    mine.address = remote_start(routine, settings);
+    mine.address = net_start(routine, settings);
     check_launch(routine, launch_exchange(&mine, cards, sizeof mine));
     for (int pe = 0; pe < job.count; pe++) {
         if (cards[pe].heap.size != job.heap_size)
             fatal(routine, "SHMEM_SYMMETRIC_SIZE differs between this PE and PE %d", pe);
-        remote_meet(routine, pe, &cards[pe].address);
+        net_meet(routine, pe, &cards[pe].address);
     }
     job.heaps[job.me] = job.heap;
     form_domains(routine, cards, settings->shm);
@@ -224,7 +224,7 @@ void job_start(const char *routine, int thread_level)
     job.domains = allocate_per_pe(routine, sizeof *job.domains);
     meet_everyone(routine, &settings, heap_size);
     heap_start();
-    remote_watch_neighbour(routine);
+    net_watch_neighbour(routine);
     teams_start();
     barrier_all(routine);
 }
@@ -236,7 +236,7 @@ void job_finish(const char *routine)
     if (--depth > 0)
         return;
     teams_finish();
-    remote_finish();
+    net_finish();
     check_launch(routine, launch_fence());
     heap_finish();
     unmap_neighbours();

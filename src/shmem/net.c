@@ -1,0 +1,177 @@
+#include "shmem/net.h"
+
+#include "shmem/memory.h"
+#include "shmem/segments.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    LAUNCHER_SECONDS = 10,
+    SPINS_PER_POLL = 64, /* where a poll serves only static data */
+};
+
+struct net net;
+
+/* ---- Starting and finishing ---- */
+
+static int number_of(const struct peer *peer)
+{
+    int pe = 0;
+    while (pe < job.count && net.pes[pe].remote.peer != peer)
+        pe++;
+    return pe;
+}
+
+static void on_lost_peer(void *owner, const struct peer *peer, int error)
+{
+    (void)owner;
+    if (!net.expects_departures && number_of(peer) < job.count)
+        fatal("OpenSHMEM", "PE %d is lost: %s", number_of(peer), error_text(error));
+}
+
+/* The launcher is about to end this process. Keeping the lock meanwhile stops it from going on
+ * with operations that fail, or reporting the others' deaths. */
+static void on_global_exit(struct op *op)
+{
+    if (op->error || net.expects_departures)
+        return;
+    flush_last_output();
+    sleep(LAUNCHER_SECONDS);
+    _exit((int)op->data);
+}
+
+static void await_global_exit(void)
+{
+    static struct op notice;
+    notice = (struct op){.complete = on_global_exit};
+    op_init(&notice, net.endpoint, 0);
+    buffer_set(&notice.buffer, NULL, 0);
+    recv_start(&notice);
+}
+
+void net_announce_exit(int status)
+{
+    struct envelope notice = {.data = (uint64_t)status, .flags = OP_DATA};
+    if (!worker_lock_for_exit(net.worker))
+        return;
+    net.expects_departures = true;
+    for (int pe = 0; pe < job.count; pe++)
+        if (pe != job.me)
+            send_inject(net.endpoint, net.pes[pe].remote, notice, "", 0);
+    worker_unlock_for_control(net.worker);
+    workers_exit(EXIT_IN_GOOD_ORDER);
+}
+
+struct address net_start(const char *routine, const struct settings *settings)
+{
+    static const struct endpoint_hooks hooks = {.lost_peer = on_lost_peer};
+    struct endpoint_config config = {.hooks = &hooks, .rights = ACCESS_READ | ACCESS_WRITE};
+    bool is_concurrent = job.thread_level == THREAD_LEVEL_MULTIPLE;
+    memset(&net, 0, sizeof net);
+    list_init(&net.dirty);
+    net.pes = calloc((size_t)job.count, sizeof *net.pes);
+    int status = net.pes
+                     ? worker_open(settings, is_concurrent ? WORKER_CONCURRENT : WORKER_SERIALISED,
+                                   &net.worker)
+                     : -ENOMEM;
+    if (status < 0)
+        fatal(routine, "cannot start weft: %s", error_text(-status));
+    worker_lock(net.worker);
+    if ((status = endpoint_open(net.worker, &config, &net.endpoint)) < 0)
+        fatal(routine, "cannot start weft: %s", error_text(-status));
+    segments_register(routine, net.worker);
+    await_global_exit();
+    struct address address = endpoint_address(net.endpoint);
+    worker_unlock(net.worker);
+    return address;
+}
+
+void net_meet(const char *routine, int pe, const struct address *address)
+{
+    if (address_check(address) < 0)
+        fatal(routine, "PE %d runs a weft with another wire version", pe);
+    worker_lock(net.worker);
+    list_init(&net.pes[pe].dirty_link);
+    if (remote_open(net.endpoint, address, &net.pes[pe].remote) < 0)
+        out_of_memory(routine);
+    worker_unlock(net.worker);
+}
+
+void net_watch_neighbour(const char *routine)
+{
+    size_t unfinished = 0;
+    worker_lock(net.worker);
+    if (job.count > 1)
+        flush_start(net_new_op(routine, (job.me + 1) % job.count, 0, &unfinished));
+    net_wait_until_at_most(&unfinished, 0);
+    worker_unlock(net.worker);
+}
+
+void net_finish(void)
+{
+    worker_lock(net.worker);
+    net.expects_departures = true;
+    endpoint_close(net.endpoint);
+    worker_unlock(net.worker);
+    worker_close(net.worker);
+    free(net.pes);
+}
+
+/* ---- Waiting ---- */
+
+void make_progress(void)
+{
+    worker_lock(net.worker);
+    bool worked = worker_progress(net.worker);
+    worker_unlock(net.worker);
+    if (!worked)
+        worker_relax(net.worker);
+}
+
+void wait_a_little(unsigned *spins)
+{
+    if (!job.is_one_domain || ++*spins % SPINS_PER_POLL == 0 || worker_is_crowded(net.worker))
+        make_progress();
+}
+
+void net_wait_until_at_most(const size_t *count, size_t limit)
+{
+    while (*count > limit) {
+        bool worked = worker_progress(net.worker);
+        worker_unlock(net.worker);
+        if (!worked)
+            worker_relax(net.worker);
+        worker_lock(net.worker);
+    }
+}
+
+/* ---- Operations ---- */
+
+/* `owner` is the routine's name, and `context` a count that the operation is part of, or null. */
+void net_op_done(struct op *op)
+{
+    if (op->error && !net.expects_departures)
+        fatal(op->owner, "PE %d did not carry it out: %s", number_of(op->remote.peer),
+              error_text(op->error));
+    if (op->context)
+        --*(size_t *)op->context;
+    net.under_way--;
+    op_free(op);
+}
+
+struct op *net_new_op(const char *routine, int pe, uint32_t flags, size_t *count)
+{
+    struct op *op = op_new(net.endpoint, flags);
+    if (!op)
+        out_of_memory(routine);
+    op->remote = net.pes[pe].remote;
+    op->complete = net_op_done;
+    op->owner = (void *)routine;
+    op->context = count;
+    if (count)
+        ++*count;
+    net.under_way++;
+    return op;
+}
