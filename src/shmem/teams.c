@@ -19,11 +19,6 @@ _Static_assert(TEAMS_MAX * sizeof(struct slot) <= SCRATCH_SIZE, "the slots must 
 static struct weft_shmem_team teams[TEAMS_MAX];
 static atomic_bool is_taken[TEAMS_MAX];
 
-/* The ranks start, start + stride and so on, of a parent team. */
-struct triplet {
-    int start, stride, size;
-};
-
 static struct slot *slot_memory(int slot)
 {
     return (struct slot *)job.heap + slot;
@@ -54,7 +49,7 @@ struct group *team_enter(const char *routine, shmem_team_t handle)
 
 /* ---- Creating and destroying ---- */
 
-static int rank_of(const int *pes, int size, int pe)
+int rank_of(const int *pes, int size, int pe)
 {
     for (int rank = 0; rank < size; rank++)
         if (pes[rank] == pe)
@@ -73,7 +68,7 @@ static struct weft_shmem_team *team_create(const char *routine, int slot, const 
 }
 
 /* This needs no sync: the slot is not used again until every PE of a new team has it free. */
-static void team_destroy(struct weft_shmem_team *team)
+void team_destroy(struct weft_shmem_team *team)
 {
     contexts_destroy(team);
     links_retire(team->links, &slot_memory(team->slot)->scratch);
@@ -160,13 +155,6 @@ static int claim_slot(struct weft_shmem_team *parent, bool joins)
 
 /* ---- Splitting ---- */
 
-static bool is_valid(struct triplet triplet, int parent_size)
-{
-    int64_t last = triplet.start + (int64_t)triplet.stride * ((int64_t)triplet.size - 1);
-    return triplet.size > 0 && (triplet.stride != 0 || triplet.size == 1) && triplet.start >= 0 &&
-           triplet.start < parent_size && last >= 0 && last < parent_size;
-}
-
 static bool contains(struct triplet triplet, int rank)
 {
     int distance = rank - triplet.start;
@@ -176,122 +164,19 @@ static bool contains(struct triplet triplet, int rank)
     return distance % triplet.stride == 0 && index >= 0 && index < triplet.size;
 }
 
-static void check_config(const char *routine, const shmem_team_config_t *config, long mask)
-{
-    if (mask != 0 && !config)
-        fatal(routine, "config is null, but its mask (%#lx) is not 0", mask);
-}
-
-/* PEs may give different triplets, if those do not overlap: their teams share the slot's number. */
-static int split(struct weft_shmem_team *parent, struct triplet triplet,
-                 const shmem_team_config_t *config, long mask, shmem_team_t *handle)
+bool team_split(struct weft_shmem_team *parent, struct triplet triplet, shmem_team_t *handle)
 {
     const char *routine = parent->group.routine;
-    check_config(routine, config, mask);
     bool joins = contains(triplet, parent->group.me);
     int slot = claim_slot(parent, joins);
+    *handle = SHMEM_TEAM_INVALID;
     if (slot == NO_SLOT)
-        return -1;
+        return false;
     if (!joins)
-        return 0;
+        return true;
     int *pes = collective_memory(routine, (size_t)triplet.size, sizeof *pes);
     for (int rank = 0; rank < triplet.size; rank++)
         pes[rank] = parent->group.pes[triplet.start + rank * triplet.stride];
     *handle = team_create(routine, slot, pes, triplet.size);
-    if (mask & SHMEM_TEAM_NUM_CONTEXTS)
-        (*handle)->config.num_contexts = config->num_contexts;
-    return 0;
-}
-
-ROUTINE(int, shmem_team_split_strided, shmem_team_t parent_team, int start, int stride, int size,
-        const shmem_team_config_t *config, long config_mask, shmem_team_t *new_team)
-{
-    struct weft_shmem_team *parent = team_of(THIS_ROUTINE, parent_team);
-    struct triplet triplet = {start, stride, size};
-    *new_team = SHMEM_TEAM_INVALID;
-    if (!parent || !is_valid(triplet, parent->group.size))
-        return -1;
-    group_enter(&parent->group, THIS_ROUTINE);
-    return split(parent, triplet, config, config_mask, new_team);
-}
-
-ROUTINE(int, shmem_team_split_2d, shmem_team_t parent_team, int xrange,
-        const shmem_team_config_t *xaxis_config, long xaxis_mask, shmem_team_t *xaxis_team,
-        const shmem_team_config_t *yaxis_config, long yaxis_mask, shmem_team_t *yaxis_team)
-{
-    struct weft_shmem_team *parent = team_of(THIS_ROUTINE, parent_team);
-    *xaxis_team = *yaxis_team = SHMEM_TEAM_INVALID;
-    if (!parent || xrange < 1)
-        return -1;
-    const struct group *all = group_enter(&parent->group, THIS_ROUTINE);
-    int width = xrange < all->size ? xrange : all->size;
-    int x = all->me % width;
-    int row_start = all->me - x;
-    struct triplet row = {row_start, 1, (int)min_u64(width, all->size - row_start)};
-    struct triplet column = {x, width, (int)divide_up(all->size - x, width)};
-    if (split(parent, row, xaxis_config, xaxis_mask, xaxis_team) < 0)
-        return -1;
-    if (split(parent, column, yaxis_config, yaxis_mask, yaxis_team) == 0)
-        return 0;
-    if (*xaxis_team)
-        team_destroy(*xaxis_team);
-    *xaxis_team = SHMEM_TEAM_INVALID;
-    return -1;
-}
-
-ROUTINE(void, shmem_team_destroy, shmem_team_t team)
-{
-    if (team == SHMEM_TEAM_INVALID)
-        return;
-    if (team == SHMEM_TEAM_WORLD || team == SHMEM_TEAM_SHARED)
-        fatal(THIS_ROUTINE, "team is predefined, and cannot be destroyed");
-    struct weft_shmem_team *found = team_of(THIS_ROUTINE, team);
-    if (!list_empty(&found->contexts))
-        quiet(THIS_ROUTINE);
-    team_destroy(found);
-}
-
-/* ---- Queries ---- */
-
-static int world_pe(const struct weft_shmem_team *team, int rank)
-{
-    return team && rank >= 0 && rank < team->group.size ? team->group.pes[rank] : -1;
-}
-
-ROUTINE(int, shmem_team_my_pe, shmem_team_t team)
-{
-    const struct weft_shmem_team *found = team_of(THIS_ROUTINE, team);
-    return found ? found->group.me : -1;
-}
-
-ROUTINE(int, shmem_team_n_pes, shmem_team_t team)
-{
-    const struct weft_shmem_team *found = team_of(THIS_ROUTINE, team);
-    return found ? found->group.size : -1;
-}
-
-ROUTINE(int, shmem_team_get_config, shmem_team_t team, long config_mask,
-        shmem_team_config_t *config)
-{
-    const struct weft_shmem_team *found = team_of(THIS_ROUTINE, team);
-    if (!found)
-        return -1;
-    check_config(THIS_ROUTINE, config, config_mask);
-    if (config_mask & SHMEM_TEAM_NUM_CONTEXTS)
-        config->num_contexts = found->config.num_contexts;
-    return 0;
-}
-
-ROUTINE(int, shmem_team_translate_pe, shmem_team_t src_team, int src_pe, shmem_team_t dest_team)
-{
-    int pe = world_pe(team_of(THIS_ROUTINE, src_team), src_pe);
-    const struct weft_shmem_team *dest = team_of(THIS_ROUTINE, dest_team);
-    if (dest_team == SHMEM_TEAM_WORLD)
-        return pe;
-    return dest ? rank_of(dest->group.pes, dest->group.size, pe) : -1;
-}
-
-ROUTINE(void *, shmem_team_ptr, shmem_team_t team, const void *dest, int pe)
-{
-    return symmetric_pointer(dest, world_pe(team_of(THIS_ROUTINE, team), pe));
+    return true;
 }

@@ -19,5 +19,19 @@ struct weft_shmem_team *team_of(const char *routine, shmem_team_t handle);
 /* For a collective, which needs a team. */
 struct group *team_enter(const char *routine, shmem_team_t handle);
 
+/* The ranks start, start + stride and so on, of a parent team. */
+struct triplet {
+    int start, stride, size;
+};
+
+/* A collective of the parent, which must have been entered. False if its PEs have no free slot in
+ * common. A PE outside the triplet gets SHMEM_TEAM_INVALID. PEs may give different triplets, if
+ * those do not overlap: their teams share the slot's number. */
+bool team_split(struct weft_shmem_team *parent, struct triplet triplet, shmem_team_t *handle);
+void team_destroy(struct weft_shmem_team *team);
+
+/* The index of `pe` among `pes`, or -1. */
+int rank_of(const int *pes, int size, int pe);
+
 /* contexts.c */
 void contexts_destroy(struct weft_shmem_team *team);
