@@ -108,9 +108,7 @@ static void on_done(struct op *op)
 
 static struct op *new_op(const void *bytes, size_t size)
 {
-    struct op *op = op_new(endpoint, OP_TAGGED);
-    if (!op)
-        die(EXIT_FAILURE, "out of memory");
+    struct op *op = or_die(op_new(endpoint, OP_TAGGED));
     op->match.entry.tag = op->match.ignore = op->data = 0;
     op->complete = on_done;
     op->remote = partner;

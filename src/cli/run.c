@@ -64,8 +64,7 @@ static void set_stats_directory(const char *directory)
     if (directory[0] != '/' && !getcwd(here, sizeof here))
         die(EXIT_FAILURE, "--stats: cannot find the current directory: %s", strerror(errno));
     struct path path = path_format("%s%s%s", here, strlen(here) > 1 ? "/" : "", directory);
-    if (setenv("FI_WEFT_STATS", path.text, 1) != 0)
-        die(EXIT_FAILURE, "cannot set FI_WEFT_STATS: %s", strerror(errno));
+    set_variable("FI_WEFT_STATS", path.text);
 }
 
 static void print_script(const struct words *names, const struct words *command)

@@ -93,8 +93,7 @@ static bool insists_on(const char *text, const char *value)
 
 static void set(const char *name, const char *value, struct words *names)
 {
-    if (setenv(name, value, 1) != 0)
-        die(EXIT_FAILURE, "cannot set %s: %s", name, strerror(errno));
+    set_variable(name, value);
     words_add(names, name);
 }
 

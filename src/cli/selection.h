@@ -16,7 +16,7 @@ struct selection {
 struct selection selection_choose(const struct launcher *launcher, enum via wanted);
 
 /* Sets the variables in this process, and lists their names and those of the user's FI_WEFT_*
- * settings. Exits if the environment already asks for another transport. */
+ * and OpenSHMEM settings. Exits if the environment already asks for another transport. */
 void selection_apply(const struct selection *selection, struct words *names);
 
 /* Exits if a launcher option that sets the variable `prefix` + `name` would undo the selection. */

@@ -19,12 +19,16 @@ void die(int status, const char *format, ...)
     exit(status);
 }
 
+void *or_die(void *allocated)
+{
+    if (!allocated)
+        die(EXIT_FAILURE, "out of memory");
+    return allocated;
+}
+
 void *allocate_or_die(size_t count, size_t size)
 {
-    void *memory = calloc(count ? count : 1, size);
-    if (!memory)
-        die(EXIT_FAILURE, "out of memory");
-    return memory;
+    return or_die(calloc(count ? count : 1, size));
 }
 
 const struct settings *checked_settings(void)
@@ -56,6 +60,21 @@ int help_or_refuse(const char *command, const char *usage, const char *word)
     return EXIT_SUCCESS;
 }
 
+void set_variable(const char *name, const char *value)
+{
+    if (setenv(name, value, 1) != 0)
+        die(EXIT_FAILURE, "cannot set %s: %s", name, strerror(errno));
+}
+
+pthread_t start_thread(void *(*run)(void *), void *argument)
+{
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, run, argument);
+    if (error != 0)
+        die(EXIT_FAILURE, "cannot start a thread: %s", error_text(error));
+    return thread;
+}
+
 pid_t fork_or_die(void)
 {
     pid_t parent = getpid(), child = fork();
@@ -80,13 +99,9 @@ struct path path_format(const char *format, ...)
 
 void words_add(struct words *words, const char *word)
 {
-    char **grown = reallocarray(words->at, words->count + 2, sizeof *grown);
-    char *copy = strdup(word);
-    if (!grown || !copy)
-        die(EXIT_FAILURE, "out of memory");
-    grown[words->count++] = copy;
-    grown[words->count] = NULL;
-    words->at = grown;
+    words->at = or_die(reallocarray(words->at, words->count + 2, sizeof *words->at));
+    words->at[words->count++] = or_die(strdup(word));
+    words->at[words->count] = NULL;
 }
 
 void words_free(struct words *words)

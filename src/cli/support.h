@@ -3,6 +3,7 @@
 
 #include "base/settings.h"
 
+#include <pthread.h>
 #include <string.h>
 #include <sys/types.h>
 
@@ -10,18 +11,24 @@ enum { EXIT_USAGE = 2 };
 
 _Noreturn void die(int status, const char *format, ...) PRINTF_LIKE(2);
 
-/* Zeroed. */
+/* Passes on what an allocation has returned, unless that is null. */
+void *or_die(void *allocated);
+
+/* Zeroed. A count may be 0. */
 void *allocate_or_die(size_t count, size_t size);
 
 /* Exits if one is wrong. */
 const struct settings *checked_settings(void);
 
-/* If **words is `name`, as "NAME VALUE" or "NAME=VALUE", sets `value` and moves to its last word.
- */
+/* If the words start "NAME VALUE" or "NAME=VALUE", sets `value` and moves to the last of them. */
 bool take_option(char ***words, const char *name, const char **value);
 
 /* For a word that is none of a command's own: prints `usage` if it asks for help, or else exits. */
 int help_or_refuse(const char *command, const char *usage, const char *word);
+
+void set_variable(const char *name, const char *value);
+
+pthread_t start_thread(void *(*run)(void *), void *argument);
 
 /* The child dies with its parent. */
 pid_t fork_or_die(void);

@@ -23,6 +23,11 @@ struct figure human_rate(double bytes_per_second); /* 1.25 GB/s */
 struct figure human_count(double count);           /* 999, 12.3 k, 4.5 M */
 struct figure human_time(double nanoseconds);      /* 250 ns, 1.5 us, 2 s */
 
+static inline const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 struct printable {
     char text[1024];
 };

@@ -9,6 +9,8 @@
 #define WEFT_OPEN_MPI_VERSION ""
 #endif
 
+#define COMPONENT "lib/openmpi/mca_pml_weft.so"
+
 static struct path installed(const char *file)
 {
     char self[PATH_MAX];
@@ -22,15 +24,10 @@ struct path installed_provider(void)
     return installed(WEFT_PROVIDER_DIR "/libweft-fi.so");
 }
 
-struct path installed_component(void)
-{
-    return installed("lib/openmpi/mca_pml_weft.so");
-}
-
 const char *component_obstacle(const struct launcher *launcher, struct path *search_path)
 {
     static const char built_for[] = WEFT_OPEN_MPI_VERSION;
-    struct path component = installed_component(), others;
+    struct path component = installed(COMPONENT), others;
     if (launcher->mpi != OPEN_MPI)
         return "the direct component is for Open MPI alone";
     if (built_for[0] == '\0')
@@ -38,7 +35,7 @@ const char *component_obstacle(const struct launcher *launcher, struct path *sea
     if (!equal(launcher->version, built_for))
         return "the direct component was built for Open MPI " WEFT_OPEN_MPI_VERSION;
     if (access(component.text, R_OK) != 0)
-        return "lib/openmpi/mca_pml_weft.so is missing from this install";
+        return COMPONENT " is missing from this install";
 
     const char *users = getenv("OMPI_MCA_mca_base_component_path");
     if (users && users[0] != '\0')

@@ -6,9 +6,8 @@
 
 enum via { VIA_ANY, VIA_PROVIDER, VIA_PML };
 
-/* A file of this install, found from the command's own place. */
+/* This install's, found from the command's own place. */
 struct path installed_provider(void);
-struct path installed_component(void);
 
 /* Why this launcher's MPI cannot load the direct component. If it can, the result is NULL, and
  * `search_path` is the list of directories that Open MPI must take its components from. */

@@ -57,7 +57,7 @@ bool findings_print(void)
     if (problems + warnings == 0)
         printf("\n%sAll is well.%s\n", colour(GREEN), colour(PLAIN));
     else
-        printf("\n%zu problem%s, %zu warning%s.\n", problems, problems == 1 ? "" : "s", warnings,
-               warnings == 1 ? "" : "s");
+        printf("\n%zu problem%s, %zu warning%s.\n", problems, plural(problems), warnings,
+               plural(warnings));
     return problems > 0;
 }

@@ -132,9 +132,7 @@ void probes_check(const struct cluster *cluster, size_t host)
             struct errand *errand = &errands[count++];
             *errand = (struct errand){&cluster->cards[host], &cluster->cards[visit->peer],
                                       .probe = &visit->probes[i]};
-            int error = pthread_create(&errand->thread, NULL, check, errand);
-            if (error != 0)
-                die(EXIT_FAILURE, "cannot start a thread: %s", error_text(error));
+            errand->thread = start_thread(check, errand);
         }
     }
     while (count > 0)

@@ -23,8 +23,8 @@ static atomic_uint callers;
 static int greet(int fd)
 {
     uint8_t asked[SECRET_SIZE];
-    uint64_t deadline =
-        clock_now() + 2 * STEP_TIME; /* the caller waits for its other ports first */
+    /* The caller waits for its other ports first. */
+    uint64_t deadline = clock_now() + 2 * STEP_TIME;
     int error = talk_receive(fd, asked, sizeof asked, deadline);
     if (error == 0 && sodium_memcmp(asked, question, SECRET_SIZE) != 0)
         return EACCES;
@@ -152,9 +152,7 @@ void responder_start(struct card *card, const struct settings *settings)
         card->control_port = listen_at_any_port(card);
     if (card->port_count > 0)
         card->listen_error = 0;
-    int error = pthread_create(&acceptor, NULL, accept_callers, NULL);
-    if (error != 0)
-        die(EXIT_FAILURE, "cannot start a thread: %s", error_text(error));
+    acceptor = start_thread(accept_callers, NULL);
 }
 
 void responder_stop(void)

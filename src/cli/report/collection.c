@@ -29,9 +29,7 @@ static void add_file(struct collection *collection, const char *path)
     if (collection->count == collection->room) {
         collection->room = 2 * collection->room + 1;
         collection->records =
-            reallocarray(collection->records, collection->room, sizeof(struct record *));
-        if (!collection->records)
-            die(EXIT_FAILURE, "out of memory");
+            or_die(reallocarray(collection->records, collection->room, sizeof(struct record *)));
     }
     collection->records[collection->count++] = record;
     for (size_t i = 0; i < record->id_count; i++)

@@ -3,13 +3,6 @@
 
 #include "cli/report/page_files.h"
 
-static json_t *checked(json_t *json)
-{
-    if (!json)
-        die(EXIT_FAILURE, "out of memory");
-    return json;
-}
-
 static void append(json_t *list, json_t *item)
 {
     if (json_array_append_new(list, item) != 0)
@@ -111,9 +104,9 @@ static json_t *job_json(const struct summary *summary)
         {"events", events_json(summary)},
         {"pairs", pairs_json(summary)},
     };
-    json_t *job = checked(json_object());
+    json_t *job = or_die(json_object());
     for (size_t i = 0; i < COUNT_OF(members); i++)
-        json_object_set_new(job, members[i].name, checked(members[i].value));
+        json_object_set_new(job, members[i].name, or_die(members[i].value));
     return job;
 }
 
@@ -142,7 +135,7 @@ bool write_page(FILE *out, const struct summary *jobs, size_t count, const struc
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++)
         append(list, job_json(&jobs[i]));
-    json_t *report = checked(json_pack("{so so}", "problems", words_json(problems), "jobs", list));
+    json_t *report = or_die(json_pack("{so so}", "problems", words_json(problems), "jobs", list));
 
     const char *rest = write_until(out, (const char *)page_html, "/* page.css */");
     fputs((const char *)page_css, out);

@@ -69,7 +69,7 @@ static void read_worker(struct reading *reading, struct record *record)
     record->ended_ms = number_up_to(reading, json, "ended_ms", TIME_MAX);
     record->id_count = json_array_size(ids);
     expect(reading, record->id_count > 0, "ids", "a list that is not empty");
-    record->ids = allocate_or_die(record->id_count + 1, sizeof *record->ids);
+    record->ids = allocate_or_die(record->id_count, sizeof *record->ids);
     for (size_t i = 0; i < record->id_count; i++)
         record->ids[i] = id_of(reading, json_array_get(ids, i), "ids");
 }
@@ -103,7 +103,7 @@ static struct counters read_counters(struct reading *reading, const json_t *json
 static void read_peers(struct reading *reading, struct record *record)
 {
     const json_t *list = list_at(reading, record->json, "peers");
-    record->peers = allocate_or_die(json_array_size(list) + 1, sizeof *record->peers);
+    record->peers = allocate_or_die(json_array_size(list), sizeof *record->peers);
     while (!reading->failed && record->peer_count < json_array_size(list)) {
         const json_t *row = json_array_get(list, record->peer_count);
         const char *transport = text_at(reading, row, "transport");
@@ -135,7 +135,7 @@ static void read_sizes(struct reading *reading, struct record *record)
 static void read_rails(struct reading *reading, struct record *record)
 {
     const json_t *list = list_at(reading, record->json, "rails");
-    record->rails = allocate_or_die(json_array_size(list) + 1, sizeof *record->rails);
+    record->rails = allocate_or_die(json_array_size(list), sizeof *record->rails);
     while (!reading->failed && record->rail_count < json_array_size(list)) {
         const json_t *row = json_array_get(list, record->rail_count);
         record->rails[record->rail_count++] =
@@ -149,7 +149,7 @@ static void read_rails(struct reading *reading, struct record *record)
 static void read_events(struct reading *reading, struct record *record)
 {
     const json_t *list = list_at(reading, record->json, "events");
-    record->events = allocate_or_die(json_array_size(list) + 1, sizeof *record->events);
+    record->events = allocate_or_die(json_array_size(list), sizeof *record->events);
     while (!reading->failed && record->event_count < json_array_size(list)) {
         const json_t *row = json_array_get(list, record->event_count);
         record->events[record->event_count++] =

@@ -54,7 +54,7 @@ static void note_missing_ranks(const struct summary *job, struct words *problems
              "%s%s%s has no file for rank%s %s of %d: a rank that is killed writes none, and each "
              "writes on its own host",
              printable(first->program).text, *first->job ? ", job " : "",
-             printable(first->job).text, job->ranks - job->ranks_present > 1 ? "s" : "",
+             printable(first->job).text, plural((size_t)(job->ranks - job->ranks_present)),
              job->missing, job->ranks);
     words_add(problems, line);
 }

@@ -153,9 +153,9 @@ static void make_room(struct summary *summary)
         rails += summary->records[i]->rail_count;
         events += summary->records[i]->event_count;
     }
-    summary->pairs = allocate_or_die(2 * peers + 1, sizeof *summary->pairs);
-    summary->rails = allocate_or_die(rails + 1, sizeof *summary->rails);
-    summary->events = allocate_or_die(events + 1, sizeof *summary->events);
+    summary->pairs = allocate_or_die(2 * peers, sizeof *summary->pairs);
+    summary->rails = allocate_or_die(rails, sizeof *summary->rails);
+    summary->events = allocate_or_die(events, sizeof *summary->events);
 }
 
 static void add_record(struct summary *summary, const struct record *record,

@@ -7,11 +7,6 @@
 
 enum { BAR_WIDTH = 24, FAULTS_SHOWN = 10, LINE_WIDTH = 96 };
 
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void end_with_bar(double fraction)
 {
     long length = lround(fmin(fraction, 1) * BAR_WIDTH);
