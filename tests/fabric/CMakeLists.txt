@@ -3,6 +3,7 @@
 add_library(fabric-harness OBJECT
   harness/bytes.c
   harness/launch.c
+  harness/ledger.c
   harness/main.c
   harness/network.c
   harness/node.c
@@ -93,7 +94,6 @@ add_executable(fabric-faults
   faults/admission.c
   faults/allocation.c
   faults/leaving.c
-  faults/ledger.c
   faults/loss.c
   faults/paths.c
   faults/rails.c

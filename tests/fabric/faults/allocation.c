@@ -1,6 +1,6 @@
 /* Each of the provider's allocations fails in turn: an error, and no crash, hang or leak. */
-#include "faults/ledger.h"
 #include "faults/soak.h"
+#include "harness/ledger.h"
 
 #define SHORT_OF_MEMORY \
     .on = SHM | TCP_IPV4, .may_log = true, .seconds = 90, .settings = {"FI_WEFT_PEER_TIMEOUT=500ms"}
@@ -89,8 +89,6 @@ static bool try_job(void)
     tell(partner(), &(int){works ? SUCCEEDED : FAILED}, sizeof(int));
     while (works && attempt.partner_has == UNTOLD)
         works = try_poll(&attempt);
-    if (attempt.node.info)
-        ledger_hand_over(attempt.node.info->src_addr);
     node_close(&attempt.node);
     if (attempt.partner_has == UNTOLD)
         hear(partner(), &attempt.partner_has, sizeof attempt.partner_has);

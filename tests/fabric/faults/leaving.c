@@ -1,6 +1,6 @@
 /* Removing peers, closing on peers that cannot answer, and giving everything back. */
-#include "faults/ledger.h"
 #include "faults/soak.h"
+#include "harness/ledger.h"
 #include "harness/random.h"
 
 #include <signal.h>
@@ -152,7 +152,6 @@ static void open_talk_and_close(void)
     struct node node = node_join(DOZING);
     swap_patterns(&node, SMALL);
     barrier();
-    ledger_hand_over(node.info->src_addr);
     node_close(&node);
 }
 

@@ -1,4 +1,5 @@
 #include "harness/node.h"
+#include "harness/ledger.h"
 #include "harness/traffic.h"
 
 struct fi_info *hints_new(struct options options)
@@ -128,6 +129,8 @@ void node_close(struct node *node)
         check_ok(fi_close(&node->domain->fid));
     if (node->fabric)
         check_ok(fi_close(&node->fabric->fid));
+    if (node->info)
+        ledger_hand_over(node->info->src_addr);
     fi_freeinfo(node->info);
 }
 

@@ -1,6 +1,6 @@
 /* Rewrites the provider's table of imports. Unlike replacing malloc, that leaves libfabric and the
  * tests alone, and works under the sanitizers. */
-#include "faults/ledger.h"
+#include "harness/ledger.h"
 #include "harness/job.h"
 
 #include <errno.h>
