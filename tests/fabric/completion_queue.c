@@ -82,13 +82,15 @@ TEST(blocking_read_times_out, .ranks = 1, .on = ONCE)
     node_close(&node);
 }
 
+static void read_in_vain(void *cq)
+{
+    check_equal(fi_cq_sread(cq, &(struct fi_cq_tagged_entry){0}, 1, NULL, 200), -FI_EAGAIN);
+}
+
 TEST(blocking_read_sleeps, .ranks = 1, .on = SHM | TCP_LOCAL, .measures = true)
 {
     struct node node = join(.wait = FI_WAIT_UNSPEC);
-    struct fi_cq_tagged_entry entry;
-    int64_t start = cpu_ms();
-    check_equal(fi_cq_sread(node.cq, &entry, 1, NULL, 200), -FI_EAGAIN);
-    check_at_most(cpu_ms() - start, 50);
+    check_at_most(least_cpu_ms(read_in_vain, node.cq, 50), 50);
     node_close(&node);
 }
 

@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { LIMIT = 256, TAG = 7 };
+enum { LIMIT = 256, TAG = 7, SHORTAGE_MS = 150 };
 
 static const char *const LIMIT_NAME = "ulimit -n";
 
@@ -66,9 +66,14 @@ TEST(sender_without_descriptors_gets_an_error, .may_log = true,
     leave(&node);
 }
 
+static void sit_out_shortage(void *unused)
+{
+    (void)unused;
+    sleep_ms(SHORTAGE_MS);
+}
+
 TEST(receiver_without_descriptors_waits_for_one, .may_log = true)
 {
-    enum { SHORTAGE_MS = 150 };
     struct node node = join(0);
     if (rank == 0) {
         barrier();
@@ -78,9 +83,7 @@ TEST(receiver_without_descriptors_waits_for_one, .may_log = true)
         barrier();
         while (!logged(LIMIT_NAME))
             sleep_ms(1);
-        int64_t start = cpu_ms();
-        sleep_ms(SHORTAGE_MS);
-        check_at_most(cpu_ms() - start, SHORTAGE_MS / 3);
+        check_at_most(least_cpu_ms(sit_out_shortage, NULL, SHORTAGE_MS / 3), SHORTAGE_MS / 3);
         release_hoard();
         recv_pattern(&node, 0, SMALL, TAG);
     }

@@ -70,7 +70,7 @@ TEST(idle_process_does_not_tick, .measures = true)
     struct node node = join(0);
     swap_every_size_class(&node);
     barrier();
-    int64_t start = cpu_ms(), quiet_since = now_ms(), switches = 0;
+    int64_t start = background_cpu_ms(), quiet_since = now_ms(), switches = 0;
     while (now_ms() - quiet_since < QUIET_MS) {
         sleep_ms(GLANCE_MS);
         int64_t latest = background_context_switches();
@@ -79,7 +79,7 @@ TEST(idle_process_does_not_tick, .measures = true)
         switches = latest;
         step("%lld context switches", (long long)switches);
     }
-    check_at_most(cpu_ms() - start, QUIET_MS / 10);
+    check_at_most(background_cpu_ms() - start, QUIET_MS / 10);
     barrier();
     node_close(&node);
 }

@@ -74,7 +74,9 @@ TEST(every_number_is_drawn_once_while_rails_are_cut, .ranks = 5, .on = TCP_IPV4,
         if (round % ROUNDS == 1)
             barrier();
     }
-    check(rank != DISTURBER || logged("carrying on"));
+    step("waiting for word of a failover");
+    while (rank == DISTURBER && !logged("carrying on"))
+        node_poll(&node);
     leave_with_tally(&node, &window, TURNS * ROUNDS * AT_ONCE);
 }
 

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <unistd.h>
 
 TEST(a_counter_is_read_added_to_and_set, .ranks = 1, .on = ONCE)
 {
@@ -95,9 +96,10 @@ TEST(silent_operations_count_after_their_last_byte, .ranks = 2)
     leave_window(&node, &window);
 }
 
-static void *resume_soon(void *process)
+/* A failure from before the wait would not end it. */
+static void *resume_during_wait(void *process)
 {
-    sleep_ms(50);
+    await_sleep(getpid());
     check_ok(kill(*(pid_t *)process, SIGCONT));
     return NULL;
 }
@@ -111,7 +113,7 @@ TEST(a_failure_counts_as_an_error_and_ends_a_wait, .ranks = 2)
     if (rank == 0) {
         start_write(&node, &request, {.rank = 1}, &word, sizeof word, .flags = 0);
         pthread_t waker;
-        check_ok(pthread_create(&waker, NULL, resume_soon, &stopped));
+        check_ok(pthread_create(&waker, NULL, resume_during_wait, &stopped));
         check_equal(fi_cntr_wait(node.counters[WRITES], 1, -1), -FI_EAVAIL);
         check_ok(pthread_join(waker, NULL));
         check_equal(outcome(&node, &request), FI_ENOKEY);

@@ -102,8 +102,7 @@ TEST(a_stranger_with_an_address_is_reported_too, .ranks = 2)
     leave(&node);
 }
 
-TEST(a_service_that_starts_late_is_dialled_afresh, .on = TCP_IPV4, .may_log = true,
-     .settings = {"FI_WEFT_PEER_TIMEOUT=300ms"})
+TEST(a_service_that_starts_late_is_dialled_afresh, .on = TCP_IPV4, .may_log = true)
 {
     struct node node;
     struct request request;

@@ -6,9 +6,10 @@
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* A sleep that lasts this long has missed its wake-up. */
-enum { PATIENCE_MS = 15000, DEFAULT_WAKES = 1000, IDLE_MS = 60 };
+enum { PATIENCE_MS = 15000, DEFAULT_WAKES = 1000 };
 
 struct way {
     enum fi_wait_obj wait;
@@ -124,13 +125,15 @@ static void take_turns(struct sleeper *s, uint64_t wakes)
 
 static void check_sleep_is_free(struct sleeper *s)
 {
-    int64_t before = cpu_ms();
+    pid_t sleeper = getpid();
+    step("waiting for rank 1 to fall asleep");
     if (rank == 0) {
-        sleep_ms(IDLE_MS);
+        hear(1, &sleeper, sizeof sleeper);
+        await_sleep(sleeper);
         wake_partner(s);
     } else {
+        tell(0, &sleeper, sizeof sleeper);
         receive(s);
-        check_at_most(cpu_ms() - before, IDLE_MS / 4);
     }
 }
 
@@ -140,7 +143,7 @@ static void try_way(struct way way)
     struct sleeper s;
     sleeper_open(&s, way);
     take_turns(&s, wakes ? strtoull(wakes, NULL, 0) : DEFAULT_WAKES);
-    if (way.wait != FI_WAIT_YIELD && !SANITIZED)
+    if (way.wait != FI_WAIT_YIELD)
         check_sleep_is_free(&s);
     leave(&s.node);
 }

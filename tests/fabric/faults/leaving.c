@@ -58,10 +58,10 @@ TEST(descriptors_return_once_both_sides_have_removed, .on = SHM | TCP_IPV4)
 
 /* ---- Power-down ---- */
 
-enum { TIMEOUT_MS = 2000, MANY = 6 };
+enum { TIMEOUT_MS = 2000, MANY = 8 };
 
-#define AMONG_MANY                                               \
-    .ranks = MANY, .hosts = {1, 2, 2, 2, 2, 2}, .may_log = true, \
+#define AMONG_MANY                                                     \
+    .ranks = MANY, .hosts = {1, 2, 2, 2, 2, 2, 2, 2}, .may_log = true, \
     .settings = {"FI_WEFT_PEER_TIMEOUT=2s"}
 
 static struct node join_and_meet_rank_0(void)
@@ -77,7 +77,8 @@ static struct node join_and_meet_rank_0(void)
     return node;
 }
 
-/* More than any peer's ring or socket takes. Waiting for them in turn would take five time-outs. */
+/* More than any peer's ring or socket takes. Waiting for them in turn would take seven time-outs.
+ */
 static void close_on_backlogs(struct node *node)
 {
     static uint8_t bytes[INJECT_SIZE];
@@ -87,7 +88,7 @@ static void close_on_backlogs(struct node *node)
                 break;
     int64_t start = now_ms();
     node_close(node);
-    check_at_most(now_ms() - start, 3 * TIMEOUT_MS);
+    check_at_most(now_ms() - start, 4 * TIMEOUT_MS);
     check_equal(times_logged("lost "), ranks - 1);
 }
 

@@ -56,8 +56,8 @@ TEST(unreachable_peer_is_lost_until_it_is_inserted_again, .on = TCP_IPV4, .may_l
     struct node node = node_join(DOZING);
     struct pending pending;
     swap_burst(&node);
+    int64_t start = now_ms(); /* on both ranks, before the cut */
     barrier();
-    int64_t start = now_ms();
     if (rank == 1)
         shell("cluster isolate host2");
     barrier();

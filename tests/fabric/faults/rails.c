@@ -4,6 +4,8 @@
 
 #define TWO_RAILS .on = TCP_IPV4, .settings = {"FI_WEFT_IFACE=rail*"}
 
+enum { LONG = 32 * MIB };
+
 static const char *const FAILOVER = "carrying on";
 
 /* Shaped, the rails are the bottleneck, and a burst is still on them when a fault comes. */
@@ -32,27 +34,34 @@ static void send_long_message(struct node *node, size_t size, int64_t sent[2])
     sent[1] = bytes_sent_on("rail2") - before[1];
 }
 
-TEST(equal_rails_share_one_message, TWO_RAILS)
+/* A rank that is kept from its core mistimes the rails, so a message may be shared badly, but not
+ * one after another. The simulator checks the shares exactly. */
+static void check_shares(struct node *node, int64_t least_on_rail1, int64_t least_on_rail2)
 {
-    enum { SIZE = 32 * MIB };
-    struct node node = join_on_equal_rails();
+    enum { TRIES = 5 };
     int64_t sent[2];
-    send_long_message(&node, SIZE, sent);
-    for (int i = 0; rank == 0 && i < 2; i++)
-        check_at_least(sent[i], SIZE / 4);
+    for (int i = 0; i < TRIES; i++) {
+        send_long_message(node, LONG, sent);
+        if (both_agree(rank == 1 || (sent[0] >= least_on_rail1 && sent[1] >= least_on_rail2)))
+            break;
+    }
+    if (rank == 0) {
+        check_at_least(sent[0], least_on_rail1);
+        check_at_least(sent[1], least_on_rail2);
+    }
+}
+
+TEST(equal_rails_share_one_message, TWO_RAILS, .seconds = 120)
+{
+    struct node node = join_on_equal_rails();
+    check_shares(&node, LONG / 4, LONG / 4);
     leave(&node);
 }
 
-TEST(faster_rail_carries_more, TWO_RAILS)
+TEST(faster_rail_carries_more, TWO_RAILS, .seconds = 120)
 {
-    enum { SIZE = 32 * MIB };
     struct node node = join_on_both_rails("cluster shape 50mbit 200mbit");
-    int64_t sent[2];
-    send_long_message(&node, SIZE, sent);
-    if (rank == 0) {
-        check_at_least(sent[0], SIZE / 16);
-        check_at_least(sent[1], SIZE / 2);
-    }
+    check_shares(&node, LONG / 16, LONG / 2);
     leave(&node);
 }
 

@@ -82,8 +82,8 @@ void barrier_calling(void (*idle)(void *argument), void *argument);
 void announce(void);
 bool has_announced(int other);
 
-/* That rank and rank 0 call this, and others may. The first stops until it gets SIGCONT; the second
- * gets its process id once it has stopped. */
+/* That rank and rank 0 call this, and others may. Once both have, the first stops until it gets
+ * SIGCONT; the second gets its process id once it has stopped. */
 pid_t stop_rank(int other);
 
 /* Returns once that rank, and any child of it, has gone. */

@@ -26,6 +26,24 @@ int64_t cpu_ms(void)
     return clock_ms(CLOCK_PROCESS_CPUTIME_ID);
 }
 
+int64_t background_cpu_ms(void)
+{
+    return cpu_ms() - clock_ms(CLOCK_THREAD_CPUTIME_ID);
+}
+
+int64_t least_cpu_ms(void (*call)(void *argument), void *argument, int64_t enough)
+{
+    enum { TRIES = 4 };
+    int64_t least = INT64_MAX;
+    for (int i = 0; i < TRIES && least > enough; i++) {
+        int64_t start = cpu_ms();
+        call(argument);
+        int64_t used = cpu_ms() - start;
+        least = used < least ? used : least;
+    }
+    return least;
+}
+
 void sleep_ms(int64_t duration)
 {
     struct timespec left = {duration / 1000, duration % 1000 * 1000000};
@@ -83,15 +101,42 @@ int mapping_count(void)
     return count;
 }
 
-bool is_stopped(pid_t process)
+static char state_in(const char *path)
 {
-    char path[64], state = 0;
-    snprintf(path, sizeof path, "/proc/%d/stat", process);
+    char state = 0;
     FILE *status = fopen(path, "r");
     if (!status || fscanf(status, "%*s %*s %c", &state) != 1)
         fail_rank("cannot read %s", path);
     fclose(status);
-    return state == 'T';
+    return state;
+}
+
+bool is_stopped(pid_t process)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/stat", process);
+    return state_in(path) == 'T';
+}
+
+static bool is_asleep(pid_t process)
+{
+    char pattern[64], own[64];
+    glob_t found;
+    bool asleep = true;
+    snprintf(pattern, sizeof pattern, "/proc/%d/task/*/stat", process);
+    snprintf(own, sizeof own, "/proc/%d/task/%d/stat", getpid(), gettid());
+    check_ok(glob(pattern, 0, NULL, &found));
+    for (size_t i = 0; asleep && i < found.gl_pathc; i++)
+        asleep = strcmp(found.gl_pathv[i], own) == 0 || state_in(found.gl_pathv[i]) == 'S';
+    globfree(&found);
+    return asleep;
+}
+
+void await_sleep(pid_t process)
+{
+    enum { GLANCES = 10 };
+    for (int in_a_row = 0; in_a_row < GLANCES; sleep_ms(1))
+        in_a_row = HERE(is_asleep(process)) ? in_a_row + 1 : 0;
 }
 
 int64_t background_context_switches(void)

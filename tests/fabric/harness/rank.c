@@ -137,10 +137,13 @@ bool has_announced(int other)
 pid_t stop_rank(int other)
 {
     pid_t pid = getpid();
+    char go = 0;
     if (rank == other) {
+        hear(0, &go, sizeof go); /* until then, rank 0's transfers may need this one's helper */
         tell(0, &pid, sizeof pid);
         raise(SIGSTOP);
     } else if (rank == 0) {
+        tell(other, &go, sizeof go);
         hear(other, &pid, sizeof pid);
         while (!is_stopped(pid))
             sleep_ms(1);
