@@ -63,6 +63,7 @@ add_fabric_suite(fabric-access TIMEOUT 120 SOURCES
   access/contention.c
   access/counters.c
   access/endpoints.c
+  access/events.c
   access/model.c
   access/names.c
   access/regions.c

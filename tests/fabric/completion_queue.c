@@ -128,6 +128,70 @@ TEST(traffic_wakes_a_blocking_read_without_the_helper, .settings = {"FI_WEFT_HEL
     play_ping_pong_asleep();
 }
 
+static ssize_t read_with_threshold(struct node *node, size_t count, size_t threshold, int timeout)
+{
+    struct fi_cq_tagged_entry entries[BATCH];
+    return fi_cq_sread(node->cq, entries, count, (void *)threshold, timeout);
+}
+
+/* A peek that finds its message completes at once, so this adds exactly one entry. */
+static void add_entry(struct node *node)
+{
+    static struct request request;
+    start_recv(node, &request, ANYONE, .tag = 1, .flags = FI_PEEK);
+}
+
+static struct node join_with_condition(enum fi_cq_wait_cond condition)
+{
+    struct node node = join(.wait = FI_WAIT_UNSPEC, .wait_condition = condition);
+    send_pattern(&node, 0, 0, 1);
+    await_arrival(&node, &(struct request){0}, 1, 0);
+    return node;
+}
+
+TEST(time_out_signal_or_failure_ends_a_read_below_its_threshold, .ranks = 1, .on = ONCE)
+{
+    struct node node = join_with_condition(FI_CQ_COND_THRESHOLD);
+    struct request cancelled;
+    check_equal(read_with_threshold(&node, BATCH, BATCH, 0), -FI_EAGAIN);
+
+    add_entry(&node);
+    int64_t start = now_ms();
+    check_equal(read_with_threshold(&node, BATCH, BATCH, 20), 1);
+    check_at_least(now_ms() - start, 19);
+
+    add_entry(&node);
+    check_ok(fi_cq_signal(node.cq));
+    check_equal(read_with_threshold(&node, BATCH, BATCH, FOREVER), 1);
+
+    add_entry(&node);
+    start_recv(&node, &cancelled, ANYONE, .tag = 2);
+    check_ok(fi_cancel(&node.ep->fid, &cancelled));
+    check_equal(read_with_threshold(&node, BATCH, BATCH, FOREVER), 1);
+    check_equal(read_with_threshold(&node, BATCH, BATCH, FOREVER), -FI_EAVAIL);
+    check_equal(outcome(&node, &cancelled), FI_ECANCELED);
+    node_close(&node);
+}
+
+TEST(threshold_does_not_limit_a_read, .ranks = 1, .on = ONCE)
+{
+    struct node node = join_with_condition(FI_CQ_COND_THRESHOLD);
+    for (int i = 0; i < BATCH; i++)
+        add_entry(&node);
+    check_equal(read_with_threshold(&node, BATCH, BATCH - 1, FOREVER), BATCH);
+    node_close(&node);
+}
+
+TEST(threshold_is_ignored_if_too_high_or_not_asked_for, .ranks = 1, .on = ONCE)
+{
+    for (int asked = 0; asked < 2; asked++) {
+        struct node node = join_with_condition(asked ? FI_CQ_COND_THRESHOLD : FI_CQ_COND_NONE);
+        add_entry(&node);
+        check_equal(read_with_threshold(&node, BATCH, BATCH + asked, FOREVER), 1);
+        node_close(&node);
+    }
+}
+
 static void *signal_soon(void *cq)
 {
     sleep_ms(20);

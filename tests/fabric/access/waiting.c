@@ -28,6 +28,21 @@ struct sleeper {
     struct request request;
 };
 
+/* A list that is too short learns its length. */
+static int listed_descriptor(struct fid *fid)
+{
+    struct pollfd listed = {.fd = -1};
+    struct fi_wait_pollfd list = {.fd = &listed};
+    enum fi_wait_obj kind;
+    check_ok(fi_control(fid, FI_GETWAITOBJ, &kind));
+    check_equal(kind, FI_WAIT_POLLFD);
+    check_equal(fi_control(fid, FI_GETWAIT, &list), -FI_ETOOSMALL);
+    check(list.nfds == 1 && listed.fd == -1);
+    check_ok(fi_control(fid, FI_GETWAIT, &list));
+    check(list.nfds == 1 && listed.events == POLLIN);
+    return listed.fd;
+}
+
 static void sleeper_open(struct sleeper *s, struct way way)
 {
     *s = (struct sleeper){.way = way};
@@ -35,7 +50,9 @@ static void sleeper_open(struct sleeper *s, struct way way)
     s->fid = way.on_counter ? &s->node.counters[RECEIVES]->fid : &s->node.cq->fid;
     if (way.in_set)
         s->fid = &s->node.set->fid;
-    if (way.native)
+    if (way.native && way.wait == FI_WAIT_POLLFD)
+        s->fd = listed_descriptor(s->fid);
+    else if (way.native)
         check_ok(
             fi_control(s->fid, FI_GETWAIT, way.wait == FI_WAIT_FD ? (void *)&s->fd : &s->pair));
 }
@@ -159,6 +176,7 @@ WAY(queue_unspecified, .wait = FI_WAIT_UNSPEC)
 WAY(queue_yielding, .wait = FI_WAIT_YIELD)
 WAY(queue_descriptor, .wait = FI_WAIT_FD)
 WAY(queue_descriptor_natively, .wait = FI_WAIT_FD, .native = true)
+WAY(queue_list_natively, .wait = FI_WAIT_POLLFD, .native = true)
 WAY(queue_condition, .wait = FI_WAIT_MUTEX_COND)
 WAY(queue_condition_natively, .wait = FI_WAIT_MUTEX_COND, .native = true)
 WAY(counter_unspecified, .wait = FI_WAIT_UNSPEC, .on_counter = true)
@@ -168,6 +186,7 @@ WAY(counter_condition_natively, .wait = FI_WAIT_MUTEX_COND, .on_counter = true, 
 WAY(set_unspecified, .wait = FI_WAIT_UNSPEC, .in_set = true)
 WAY(set_descriptor, .wait = FI_WAIT_FD, .in_set = true, .on_counter = true)
 WAY(set_descriptor_natively, .wait = FI_WAIT_FD, .in_set = true, .native = true)
+WAY(set_list_natively, .wait = FI_WAIT_POLLFD, .in_set = true, .on_counter = true, .native = true)
 WAY(set_condition, .wait = FI_WAIT_MUTEX_COND, .in_set = true)
 WAY(set_condition_natively, .wait = FI_WAIT_MUTEX_COND, .in_set = true, .on_counter = true,
     .native = true)
@@ -216,8 +235,8 @@ static void *add_soon(void *counter)
 
 TEST(another_thread_ends_a_wait, .ranks = 1, .on = ONCE)
 {
-    static const enum fi_wait_obj kinds[] = {FI_WAIT_UNSPEC, FI_WAIT_FD, FI_WAIT_MUTEX_COND,
-                                             FI_WAIT_YIELD};
+    static const enum fi_wait_obj kinds[] = {FI_WAIT_UNSPEC, FI_WAIT_FD, FI_WAIT_POLLFD,
+                                             FI_WAIT_MUTEX_COND, FI_WAIT_YIELD};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         struct node node = join(COUNTED, .wait = kinds[i], .threading = FI_THREAD_SAFE);
         struct fi_cq_tagged_entry entry;
@@ -255,7 +274,7 @@ TEST(a_blocking_read_waits_for_its_threshold, .on = SHM | TCP_IPV4)
 
 TEST(a_wait_set_times_out_and_outlives_its_members, .ranks = 1, .on = ONCE)
 {
-    static const enum fi_wait_obj kinds[] = {FI_WAIT_FD, FI_WAIT_MUTEX_COND};
+    static const enum fi_wait_obj kinds[] = {FI_WAIT_FD, FI_WAIT_POLLFD, FI_WAIT_MUTEX_COND};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         struct node node = join(COUNTED, .wait = kinds[i], .in_set = true);
         enum fi_wait_obj kind;
