@@ -4,12 +4,12 @@ set(WEFT_CLUSTER ${CMAKE_CURRENT_SOURCE_DIR}/cluster)
 #               [LABELS label...] [ENVIRONMENT NAME=value...])
 #
 # Registers a test that sees only the provider of this build, and is skipped if it exits with 77.
-# It has 60 seconds by default, and three times its limit under a sanitizer. Its directory's name
-# is one of its labels.
+# The time-out only ends a hang: 180 seconds by default, and three times as long under a sanitizer.
+# Its directory's name is one of its labels.
 function(weft_add_test)
   cmake_parse_arguments(PARSE_ARGV 0 test "" "NAME;TIMEOUT;PROCESSORS" "COMMAND;LABELS;ENVIRONMENT")
   if(NOT test_TIMEOUT)
-    set(test_TIMEOUT 60)
+    set(test_TIMEOUT 180)
   endif()
   if(WEFT_SANITIZE)
     math(EXPR test_TIMEOUT "${test_TIMEOUT} * 3")

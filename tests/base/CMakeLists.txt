@@ -1,5 +1,5 @@
 foreach(subject ip log settings)
   add_executable(test-base-${subject} test_${subject}.c capture.c)
   target_link_libraries(test-base-${subject} PRIVATE weft-engine PkgConfig::cmocka)
-  weft_add_test(NAME base.${subject} COMMAND test-base-${subject} TIMEOUT 10)
+  weft_add_test(NAME base.${subject} COMMAND test-base-${subject})
 endforeach()

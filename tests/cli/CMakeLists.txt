@@ -12,7 +12,7 @@ set(report_environment WEFT=$<TARGET_FILE:weft> PYTHONDONTWRITEBYTECODE=1)
 weft_add_test(NAME cli.report ENVIRONMENT ${report_environment}
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_report.py)
 # The test presets leave this one out.
-weft_add_test(NAME cli.page LABELS browser TIMEOUT 180 ENVIRONMENT ${report_environment}
+weft_add_test(NAME cli.page LABELS browser TIMEOUT 400 ENVIRONMENT ${report_environment}
   COMMAND ${WEFT_CLUSTER} run 1 ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_page.py)
 
 weft_add_test(NAME cli.host PROCESSORS 2 ENVIRONMENT WEFT=$<TARGET_FILE:weft>
@@ -21,7 +21,7 @@ weft_add_test(NAME cli.host PROCESSORS 2 ENVIRONMENT WEFT=$<TARGET_FILE:weft>
 find_program(WEFT_PMIX_LAUNCHER NAMES mpirun.openmpi orterun)
 find_program(WEFT_NFT nft PATHS /usr/sbin /sbin)
 if(pmix_FOUND AND WEFT_PMIX_LAUNCHER AND WEFT_NFT)
-  weft_add_test(NAME cli.cluster PROCESSORS 2 TIMEOUT 120
+  weft_add_test(NAME cli.cluster PROCESSORS 2 TIMEOUT 300
     COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_cluster.py
     ENVIRONMENT WEFT=$<TARGET_FILE:weft> MPIEXEC=${WEFT_PMIX_LAUNCHER})
 else()

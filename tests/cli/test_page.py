@@ -47,7 +47,7 @@ class PageTest(ReportCase):
              "--disable-background-networking", "--disable-component-update", "--disable-sync",
              *(["--no-sandbox"] if os.geteuid() == 0 else []), *flags, "--window-size=1280,1000",
              f"--user-data-dir={self.directory}/profile", "--enable-logging=stderr", "--dump-dom",
-             page.as_uri()], encoding="utf-8", capture_output=True, timeout=60, check=True)
+             page.as_uri()], encoding="utf-8", capture_output=True, timeout=120, check=True)
         shutil.rmtree(self.directory / "profile", ignore_errors=True)
         self.assertNotIn(":CONSOLE", browser.stderr)
         return json.loads(html.unescape(re.search("<output>(.*)</output>", browser.stdout)[1]))

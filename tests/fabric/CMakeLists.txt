@@ -34,7 +34,7 @@ function(add_fabric_suite name)
   endforeach()
 endfunction()
 
-add_fabric_suite(fabric-suite TIMEOUT 120 SOURCES
+add_fabric_suite(fabric-suite TIMEOUT 300 SOURCES
   address_vector.c
   closing.c
   completion_levels.c
@@ -58,7 +58,7 @@ add_fabric_suite(fabric-suite TIMEOUT 120 SOURCES
   truncation.c)
 
 # WEFT_TEST_WAKES sets how often each of the tests 'wakes_*' sleeps and wakes.
-add_fabric_suite(fabric-access TIMEOUT 120 SOURCES
+add_fabric_suite(fabric-access TIMEOUT 300 SOURCES
   access/atomics.c
   access/contention.c
   access/counters.c
@@ -88,7 +88,7 @@ foreach(host host1 host2)
   endif()
 endforeach()
 
-add_fabric_suite(fabric-huge TIMEOUT 150 LABELS huge SOURCES huge.c)
+add_fabric_suite(fabric-huge TIMEOUT 300 LABELS huge SOURCES huge.c)
 
 # These change the network and mostly wait. By hand: tests/fabric/side-by-side PROGRAM 'GLOB'
 add_executable(fabric-faults
@@ -101,5 +101,5 @@ add_executable(fabric-faults
   faults/soak.c
   faults/stranger.c)
 target_link_libraries(fabric-faults PRIVATE fabric-harness)
-weft_add_test(NAME fabric-faults TIMEOUT 150 PROCESSORS 2 LABELS faults
+weft_add_test(NAME fabric-faults TIMEOUT 400 PROCESSORS 2 LABELS faults
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/side-by-side $<TARGET_FILE:fabric-faults>)

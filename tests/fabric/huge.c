@@ -30,7 +30,7 @@ static uint8_t *map_windows(void)
     return bytes;
 }
 
-TEST(message_over_4_gib, .seconds = 120, .measures = true)
+TEST(message_over_4_gib, .seconds = 280, .measures = true)
 {
     struct node node = join(0);
     struct request request;

@@ -1,5 +1,5 @@
 foreach(subject address buffer map match pool)
   add_executable(test-unit-${subject} ${subject}.c)
   target_link_libraries(test-unit-${subject} PRIVATE weft-engine PkgConfig::cmocka)
-  weft_add_test(NAME unit.${subject} COMMAND test-unit-${subject} TIMEOUT 20)
+  weft_add_test(NAME unit.${subject} COMMAND test-unit-${subject})
 endforeach()

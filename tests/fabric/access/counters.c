@@ -96,7 +96,7 @@ TEST(silent_operations_count_after_their_last_byte, .ranks = 2)
     leave_window(&node, &window);
 }
 
-/* A failure from before the wait would not end it. */
+/* The failure is to find its waiter asleep. */
 static void *resume_during_wait(void *process)
 {
     await_sleep(getpid());

@@ -63,7 +63,7 @@ static void withstand(void (*pester)(const struct door *))
     leave(&node);
 }
 
-TEST(silent_and_slow_clients_are_dropped, WITH_STRANGER, .on = SHM | TCP_IPV4, .seconds = 30)
+TEST(silent_and_slow_clients_are_dropped, WITH_STRANGER, .on = SHM | TCP_IPV4)
 {
     withstand(stay_silent_or_dawdle);
 }

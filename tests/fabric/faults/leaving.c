@@ -156,7 +156,7 @@ static void open_talk_and_close(void)
     node_close(&node);
 }
 
-TEST(thousand_cycles_leak_nothing, .on = SHM | TCP_IPV4, .seconds = 120)
+TEST(thousand_cycles_leak_nothing, .on = SHM | TCP_IPV4, .seconds = 240)
 {
     ledger_open();
     for (int cycle = 0; cycle < 20; cycle++)

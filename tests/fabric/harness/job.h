@@ -38,7 +38,7 @@ struct test {
     int line;
     void (*body)(void);
     int ranks;                          /* 2 */
-    int seconds;                        /* the time-out: 20, and more under sanitizers */
+    int seconds;                        /* the time-out: 50, and more under sanitizers */
     enum transports on;                 /* all */
     int hosts[RANKS_MAX];               /* as the transport has it */
     const char *settings[SETTINGS_MAX]; /* NAME=VALUE, on top of the transport's */

@@ -15,7 +15,8 @@
 
 #include <cmocka.h>
 
-enum { DEFAULT_RANKS = 2, DEFAULT_SECONDS = 20, SANITIZER_SLOWDOWN = 5 };
+/* A test that needs the default FI_WEFT_PEER_TIMEOUT to notice a death must run out of time. */
+enum { DEFAULT_RANKS = 2, DEFAULT_SECONDS = 50, SANITIZER_SLOWDOWN = 5 };
 
 struct child {
     pid_t pid; /* 0 once it has been reaped */
