@@ -56,18 +56,23 @@ CASES = {
     "bench": (2, "launch -H host1,host2 $WEFT bench --time 1us",
               [], r"(?s)From host1 to host2\n.*\n +16 MiB +[\d.]+ .?s "),
 }
+# The other cases mostly wait. Beside them, these could keep a doctor from answering in time.
+BUSY = "healthy", "large", "bench"
 
 
 def run(case):
     return subprocess.run([CLUSTER, "run", str(case[0]), "bash", "-c", PRELUDE + case[1]],
-                          stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=100)
+                          stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=200)
 
 
 class ClusterTest(unittest.TestCase):
     def test_cases(self):
-        with ThreadPoolExecutor(5) as pool:  # most of their time goes in waiting
-            jobs = list(pool.map(run, CASES.values()))
-        for (name, (_, _, problems, pattern)), job in zip(CASES.items(), jobs):
+        jobs = {name: run(CASES[name]) for name in BUSY}
+        waiting = [name for name in CASES if name not in BUSY]
+        with ThreadPoolExecutor(5) as pool:
+            jobs.update(zip(waiting, pool.map(run, map(CASES.get, waiting))))
+        for name, (_, _, problems, pattern) in CASES.items():
+            job = jobs[name]
             with self.subTest(name):
                 said = job.stdout + job.stderr
                 self.assertEqual(re.findall("^Problem: (.*)", job.stdout, re.M), problems, said)

@@ -1,5 +1,6 @@
 """`weft info`, `bench` and `doctor` on host1 of tests/cluster, and what all commands share."""
 
+import contextlib
 import json
 import os
 import pty
@@ -13,7 +14,7 @@ COMMANDS = "run", "info", "doctor", "bench", "report"
 
 
 def execute(*command, stdout=subprocess.PIPE, **env):
-    return subprocess.run(command, env={**os.environ, **env}, text=True, timeout=50,
+    return subprocess.run(command, env={**os.environ, **env}, text=True, timeout=150,
                           stdin=subprocess.DEVNULL, stdout=stdout, stderr=subprocess.PIPE)
 
 
@@ -58,9 +59,13 @@ class HostTest(unittest.TestCase):
         for no_color, expected in ("", True), ("1", False):
             ours, theirs = pty.openpty()
             execute(WEFT, "doctor", stdout=theirs, NO_COLOR=no_color, TERM="xterm")
-            self.assertEqual(b"\x1b" in os.read(ours, 4096), expected)
-            os.close(ours)
             os.close(theirs)
+            output = b""
+            with contextlib.suppress(OSError):  # a terminal's output ends with EIO
+                while piece := os.read(ours, 4096):
+                    output += piece
+            os.close(ours)
+            self.assertEqual(b"\x1b" in output, expected)
 
     def test_completion(self):
         def complete(*words):

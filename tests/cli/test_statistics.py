@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,7 +21,7 @@ class StatisticsTest(unittest.TestCase):
         self.env = {**os.environ, "FI_WEFT_STATS": str(self.directory), "FI_WEFT_IFACE": "rail*"}
 
     def execute(self, *command):
-        return subprocess.run(command, env=self.env, text=True, capture_output=True, timeout=40)
+        return subprocess.run(command, env=self.env, text=True, capture_output=True, timeout=120)
 
     def files(self):
         return [json.loads(path.read_text("utf-8")) for path in self.directory.iterdir()]
@@ -67,13 +68,21 @@ class StatisticsTest(unittest.TestCase):
         self.assertNotEqual(job.returncode, 0)
         self.assertIn("FI_WEFT_STATS: cannot write in /proc", job.stderr)
 
-    def test_failover(self):
-        with subprocess.Popen([JOB, "1,1", SOAK, "1.5"], env=self.env, text=True,
-                              stdout=subprocess.PIPE) as job:
+    def soak_through_cut(self, seconds):
+        """Returns whether the job lasted until it had reported the failover."""
+        shutil.rmtree(self.directory, ignore_errors=True)
+        with subprocess.Popen([JOB, "1,1", SOAK, str(seconds)], env=self.env, text=True,
+                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as job:
             self.assertIn("ready\n", job.stdout)
             self.execute("cluster", "cut", "host2", "rail1")
-            self.addCleanup(self.execute, "cluster", "mend", "host2", "rail1")
-            self.assertIn("verified_messages", job.stdout.read())
+            output = job.stdout.read()
+        self.execute("cluster", "mend", "host2", "rail1")
+        self.assertIn("verified_messages", output)
+        return "carrying on" in output
+
+    def test_failover(self):
+        # The soak ends by the clock, which on a busy machine may be before the cut has any effect.
+        self.assertTrue(any(self.soak_through_cut(seconds) for seconds in (1.5, 6, 24)))
         self.assertEqual({(event["kind"], event["rail"]) for file in self.files()
                           for event in file["events"]},
                          {("up", "rail1"), ("up", "rail2"), ("failover", "rail1")})

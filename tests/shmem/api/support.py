@@ -1,6 +1,7 @@
 """Runs programs for the tests of this directory, inside tests/cluster."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -38,4 +39,7 @@ def output_of(*command, **variables):
 def launch(hosts, *command, **variables):
     """Runs two PEs."""
     weft_run = [BUILD / "bin/weft", "run", "--host", hosts, "--bind-to", "none", "-n", 2]
-    return run(*weft_run, "-x", "ASAN_OPTIONS", *command, **variables)
+    result = run(*weft_run, "-x", "ASAN_OPTIONS", *command, **variables)
+    # Open MPI says this whenever its child gets as far as starting ssh before it runs again.
+    result.stderr = re.sub(r".*plm:rsh: Warning: setpgid.*\n", "", result.stderr)
+    return result
