@@ -2,7 +2,8 @@
  *
  *   scale footprint   memory and descriptors after all-to-all rounds, and the time to finalize
  *   scale quiet       ranks 0 and 1's latency before and after the rest connect and fall silent
- *   scale start       the time for the first all-to-all round, which makes the connections */
+ *   scale crowded     the time for 200 allreduces, which is long where waiting ranks keep their
+ * core scale start       the time for the first all-to-all round, which makes the connections */
 #include <dirent.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -111,13 +112,23 @@ static void quiet(void)
     time_pair("connected_us");
 }
 
+static void crowded(void)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    double start = now();
+    for (int round = 0; round < 200; round++)
+        over_ranks(round, MPI_SUM);
+    report("allreduces_s", over_ranks(now() - start, MPI_MAX));
+}
+
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     if (argc != 2 || ranks < 2 || ranks > RANKS_MAX) {
-        fprintf(stderr, "usage: scale footprint|quiet|start, on 2 to %d ranks\n", RANKS_MAX);
+        fprintf(stderr, "usage: scale footprint|quiet|crowded|start, on 2 to %d ranks\n",
+                RANKS_MAX);
         MPI_Abort(MPI_COMM_WORLD, 2);
     }
     double start = now();
@@ -125,6 +136,8 @@ int main(int argc, char **argv)
         footprint();
     } else if (strcmp(argv[1], "quiet") == 0) {
         quiet();
+    } else if (strcmp(argv[1], "crowded") == 0) {
+        crowded();
     } else {
         all_to_all();
         report("first_round_s", over_ranks(now() - start, MPI_MAX));

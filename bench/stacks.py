@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -18,6 +19,9 @@ JOB_SECONDS = 120
 MPIS = ("ompi4", "ompi5", "mpich")
 PEERS = ("ob1", "ucx", "ofi-tcp", "mpich", "intel", "psm3")
 PROVIDERS = ("shm", "tcp", "tcp;ofi_rxm")
+ROADS = {"provider": "ompi5", "component": "ompi4"}
+MPIBENCH = (BENCH / "mpibench.c", BENCH / "rows.c")
+LIMITS = (BENCH / "limits.c", BENCH / "rows.c")
 FABRICBENCH = (BENCH / "fabricbench.c",)
 SHMEMBENCH = (BENCH / "shmembench.c",)
 
@@ -29,16 +33,34 @@ class Stack:
     wrapper: tuple[str, ...] = ()  # what precedes the launcher on the command line
     arguments: tuple[str, ...] = ()  # the program's first
     oshcc: Path | None = None  # for an OpenSHMEM other than the MPI's
+    sources: tuple[Path, ...] = ()  # in place of the scene's
 
 
 @dataclass(frozen=True)
 class Scene:
     layout: tuple[int, ...]  # the ranks on each host
-    sources: tuple[Path, ...] = (BENCH / "mpibench.c",)
+    sources: tuple[Path, ...] = MPIBENCH
     peers: tuple[str, ...] = ()
     rails: str = "rail1"
     setup: str = ":"  # a shell command, run on the cluster before the job
     cases: tuple[str, ...] = ()  # by default
+
+
+def shaped(rate1: str, rate2: str) -> Scene:
+    return Scene((1, 1), peers=("ob1", "ucx", "ofi-tcp", "psm3"), rails="rail1,rail2",
+                 setup=shlex.join([CLUSTER, "shape", rate1, rate2]), cases=("bw_4M_GBps",))
+
+
+SCENES = {
+    "host": Scene((2,), peers=("ob1", "ucx", "mpich", "intel", "psm3")),
+    "net": Scene((1, 1), peers=PEERS),
+    "rails": shaped("2gbit", "500mbit"),
+    "equal-rails": shaped("1gbit", "1gbit"),
+    "fabric-host": Scene((2,), FABRICBENCH, peers=("shm",)),
+    "fabric-net": Scene((1, 1), FABRICBENCH, peers=("tcp", "tcp;ofi_rxm")),
+    "shmem-host": Scene((2,), SHMEMBENCH, peers=("ucx",)),
+    "shmem-net": Scene((1, 1), SHMEMBENCH, peers=("ucx",)),
+}
 
 
 def output_of(command: Sequence[str], env: dict[str, str] | None = None) -> str:
@@ -73,7 +95,7 @@ def peer(name: str, rails: str) -> Stack:
         nics = {"PSM3_NIC": "rail*", "PSM3_MULTIRAIL": "1"} if "," in rails else {"PSM3_NIC": rails}
         return intel({"I_MPI_FABRICS": "ofi", "FI_PROVIDER": "psm3", "PSM3_HAL": "sockets"} | nics)
     return {
-        "ob1": Stack("ompi5", mca(pml="ob1", btl="self,sm,tcp", btl_tcp_if_include=rails)),
+        "ob1": Stack("ompi5", mca(pml="ob1", btl="self,vader,tcp", btl_tcp_if_include=rails)),
         "ucx": Stack("ompi5", mca(pml="ucx", pml_ucx_tls="any", pml_ucx_devices="any")
                      | {"UCX_NET_DEVICES": rails}),
         "ofi-tcp": Stack("ompi5", tcp | mca(pml="cm", mtl="ofi", mtl_ofi_provider_include="tcp")),
@@ -81,8 +103,18 @@ def peer(name: str, rails: str) -> Stack:
     }[name]
 
 
-def weft(prefix: Path, mpi: str, rails: str) -> Stack:
-    return Stack(mpi, {"FI_WEFT_IFACE": rails}, (str(prefix / "bin/weft"), "run", "--mpirun"))
+def bare() -> Stack:
+    return replace(peer("ob1", "mgmt"), sources=LIMITS)
+
+
+def weft(prefix: Path, mpi: str, rails: str, options: Sequence[str] = ()) -> Stack:
+    return Stack(mpi, {"FI_WEFT_IFACE": rails},
+                 (str(prefix / "bin/weft"), "run", *options, "--mpirun"))
+
+
+def roads(prefix: Path, rails: str) -> dict[str, Stack]:
+    return {road: weft(prefix, mpi, rails, ("--via", "pml" if road == "component" else road))
+            for road, mpi in ROADS.items()}
 
 
 def weft_shmem(prefix: Path, mpi: str, rails: str) -> Stack:
@@ -113,7 +145,8 @@ def build(sources: tuple[Path, ...], mpi: str, oshcc: Path | None) -> str:
         flags.append("-l:libfabric.so.1")
     if sources == SHMEMBENCH and not oshcc:
         flags.append("-loshmem")
-    output_of([compiler, "-O2", "-w", *map(str, sources), "-o", str(program), *flags, "-lm"])
+    output_of([compiler, "-O2", "-w", "-D_GNU_SOURCE", *map(str, sources), "-o", str(program),
+               *flags, "-lm"])
     return str(program)
 
 
@@ -131,13 +164,18 @@ def launcher(stack: Stack, layout: Sequence[int]) -> list[str]:
     return [*stack.wrapper, f"{root(stack.mpi)}/bin/{program}", *options, "-n", str(sum(layout))]
 
 
-def measure(stack: Stack, scene: Scene, cases: Sequence[str]) -> dict[str, float]:
-    """Runs the benchmarks once, on a cluster of their own."""
+def run(stack: Stack, scene: Scene, command: Sequence[str]) -> str:
+    """Runs one job, on a cluster of its own, and returns its output."""
     cluster = ["timeout", str(JOB_SECONDS), CLUSTER, "run", str(len(scene.layout))]
     setup = ["sh", "-c", f'{scene.setup}; exec "$@"', "sh"]
-    output = output_of([*cluster, *setup, *launcher(stack, scene.layout), str(BENCH / "pin"),
-                        build(scene.sources, stack.mpi, stack.oshcc), *stack.arguments, *cases],
-                       env=os.environ | stack.env)
+    return output_of([*cluster, *setup, *launcher(stack, scene.layout), str(BENCH / "pin"),
+                      *command], env=os.environ | stack.env)
+
+
+def measure(stack: Stack, scene: Scene, cases: Sequence[str]) -> dict[str, float]:
+    """Builds and runs the scene's benchmark, and returns its "name value" lines."""
+    program = build(stack.sources or scene.sources, stack.mpi, stack.oshcc)
+    output = run(stack, scene, [program, *stack.arguments, *cases])
     lines = [line.split() for line in output.splitlines()]
     return {words[0]: float(words[1]) for words in lines
             if len(words) == 2 and "_" in words[0] and words[1][0].isdigit()}

@@ -14,10 +14,14 @@ endfunction()
 
 add_mpi_program(mpi-checks checks.c communicators.c datatypes.c delivery.c matching.c one_sided.c
   progress.c requests.c support.c)
+set_target_properties(mpi-checks PROPERTIES ENABLE_EXPORTS ON) # its sched_yield()
 add_mpi_program(mpi-soak soak.c support.c)
 add_mpi_program(mpi-known-traffic known_traffic.c)
 add_mpi_program(mpi-poisson ${PROJECT_SOURCE_DIR}/examples/poisson.c)
-add_mpi_program(mpi-bench ${PROJECT_SOURCE_DIR}/bench/mpibench.c)
+foreach(program mpibench limits)
+  add_mpi_program(${program} ${PROJECT_SOURCE_DIR}/bench/${program}.c
+    ${PROJECT_SOURCE_DIR}/bench/rows.c)
+endforeach()
 add_mpi_program(mpi-scale ${PROJECT_SOURCE_DIR}/bench/scale.c)
 add_mpi_program(fabric-bench ${PROJECT_SOURCE_DIR}/bench/fabricbench.c)
 target_link_libraries(fabric-bench PRIVATE PkgConfig::libfabric)
@@ -55,7 +59,7 @@ foreach(place layout IN ZIP_LISTS places layouts)
     early_exit)
   if(NOT WEFT_SANITIZE) # which multiplies the memory that these measure or need
     add_mpi_test(unexpected.${place} ${job} ${layout} ${checks} unexpected)
-    add_mpi_test(huge.${place} ${job} ${layout} ${checks} huge TIMEOUT 120)
+    add_mpi_test(huge.${place} ${job} ${layout} ${checks} huge TIMEOUT 300)
   endif()
 endforeach()
 

@@ -2,11 +2,12 @@
 #include "checks.h"
 
 #include <limits.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 void check_absent_sender(void)
@@ -76,21 +77,33 @@ void check_fork(void)
     round_trip(MIB);
 }
 
-/* Eight ranks on two cores have half a second. That is counted in processor time, which other work
- * on the machine does not add to, but a rank that spins through its time slice does. */
+static _Thread_local long yields;
+
+/* Takes the place of libc's, to count weft's calls. */
+__attribute__((visibility("default"))) int sched_yield(void)
+{
+    yields++;
+    return (int)syscall(SYS_sched_yield);
+}
+
+/* With eight ranks on two cores, a poll that finds nothing gives up its core. On a core of its own,
+ * one in thousands does. bench/peers times what that is worth. */
 void check_crowded(void)
 {
-    enum { ROUNDS = 200, CORES = 2 };
-    MPI_Barrier(WORLD);
-    clock_t start = clock();
+    enum { ROUNDS = 20, POLLS = 100 };
+    long idle_yields = 0;
     for (int round = 0; round < ROUNDS; round++) {
         int sum = round + rank;
         MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, WORLD);
         EXPECT(sum == ranks * round + ranks * (ranks - 1) / 2, "sum %d is wrong", round);
+        idle_yields -= yields;
+        for (int poll = 0, found; poll < POLLS; poll++)
+            MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &found, MPI_STATUS_IGNORE);
+        idle_yields += yields;
     }
-    double seconds = (double)(clock() - start) / CLOCKS_PER_SEC / CORES;
-    MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_SUM, WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, &idle_yields, 1, MPI_LONG, MPI_SUM, WORLD);
+    long polls = (long)ranks * ROUNDS * POLLS;
     if (rank == 0)
-        printf("%d allreduces kept two cores busy for %.3f s\n", ROUNDS, seconds);
-    EXPECT(seconds < 0.5, "that is too long");
+        printf("%ld of %ld idle polls yielded\n", idle_yields, polls);
+    EXPECT(idle_yields > polls / 10, "too few idle polls yielded");
 }
