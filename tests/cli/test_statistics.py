@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -68,21 +67,16 @@ class StatisticsTest(unittest.TestCase):
         self.assertNotEqual(job.returncode, 0)
         self.assertIn("FI_WEFT_STATS: cannot write in /proc", job.stderr)
 
-    def soak_through_cut(self, seconds):
-        """Returns whether the job lasted until it had reported the failover."""
-        shutil.rmtree(self.directory, ignore_errors=True)
-        with subprocess.Popen([JOB, "1,1", SOAK, str(seconds)], env=self.env, text=True,
+    def test_failover(self):
+        stop = Path(tempfile.mkdtemp()) / "stop"
+        with subprocess.Popen([JOB, "1,1", SOAK, stop], env=self.env, text=True,
                               stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as job:
             self.assertIn("ready\n", job.stdout)
             self.execute("cluster", "cut", "host2", "rail1")
-            output = job.stdout.read()
+            self.assertTrue(any("carrying on" in line for line in job.stdout))
+            stop.touch()
+            self.assertIn("verified_messages", job.stdout.read())
         self.execute("cluster", "mend", "host2", "rail1")
-        self.assertIn("verified_messages", output)
-        return "carrying on" in output
-
-    def test_failover(self):
-        # The soak ends by the clock, which on a busy machine may be before the cut has any effect.
-        self.assertTrue(any(self.soak_through_cut(seconds) for seconds in (1.5, 6, 24)))
         self.assertEqual({(event["kind"], event["rail"]) for file in self.files()
                           for event in file["events"]},
                          {("up", "rail1"), ("up", "rail2"), ("failover", "rail1")})

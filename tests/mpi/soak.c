@@ -1,11 +1,12 @@
 /* Every rank exchanges seeded messages of 0 B to 4 MiB with every other, and checks each byte,
- * length and position. Usage: mpi-soak SECONDS [SEED]. Prints "ready" once all pairs have talked.
- */
+ * length and position. Usage: mpi-soak SECONDS|FILE [SEED], where it ends once an absolute FILE
+ * exists. Prints "ready" once all pairs have talked. */
 #include "support.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { BURST = 8, LARGEST_LOG2 = 22, LARGEST = 1 << LARGEST_LOG2 };
 
@@ -50,7 +51,7 @@ static void exchange_with_all(long round)
 int main(int argc, char **argv)
 {
     start(&argc, &argv);
-    double seconds = argc > 1 ? strtod(argv[1], NULL) : 1;
+    const char *until = argc > 1 ? argv[1] : "1";
     job_seed = argc > 2 ? strtoull(argv[2], NULL, 10) : 1;
     exchange_with_all(0);
     if (rank == 0)
@@ -61,7 +62,8 @@ int main(int argc, char **argv)
     for (int done = 0; !done; rounds++) {
         double round_began = MPI_Wtime();
         exchange_with_all(rounds);
-        done = MPI_Wtime() - began > seconds;
+        done =
+            until[0] == '/' ? access(until, F_OK) == 0 : MPI_Wtime() - began > strtod(until, NULL);
         MPI_Bcast(&done, 1, MPI_INT, 0, WORLD);
         longest = fmax(longest, MPI_Wtime() - round_began);
     }

@@ -38,6 +38,21 @@ static void check_counts(struct node *node, const uint64_t expected[COUNTED_KIND
     }
 }
 
+TEST(lowering_the_error_count_neither_fakes_nor_hides_a_failure, .ranks = 1, .on = ONCE)
+{
+    struct node node = join(.wait = FI_WAIT_UNSPEC);
+    struct fid_cntr *counter = counter_open(&node);
+    for (int fails_again = 0; fails_again < 2; fails_again++) {
+        check_ok(fi_cntr_adderr(counter, 1));
+        check_equal(fi_cntr_readerr(counter), 1);
+        check_ok(fi_cntr_seterr(counter, 0));
+        check_ok(fi_cntr_adderr(counter, fails_again));
+        check_equal(fi_cntr_wait(counter, 1, 0), fails_again ? -FI_EAVAIL : -FI_ETIMEDOUT);
+    }
+    check_ok(fi_close(&counter->fid));
+    node_close(&node);
+}
+
 TEST(each_event_counts_once_on_its_own_counter, .ranks = 2)
 {
     struct node node = join(COUNTED);
