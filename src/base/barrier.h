@@ -26,16 +26,6 @@ static inline void barrier_full(void)
 #endif
 }
 
-/* Starts taking a line from the core that has it, so that a later store need not wait. */
-static inline void prefetch_to_write(const void *line)
-{
-#if defined(__x86_64__)
-    __asm__("prefetchw %0" : : "m"(*(const char *)line)); /* the builtin needs -mprfchw for it */
-#else
-    __builtin_prefetch(line, 1);
-#endif
-}
-
 /* For the body of a spin loop. */
 static inline void cpu_pause(void)
 {

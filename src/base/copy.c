@@ -5,22 +5,16 @@
 #if defined(__x86_64__)
 #include <immintrin.h>
 
-enum { STRIDE = 4 * sizeof(__m256i), SHORTEST_LOOP = 4 * STRIDE, AHEAD = KIB };
+enum { STRIDE = 4 * sizeof(__m256i), SHORTEST_LOOP = 4 * STRIDE };
 
 static ALWAYS_INLINE __attribute__((target("avx2"))) void avx2_loop(char *to, const char *from,
                                                                     size_t size, bool streaming)
 {
     size_t at = -(uintptr_t)to % CACHE_LINE;
-    memcpy(to, from, CACHE_LINE);
+    if (at > 0) /* a line that is stored both ways is slow */
+        memcpy(to, from, CACHE_LINE);
     for (; at + STRIDE <= size; at += STRIDE) {
         __m256i lanes[4];
-        /* Another core's cache holds one end or the other, which defeats the prefetchers. */
-        size_t ahead = at + AHEAD + STRIDE <= size ? at + AHEAD : at;
-        for (size_t line = ahead; line < ahead + STRIDE; line += CACHE_LINE) {
-            __builtin_prefetch(from + line);
-            if (!streaming)
-                prefetch_to_write(to + line);
-        }
 #pragma GCC unroll 4
         for (size_t i = 0; i < COUNT_OF(lanes); i++)
             lanes[i] = _mm256_loadu_si256((const __m256i_u *)(from + at) + i);

@@ -30,10 +30,16 @@ static ALWAYS_INLINE bool lock_enter_by_bias(struct lock *lock)
 
 void lock_enter_slowly(struct lock *lock);
 
+/* Also after lock_enter_by_bias() has failed, in place of entering slowly. */
+static ALWAYS_INLINE void lock_leave_by_bias(struct lock *lock)
+{
+    atomic_store_explicit(&lock->inside, false, memory_order_release);
+}
+
 static ALWAYS_INLINE void lock_leave(struct lock *lock)
 {
     if (likely(lock->biasable))
-        atomic_store_explicit(&lock->inside, false, memory_order_release);
+        lock_leave_by_bias(lock);
     else
         pthread_mutex_unlock(&lock->mutex);
 }

@@ -2,6 +2,7 @@
 
 #include "base/parse.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -85,6 +86,15 @@ static bool parse_peer_timeout(const char *text, struct settings *settings)
     return parse_duration(span_of(text), &settings->peer_timeout_ns);
 }
 
+static bool parse_congestion(const char *text, struct settings *settings)
+{
+    if (!span_copy(span_of(text), settings->congestion, sizeof settings->congestion))
+        return false;
+    for (char *letter = settings->congestion; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return true;
+}
+
 static bool parse_cma(const char *text, struct settings *settings)
 {
     return parse_switch(span_of(text), &settings->cma);
@@ -153,6 +163,9 @@ const struct setting settings_table[] = {
      parse_ports},
     {"FI_WEFT_PEER_TIMEOUT", "60s", A_TIME,
      "How long a peer may have no working path before it is lost", parse_peer_timeout},
+    {"FI_WEFT_CONGESTION", "", "a name from net.ipv4.tcp_allowed_congestion_control",
+     "TCP's congestion control, in place of the system's; unset, only BBR is replaced",
+     parse_congestion},
     {"FI_WEFT_CMA", "on", A_SWITCH, "Whether large messages may use cross-memory attach",
      parse_cma},
     {"FI_WEFT_KEY_FILE", "", "the path of a file", "A file with a secret that peers must also hold",

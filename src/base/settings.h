@@ -9,7 +9,12 @@
 
 #define SETTINGS_PREFIX "FI_WEFT_"
 
-enum { IFACE_RULES_MAX = 32, IFACE_PATTERN_MAX = 32, SERVICE_IPS_MAX = 8 };
+enum {
+    IFACE_RULES_MAX = 32,
+    IFACE_PATTERN_MAX = 32,
+    SERVICE_IPS_MAX = 8,
+    CONGESTION_NAME_SIZE = 16
+};
 
 struct iface_rule {
     bool exclude;
@@ -24,6 +29,7 @@ struct settings {
     unsigned iface_rule_count;
     uint16_t port_low, port_high; /* both 0 for any port */
     uint64_t peer_timeout_ns;
+    char congestion[CONGESTION_NAME_SIZE]; /* empty to leave the choice to weft */
     bool cma;
     char key_file[PATH_MAX]; /* empty for none */
     bool helper;

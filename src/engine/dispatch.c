@@ -47,6 +47,12 @@ static bool dispatch(struct peer *peer, struct frame frame, const void *body)
                receive_offer(peer, frame.flags, HEADER(struct wire_offer));
     case FRAME_ACCEPT:
         return HAS(struct wire_accept) && flow_on_accept(peer, HEADER(struct wire_accept));
+    case FRAME_LANDED:
+        if (HAS(struct wire_count))
+            flow_on_landed(peer, HEADER(struct wire_count).value);
+        return HAS(struct wire_count);
+    case FRAME_STANDS:
+        return HAS(struct wire_count) && flow_on_stands(peer, HEADER(struct wire_count).value);
     case FRAME_FINISHED:
     case FRAME_WITHDRAWN:
     case FRAME_FAILED:
@@ -113,7 +119,7 @@ static void on_frame(struct channel *channel, struct frame frame, const void *bo
     struct peer *peer = peer_of(channel);
     bool is_plain = frame.type == FRAME_MESSAGE && !(frame.flags & FLAG_CONFIRM);
     struct op *op =
-        likely(is_plain && HAS(struct wire_message)) ? receive_in_order(peer, frame, body) : NULL;
+        likely(is_plain && HAS(struct wire_message)) ? receive_directly(peer, frame, body) : NULL;
     if (likely(op))
         op->complete(op);
     else

@@ -48,11 +48,17 @@ void worker_lock_for_control(struct worker *worker);
 void worker_unlock_for_control(struct worker *worker);
 
 /* The same again for an exit handler, which may have interrupted the holder. False if it cannot be
- * had within a moment. */
+ * had in time. Release it with worker_unlock_for_control(). */
 bool worker_lock_for_exit(struct worker *worker);
 
 /* One round of work. True if anything happened. */
 bool worker_progress(struct worker *worker);
+
+/* For a front that is polled between very short steps of work. The first, after a poll that found
+ * nothing, notes what would have to change for another to find something. The second needs no lock,
+ * and is true if it has stood in for a poll: since then nothing has changed or taken the lock. */
+void worker_start_lull(struct worker *worker);
+bool worker_is_in_lull(struct worker *worker);
 
 /* Without the lock, after a poll that found nothing: lets others run on a crowded host. */
 void worker_relax(struct worker *worker);
@@ -136,7 +142,7 @@ void remote_release(struct remote remote, bool at_once);
 enum op_flag {
     OP_TAGGED = 1 << 0,   /* tagged and untagged messages match in separate queues */
     OP_DATA = 1 << 1,     /* `data` is valid */
-    OP_COPY = 1 << 2,     /* the buffer, at most INJECT_MAX, is free again when the call returns */
+    OP_COPY = 1 << 2,     /* the buffer, which must be short, is free again when the call returns */
     OP_TRANSMIT = 1 << 3, /* complete once the data no longer depends on this process */
     OP_DELIVER = 1 << 4,  /* complete once the peer has placed or stored it */
     OP_MATCH = 1 << 5,    /* complete once a receive has taken it */

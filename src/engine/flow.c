@@ -1,8 +1,12 @@
 #include "engine/flow.h"
 
+#include "base/clock.h"
 #include "engine/endpoint.h"
 
 #include <errno.h>
+
+#define LEASE (LEASE_MS * MSEC)
+#define CLOCK_DRIFT (LEASE / 10) /* the two ends time the lease by their own clocks */
 
 static uint64_t key_of(uint64_t id, bool is_sink)
 {
@@ -28,7 +32,7 @@ static struct flow *flow_new(struct peer *peer, struct op *op, uint64_t id, bool
     flow->transfer.size = op->buffer.size;
     flow->op = op;
     flow->is_sink = is_sink;
-    flow->is_accepted = false;
+    flow->is_accepted = flow->has_landed = false;
     list_append(&peer->flows, &flow->link);
     return flow;
 }
@@ -46,12 +50,27 @@ static void flow_complete(struct peer *peer, struct flow *flow, int error)
 static void flow_close(struct peer *peer, struct flow *flow)
 {
     struct channel *channel = peer->channel;
-    if (flow->is_sink) {
-        channel->ops->sink_close(channel, &flow->transfer);
-    } else {
+    if (!flow->is_sink) {
         channel->ops->source_close(channel, &flow->transfer);
         peer->open_sources--;
+    } else if (!flow->has_landed) {
+        channel->ops->sink_close(channel, &flow->transfer);
     }
+}
+
+/* Closes a flow whose other end may still be at work. */
+static void flow_abandon(struct peer *peer, struct flow *flow)
+{
+    flow_close(peer, flow);
+    if (flow->is_accepted && flow->transfer.is_lent)
+        clock_sleep_until(flow->accepted_at + LEASE + CLOCK_DRIFT);
+}
+
+static void send_id(struct peer *peer, enum frame_type type, uint64_t id)
+{
+    struct wire_count count = {id};
+    peer_reply(peer, (struct frame){.size = sizeof count, .type = (uint8_t)type}, &count);
+    channel_urge(peer->channel);
 }
 
 static void send_verdict(struct peer *peer, enum frame_type type, uint64_t id, int error)
@@ -78,7 +97,7 @@ void flows_recall(struct peer *peer, const void *holder, int error)
         struct flow *flow = CONTAINER_OF(link, struct flow, link);
         if (!belongs_to(flow->op, holder))
             continue;
-        flow_close(peer, flow);
+        flow_abandon(peer, flow);
         send_verdict(peer, flow->is_sink ? FRAME_FINISHED : FRAME_WITHDRAWN, flow->transfer.id,
                      error);
         flow_complete(peer, flow, ESHUTDOWN);
@@ -93,7 +112,7 @@ void flows_fail(struct peer *peer, int error)
         op_complete(arriving, error);
     list_for_each_safe (link, &peer->flows) {
         struct flow *flow = CONTAINER_OF(link, struct flow, link);
-        flow_close(peer, flow);
+        flow_abandon(peer, flow);
         flow_complete(peer, flow, error);
     }
 }
@@ -126,8 +145,16 @@ bool flow_on_accept(struct peer *peer, struct wire_accept accept)
         return false;
     struct transfer_hint hint = accept.hint;
     flow->is_accepted = true;
+    flow->accepted_at = flow->transfer.is_lent ? clock_now() : 0;
     flow->transfer.size = accept.size;
     return peer->channel->ops->source_start(peer->channel, &flow->transfer, &hint) == 0;
+}
+
+/* If the offer is gone, a WITHDRAWN is on its way. */
+void flow_on_landed(struct peer *peer, uint64_t id)
+{
+    if (find(peer, id, false))
+        send_id(peer, FRAME_STANDS, id);
 }
 
 void flow_on_finished(struct peer *peer, uint64_t id, int error)
@@ -155,6 +182,7 @@ static void open_sink(struct peer *peer, struct flow *flow, struct transfer_hint
         flow_complete(peer, flow, -status);
         return;
     }
+    flow->accepted_at = sink->is_lent ? clock_now() : 0;
     struct wire_accept accept = {sink->id, sink->size, hint};
     peer_reply(peer, (struct frame){.size = sizeof accept, .type = FRAME_ACCEPT}, &accept);
     channel_urge(peer->channel);
@@ -188,7 +216,23 @@ void flow_on_withdrawn(struct peer *peer, uint64_t id, int error)
 struct transfer *flow_find_sink(struct channel *channel, uint64_t id)
 {
     struct flow *flow = find(peer_of(channel), id, true);
-    return flow ? &flow->transfer : NULL;
+    return flow && !flow->has_landed ? &flow->transfer : NULL;
+}
+
+static void finish_sink(struct peer *peer, struct flow *flow, int error)
+{
+    send_verdict(peer, FRAME_FINISHED, flow->transfer.id, error);
+    flow_complete(peer, flow, error);
+}
+
+bool flow_on_stands(struct peer *peer, uint64_t id)
+{
+    struct flow *flow = find(peer, id, true);
+    if (flow && !flow->has_landed)
+        return false;
+    if (flow)
+        finish_sink(peer, flow, 0);
+    return true;
 }
 
 void flow_sink_done(struct channel *channel, struct transfer *sink, int error)
@@ -198,8 +242,10 @@ void flow_sink_done(struct channel *channel, struct transfer *sink, int error)
     flow_close(peer, flow);
     if (error == EAGAIN) {
         open_sink(peer, flow, (struct transfer_hint){0});
-        return;
+    } else if (!error && sink->is_lent && clock_now() - flow->accepted_at >= LEASE) {
+        flow->has_landed = true;
+        send_id(peer, FRAME_LANDED, sink->id);
+    } else {
+        finish_sink(peer, flow, error);
     }
-    send_verdict(peer, FRAME_FINISHED, sink->id, error);
-    flow_complete(peer, flow, error);
 }

@@ -3,7 +3,12 @@
  * Pushed: the request carries the first part, and MORE frames follow it directly.
  *
  * Offered: the request carries a ticket. The other side answers ACCEPT once it has a buffer, the
- * channel moves the bytes between the two buffers, and FINISHED releases the source. */
+ * channel moves the bytes between the two buffers, and FINISHED releases the source.
+ *
+ * Lent: the kernel reads the source's own pages, at any time until the sink has them. A source that
+ * is withdrawn must not turn into a message of whatever its owner writes there next. So it is
+ * handed back no sooner than a lease after the ACCEPT, and a sink that took longer than that asks
+ * whether the offer still stands before it completes. */
 #pragma once
 
 #include "engine/peer.h"
@@ -14,6 +19,8 @@ struct flow {
     struct list link;
     struct op *op;
     bool is_sink, is_accepted;
+    bool has_landed;      /* the channel has let go of this sink, which awaits a STANDS */
+    uint64_t accepted_at; /* if it is lent */
 };
 
 /* ---- assembly.c ---- */
@@ -43,6 +50,8 @@ void flows_recall(struct peer *peer, const void *holder, int error);
 void flows_fail(struct peer *peer, int error);
 
 bool flow_on_accept(struct peer *peer, struct wire_accept accept);
+void flow_on_landed(struct peer *peer, uint64_t id);
+bool flow_on_stands(struct peer *peer, uint64_t id);
 void flow_on_finished(struct peer *peer, uint64_t id, int error);
 void flow_on_withdrawn(struct peer *peer, uint64_t id, int error);
 struct transfer *flow_find_sink(struct channel *channel, uint64_t id);

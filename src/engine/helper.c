@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/thread.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -14,20 +14,15 @@
 
 enum { CROWDED_SLOWDOWN = 4, HAND_OVER_ROUNDS = 16 };
 
-static struct timespec to_timespec(uint64_t nanoseconds)
-{
-    return (struct timespec){(time_t)(nanoseconds / SEC), (long)(nanoseconds % SEC)};
-}
-
 static void tick_every(struct helper *helper, uint64_t interval)
 {
-    struct itimerspec timer = {to_timespec(interval), to_timespec(interval)};
+    struct itimerspec timer = {timespec_of(interval), timespec_of(interval)};
     timerfd_settime(helper->timer, 0, &timer, NULL);
 }
 
 static void wake_at(struct helper *helper, uint64_t deadline)
 {
-    struct itimerspec timer = {.it_value = to_timespec(deadline == NEVER ? 0 : deadline)};
+    struct itimerspec timer = {.it_value = timespec_of(deadline == NEVER ? 0 : deadline)};
     timerfd_settime(helper->timer, TFD_TIMER_ABSTIME, &timer, NULL);
 }
 
@@ -54,7 +49,7 @@ void helper_step_back(struct worker *worker)
         return;
     atomic_store(&helper->parked, false);
     helper->has_sleeper = false;
-    atomic_store_explicit(&worker->countdown, 0, memory_order_relaxed);
+    worker_prompt(worker);
     tick_every(helper, worker->settings.helper_interval_ns);
 }
 
@@ -159,7 +154,7 @@ static void *run(void *argument)
             slowed = false;
             continue;
         }
-        atomic_store_explicit(&worker->countdown, 0, memory_order_relaxed);
+        worker_prompt(worker);
         /* Where ranks queue for cores, their helpers' ticks would lengthen the queue. */
         if (slowed != (atomic_load(&worker->crowding) > 0)) {
             slowed = !slowed;
@@ -174,15 +169,10 @@ static int create_thread(struct worker *worker)
 {
     const cpu_set_t *cpus = &worker->settings.helper_cpus;
     pthread_attr_t attributes;
-    sigset_t all;
-    sigset_t previous;
     pthread_attr_init(&attributes);
     if (CPU_COUNT(cpus) > 0)
         pthread_attr_setaffinity_np(&attributes, sizeof *cpus, cpus);
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int error = pthread_create(&worker->helper.thread, &attributes, run, worker);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    int error = thread_start(&worker->helper.thread, &attributes, run, worker);
     pthread_attr_destroy(&attributes);
     return -error;
 }

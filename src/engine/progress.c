@@ -11,8 +11,10 @@
 
 enum {
     LONG_IDLE = 128, /* polls; after these, quiet sockets are worth looking at often */
-    LONG_IDLE_WEIGHT = 256,
-    POLLS_PER_TRIAL_YIELD = 512,
+    LONG_IDLE_WEIGHT = 16,
+    LULL_MAX = LONG_IDLE,
+    POLLS_PER_TRIAL_YIELD = 4096,
+    POLLS_PER_DORMANT_YIELD = 512,
     DORMANT = 4096,
     YIELDS_PER_TRIAL = 16,
     CROWDING_MEMORY = 4, /* trials in a row that must find the core free */
@@ -31,6 +33,7 @@ ALWAYS_INLINE void worker_lock(struct worker *worker)
 {
     if (unlikely(!lock_enter_by_bias(&worker->lock)))
         lock_slowly(worker);
+    STORE(&worker->lull, 0);
 }
 
 ALWAYS_INLINE void worker_unlock(struct worker *worker)
@@ -92,28 +95,74 @@ static NOINLINE bool poll_everything(struct worker *worker, bool thorough)
     return active;
 }
 
+static ALWAYS_INLINE bool has_services(const struct worker *worker)
+{
+    return worker->identities.next != worker->identities.prev;
+}
+
+static ALWAYS_INLINE bool has_queued_work(const struct worker *worker)
+{
+    return !list_empty(&worker->busy_peers) || !list_empty(&worker->ready_triggers);
+}
+
 ALWAYS_INLINE bool worker_poll(struct worker *worker, bool thorough)
 {
-    if (unlikely(thorough || worker->identities.next != worker->identities.prev))
+    if (unlikely(thorough || has_services(worker)))
         return poll_everything(worker, thorough);
     bool active = transport_poll(&worker->identity.transport, false);
-    if (unlikely(!list_empty(&worker->busy_peers) || !list_empty(&worker->ready_triggers)))
+    if (unlikely(has_queued_work(worker)))
         active |= run_queues(worker, false);
     transport_end_poll(&worker->identity.transport);
     return active;
 }
 
+static ALWAYS_INLINE int poll_weight(const struct worker *worker, unsigned idle_polls)
+{
+    return idle_polls > LONG_IDLE && worker->remote_channels > 0 ? LONG_IDLE_WEIGHT : 1;
+}
+
 bool worker_progress(struct worker *worker)
 {
+    unsigned polls = LOAD(&worker->polls);
+    unsigned skipped = polls - worker->polls_accounted;
     unsigned idle_polls = LOAD(&worker->idle_polls);
-    bool expects_sockets = idle_polls > LONG_IDLE && worker->remote_channels > 0;
-    int countdown = LOAD(&worker->countdown) - (expects_sockets ? LONG_IDLE_WEIGHT : 1);
+    int countdown = LOAD(&worker->countdown) - poll_weight(worker, idle_polls) * (int)(skipped + 1);
     STORE(&worker->countdown, countdown);
-    STORE(&worker->polls, LOAD(&worker->polls) + 1);
-
+    STORE(&worker->polls, worker->polls_accounted = polls + 1);
+    if (skipped > 0)
+        transport_skip_polls(&worker->identity.transport, skipped);
     bool active = worker_poll(worker, countdown <= 0);
-    STORE(&worker->idle_polls, active ? 0 : idle_polls + 1);
+    STORE(&worker->idle_polls, active ? 0 : idle_polls + skipped + 1);
     return active;
+}
+
+/* It ends in time for the next thorough poll and the next trial yield. */
+void worker_start_lull(struct worker *worker)
+{
+    unsigned idle_polls = LOAD(&worker->idle_polls);
+    int to_thorough = LOAD(&worker->countdown) / poll_weight(worker, idle_polls) - 1;
+    int to_yield = POLLS_PER_TRIAL_YIELD - 2 - (int)(idle_polls % POLLS_PER_TRIAL_YIELD);
+    if (to_thorough <= 0 || to_yield <= 0 || !worker->lock.biasable || worker_is_crowded(worker) ||
+        has_services(worker) || has_queued_work(worker))
+        return;
+    unsigned polls = transport_foresee_lull(&worker->identity.transport, &worker->lookout);
+    STORE(&worker->lull, (unsigned)min_u64(min_u64(polls, LULL_MAX),
+                                           min_u64((unsigned)to_thorough, (unsigned)to_yield)));
+}
+
+/* A guest leaves the bias revoked, so its work shows. The lock keeps the rings mapped. */
+ALWAYS_INLINE bool worker_is_in_lull(struct worker *worker)
+{
+    unsigned lull = LOAD(&worker->lull);
+    if (lull == 0)
+        return false;
+    bool is_quiet = lock_enter_by_bias(&worker->lock) && lookout_is_quiet(&worker->lookout);
+    lock_leave_by_bias(&worker->lock);
+    if (likely(is_quiet)) {
+        STORE(&worker->lull, lull - 1);
+        STORE(&worker->polls, LOAD(&worker->polls) + 1);
+    }
+    return is_quiet;
 }
 
 uint64_t worker_prepare_sleep(struct worker *worker)
@@ -147,7 +196,7 @@ static NOINLINE void yield(struct worker *worker, unsigned crowding)
         STORE(&worker->crowding, CROWDING_MEMORY);
     else if (is_trial && crowding > 0)
         STORE(&worker->crowding, crowding - 1);
-    STORE(&worker->countdown, 0); /* much time may have passed */
+    worker_prompt(worker); /* much time may have passed */
 }
 
 bool worker_is_crowded(struct worker *worker)
@@ -160,7 +209,8 @@ ALWAYS_INLINE void worker_relax(struct worker *worker)
     unsigned crowding = LOAD(&worker->crowding);
     unsigned idle_polls = LOAD(&worker->idle_polls);
     /* A dormant worker is often polled beside a busy one, and must not give its turn away. */
-    if (unlikely((crowding > 0 && idle_polls < DORMANT) ||
-                 idle_polls % POLLS_PER_TRIAL_YIELD == POLLS_PER_TRIAL_YIELD - 1))
+    bool is_due = crowding == 0 ? (idle_polls + 1) % POLLS_PER_TRIAL_YIELD == 0
+                                : idle_polls < DORMANT || idle_polls % POLLS_PER_DORMANT_YIELD == 0;
+    if (unlikely(is_due))
         yield(worker, crowding);
 }

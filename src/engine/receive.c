@@ -83,7 +83,7 @@ static NOINLINE struct op *take_from_multiple(struct peer *peer, struct op *mult
     if (!child) {
         peer_lose_later(peer, ENOMEM);
     } else if (is_spent(multiple)) {
-        match_remove(posted_queue(multiple), &multiple->match.entry);
+        match_remove_pattern(posted_queue(multiple), &multiple->match);
         release_share(multiple);
     }
     return child;
@@ -98,7 +98,7 @@ static NOINLINE void start_multiple(struct op *multiple)
         struct arrival arrival = unexpected_describe(message_of(entry));
         struct op *child = cut_child(multiple, arrival.size);
         if (child) {
-            match_remove(unexpected, entry);
+            match_remove_message(unexpected, entry);
             assign(child, &arrival);
             unexpected_deliver(message_of(entry), child);
         }
@@ -137,31 +137,56 @@ static ALWAYS_INLINE struct op *take_receive(struct endpoint *endpoint,
         return NULL;
     struct op *op = CONTAINER_OF(pattern, struct op, match);
     if (likely(!(op->flags & OP_MULTI)))
-        match_remove(posted, &pattern->entry);
+        match_remove_pattern(posted, pattern);
     else if (!(op = take_from_multiple(arrival->sender.peer, op, arrival->size)))
         return NULL;
     assign(op, arrival);
     return op;
 }
 
-ALWAYS_INLINE struct op *receive_in_order(struct peer *peer, struct frame frame,
+static ALWAYS_INLINE bool takes_whole(const struct op *op, const struct arrival *arrival)
+{
+    return !(op->flags & OP_MULTI) && op->buffer.count == 1 && arrival->size <= op->buffer.size;
+}
+
+static ALWAYS_INLINE struct op *deliver_whole(struct op *op, const struct arrival *arrival,
+                                              const void *payload)
+{
+    describe(op, arrival);
+    copy_short(op->buffer.pieces[0].iov_base, payload, arrival->size);
+    return op;
+}
+
+static NOINLINE struct op *receive_by_index(struct match_queue *posted, struct peer *peer,
+                                            struct frame frame, const struct wire_message *header)
+{
+    struct arrival arrival = arrival_of(peer, frame.flags, *header, frame.size - sizeof *header);
+    struct match_pattern *pattern = match_find_pattern(posted, arrival.tag, arrival.source);
+    struct op *op = pattern ? CONTAINER_OF(pattern, struct op, match) : NULL;
+    if (unlikely(!op || !takes_whole(op, &arrival)))
+        return NULL;
+    match_remove_pattern(posted, pattern);
+    return deliver_whole(op, &arrival, header + 1);
+}
+
+ALWAYS_INLINE struct op *receive_directly(struct peer *peer, struct frame frame,
                                           const struct wire_message *header)
 {
     struct endpoint *endpoint = peer->last_endpoint;
     if (unlikely(!endpoint || endpoint->id != header->to))
         return NULL;
     struct match_queue *posted = &endpoint->posted[frame.flags & FLAG_TAGGED];
-    if (unlikely(list_empty(&posted->entries) || posted->index_count > 0))
+    if (unlikely(list_empty(&posted->entries)))
         return NULL;
+    if (unlikely(posted->index_count > 0))
+        return receive_by_index(posted, peer, frame, header);
     struct op *op = op_at(posted->entries.next);
     struct arrival arrival = arrival_of(peer, frame.flags, *header, frame.size - sizeof *header);
     if (unlikely(!match_accepts(&op->match, arrival.tag, arrival.source) ||
-                 (op->flags & OP_MULTI) || op->buffer.count != 1 || arrival.size > op->buffer.size))
+                 !takes_whole(op, &arrival)))
         return NULL;
     list_remove(op_link(op));
-    describe(op, &arrival);
-    copy_short(op->buffer.pieces[0].iov_base, header + 1, arrival.size);
-    return op;
+    return deliver_whole(op, &arrival, header + 1);
 }
 
 void receive_message(struct peer *peer, uint8_t flags, struct wire_message header,
@@ -236,7 +261,7 @@ static NOINLINE void receive_unexpected(struct op *op, struct match_queue *queue
     struct arrival arrival = unexpected_describe(message_of(entry));
     struct peer *sender = arrival.sender.peer;
     bool is_offer = unexpected_is_offer(message_of(entry));
-    match_remove(queue, entry);
+    match_remove_message(queue, entry);
     assign(op, &arrival);
     unexpected_deliver(message_of(entry), op);
     if (is_offer && sender->channel)
@@ -273,7 +298,7 @@ bool recv_peek(struct op *op, struct message **claimed)
     struct arrival arrival = unexpected_describe(message_of(entry));
     describe(op, &arrival);
     if (claimed) {
-        match_remove(unexpected, entry);
+        match_remove_message(unexpected, entry);
         list_append(&op->endpoint->claimed, &entry->link);
         *claimed = message_of(entry);
     }
@@ -287,7 +312,7 @@ void receives_redirect(struct endpoint *endpoint, const struct peer *named, stru
         struct list ops;
         for (list_init(&ops); !list_empty(&posted->entries);) {
             struct op *op = op_at(posted->entries.next);
-            match_remove(posted, &op->match.entry);
+            match_remove_pattern(posted, &op->match);
             list_append(&ops, op_link(op));
         }
         list_for_each_safe (link, &ops) {
@@ -304,7 +329,7 @@ void receives_redirect(struct endpoint *endpoint, const struct peer *named, stru
 
 void receive_withdraw(struct op *op, int error)
 {
-    match_remove(posted_queue(op), &op->match.entry);
+    match_remove_pattern(posted_queue(op), &op->match);
     op->length = 0;
     op->error = error;
     if (op->flags & OP_MULTI)

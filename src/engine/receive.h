@@ -11,9 +11,9 @@ struct arrival {
     uint8_t flags; /* of its frame */
 };
 
-/* Delivers a whole message if it is for the oldest receive, as most are. Otherwise returns null,
- * having done nothing. The caller completes the receive. */
-struct op *receive_in_order(struct peer *peer, struct frame frame,
+/* Delivers a whole message if the oldest receive or an index takes it, as for most. Otherwise
+ * returns null, having done nothing. The caller completes the receive. */
+struct op *receive_directly(struct peer *peer, struct frame frame,
                             const struct wire_message *header);
 
 /* The handlers of the three kinds of frame that start a message. False for a malformed one. */

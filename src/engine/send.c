@@ -117,6 +117,29 @@ static NOINLINE int inject_slowly(struct endpoint *endpoint, struct remote to,
     return 0;
 }
 
+static ALWAYS_INLINE bool send_inline(struct channel *channel, struct wire_message header,
+                                      uint32_t flags, const void *bytes, size_t size)
+{
+    struct wire_message *body = channel_reserve(channel, sizeof *body + size);
+    if (unlikely(!body))
+        return false;
+    /* The first line is the one that the receiver is polling: write it last, in one go. */
+    copy_short(body + 1, bytes, size);
+    *body = header;
+    channel_commit(channel, message_frame(FRAME_MESSAGE, sizeof *body + size, flags));
+    return true;
+}
+
+/* The channel chooses where the payload goes. */
+static NOINLINE bool send_whole(struct channel *channel, struct wire_message header, uint32_t flags,
+                                const void *bytes, size_t size)
+{
+    struct buffer payload;
+    buffer_set(&payload, bytes, size);
+    return channel_send_part(channel, message_frame(FRAME_MESSAGE, sizeof header, flags), &header,
+                             &payload, &(size_t){0}, size);
+}
+
 static ALWAYS_INLINE bool send_at_once(struct endpoint *endpoint, struct remote to,
                                        struct envelope envelope, const void *bytes, size_t size)
 {
@@ -124,13 +147,12 @@ static ALWAYS_INLINE bool send_at_once(struct endpoint *endpoint, struct remote 
     to.peer->last_sender = endpoint->id;
     if (unlikely(!channel))
         return false;
-    struct wire_message *body = channel_reserve(channel, sizeof *body + size);
-    if (unlikely(!body))
+    struct wire_message header = {to.endpoint, endpoint->id, envelope.tag, envelope.data};
+    bool sent = likely(size <= PAYLOAD_INLINE)
+                    ? send_inline(channel, header, envelope.flags, bytes, size)
+                    : send_whole(channel, header, envelope.flags, bytes, size);
+    if (unlikely(!sent))
         return false;
-    /* The first line is the one that the receiver is polling: write it last, in one go. */
-    copy_short(body + 1, bytes, size);
-    *body = (struct wire_message){to.endpoint, endpoint->id, envelope.tag, envelope.data};
-    channel_commit(channel, message_frame(FRAME_MESSAGE, sizeof *body + size, envelope.flags));
     channel_push(channel);
     stats_count_sent(to.peer->stats, size);
     return true;

@@ -282,7 +282,7 @@ void unexpected_drop_all(struct endpoint *endpoint)
         struct match_queue *queue = &endpoint->unexpected[tagged];
         while (!list_empty(&queue->entries)) {
             struct match_entry *entry = list_first(&queue->entries, struct match_entry, link);
-            match_remove(queue, entry);
+            match_remove_message(queue, entry);
             drop(message_of(entry));
         }
     }

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 
 #define EXIT_PATIENCE (5 * SEC)
-#define LOCK_PATIENCE (200 * MSEC)
+#define LOCK_PATIENCE (2 * SEC) /* a helper that holds it may be waiting for a core */
 
 /* Polls from one look at the sockets and timers to the next. The helper prompts an application
  * that polls seldom; without it, looks must be frequent. */

@@ -31,6 +31,9 @@ struct worker {
     atomic_uint idle_polls;
     atomic_uint crowding; /* above 0 while yielding lets others run */
     int thorough_period;
+    atomic_uint lull; /* polls that the lookout may stand in for; taking the lock ends it */
+    unsigned polls_accounted;
+    struct lookout lookout;
 
     struct list busy_peers; /* with something to send or to settle */
     struct endpoint_slot *endpoints;
@@ -64,6 +67,13 @@ struct worker {
 static inline bool worker_has_triggers(const struct worker *worker)
 {
     return !list_empty(&worker->ready_triggers) && !worker->exiting;
+}
+
+/* The application's next poll will be a thorough one. No lock. */
+static inline void worker_prompt(struct worker *worker)
+{
+    atomic_store_explicit(&worker->countdown, 0, memory_order_relaxed);
+    atomic_store_explicit(&worker->lull, 0, memory_order_relaxed);
 }
 
 /* identity.c. `endpoint` is the one that a look-up is answered with. */

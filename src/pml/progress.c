@@ -29,20 +29,26 @@ static COLD void end_job(int error)
     ompi_mpi_abort(&ompi_mpi_comm_world.comm, MPI_ERR_OTHER);
 }
 
-int pml_progress(void)
+static NOINLINE int poll_worker(struct worker *worker)
 {
-    struct worker *worker = pml.worker;
     worker_lock(worker);
     bool worked = worker_progress(worker);
     int completed = list_empty(&pml.finished) ? 0 : complete_all(worker);
     int lost_sends = pml.lost_sends;
     pml.lost_sends = 0;
+    if (!worked && !completed)
+        worker_start_lull(worker);
     worker_unlock(worker);
     if (unlikely(lost_sends))
         end_job(lost_sends);
     if (!worked && !completed)
         worker_relax(worker);
     return completed + worked;
+}
+
+int pml_progress(void)
+{
+    return worker_is_in_lull(pml.worker) ? 0 : poll_worker(pml.worker);
 }
 
 /* Open MPI's other components need a turn too, but seldom have the message that is awaited. */

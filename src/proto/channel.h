@@ -17,6 +17,7 @@ struct transfer {
 
     struct list link;
     size_t moved;
+    bool is_lent; /* the source's memory may be read even after it is closed */
     union {
         struct {
             uint64_t *landed;    /* sink: one bit for each granule */
@@ -32,7 +33,8 @@ struct transfer {
 };
 
 struct channel_ops {
-    /* A source may be withdrawn at any time. Once that returns, nothing touches its buffer. */
+    /* A source may be withdrawn at any time. Once that returns, nothing touches its buffer,
+     * unless it is lent. */
     void (*source_open)(struct channel *, struct transfer *, struct transfer_hint *for_sink);
     int (*source_start)(struct channel *, struct transfer *, const struct transfer_hint *from_sink);
     void (*source_close)(struct channel *, struct transfer *);

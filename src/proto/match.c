@@ -1,10 +1,10 @@
 #include "proto/match.h"
 
-#include "base/map.h"
-
 #include <stdlib.h>
 
 enum { SCAN_DEPTH = 8, FEWEST_BUCKETS = 64, SPARSE_BUCKETS = 64 * KIB };
+
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 struct key {
     uint64_t tag, source;
@@ -33,7 +33,8 @@ static struct key node_key(const struct match_index *index, const struct match_n
 static struct match_node **bucket_of(const struct match_index *index, struct key key)
 {
     /* Programs count their tags, so neighbours get neighbouring buckets, and share cache lines. */
-    uint64_t hash = hash_u64(key.tag / FEWEST_BUCKETS + key.source) + key.tag;
+    __uint128_t spread = (__uint128_t)(key.tag / FEWEST_BUCKETS + key.source) * GOLDEN_RATIO;
+    uint64_t hash = ((uint64_t)(spread >> 64) ^ (uint64_t)spread >> 32) + key.tag;
     return &index->buckets[hash & (index->bucket_count - 1)];
 }
 
@@ -51,14 +52,13 @@ static ALWAYS_INLINE struct match_node **find_key(const struct match_index *inde
 
 /* Each key in a chain costs a cache miss, so a table is sparse until its memory begins to matter.
  */
-static bool is_crowded(size_t key_count, size_t bucket_count)
+static size_t key_limit_for(size_t bucket_count)
 {
-    return bucket_count < SPARSE_BUCKETS ? 2 * key_count > bucket_count
-                                         : key_count > 2 * bucket_count;
+    return bucket_count < SPARSE_BUCKETS ? bucket_count / 2 : 2 * bucket_count;
 }
 
 /* Failing to grow only makes chains longer. */
-static void grow_buckets(struct match_index *index)
+static NOINLINE void grow_buckets(struct match_index *index)
 {
     struct match_index old = *index;
     struct match_node **buckets = calloc(old.bucket_count * 4, sizeof(struct match_node *));
@@ -66,6 +66,7 @@ static void grow_buckets(struct match_index *index)
         return;
     index->buckets = buckets;
     index->bucket_count *= 4;
+    index->key_limit = key_limit_for(index->bucket_count);
     for (size_t i = 0; i < old.bucket_count; i++) {
         for (struct match_node *node = old.buckets[i], *next; node; node = next) {
             struct match_node **bucket = bucket_of(index, node_key(index, node));
@@ -77,8 +78,8 @@ static void grow_buckets(struct match_index *index)
     free(old.buckets);
 }
 
-static void index_add(struct match_queue *queue, struct match_index *index,
-                      struct match_entry *entry, struct match_node *node)
+static ALWAYS_INLINE void index_add(struct match_queue *queue, struct match_index *index,
+                                    struct match_entry *entry, struct match_node *node)
 {
     index->found = NULL;
     node->entry = entry;
@@ -94,11 +95,11 @@ static void index_add(struct match_queue *queue, struct match_index *index,
     node->next_key = NULL;
     *link = node;
     queue->deepest = max_u64(queue->deepest, ++index->key_count);
-    if (is_crowded(index->key_count, index->bucket_count))
+    if (unlikely(index->key_count > index->key_limit))
         grow_buckets(index);
 }
 
-static void index_remove(struct match_index *index, struct match_node *node)
+static ALWAYS_INLINE void index_remove(struct match_index *index, struct match_node *node)
 {
     struct match_node **link = index->found && *index->found == node
                                    ? index->found
@@ -107,35 +108,48 @@ static void index_remove(struct match_index *index, struct match_node *node)
     if (list_empty(&node->same_key)) {
         *link = node->next_key;
         index->key_count--;
-    } else if (*link == node) {
+        return;
+    }
+    if (*link == node) {
         *link = list_first(&node->same_key, struct match_node, same_key);
         (*link)->next_key = node->next_key;
     }
     list_remove(&node->same_key);
 }
 
-static struct match_entry *index_find(struct match_index *index, uint64_t tag, uint64_t source)
+static ALWAYS_INLINE struct match_entry *index_find(struct match_index *index, uint64_t tag,
+                                                    uint64_t source)
 {
     index->found = find_key(index, key_of(index, tag, source));
     return *index->found ? (*index->found)->entry : NULL;
 }
 
+static bool names_source(const struct match_pattern *pattern)
+{
+    return pattern->entry.source != MATCH_ANY_SOURCE;
+}
+
+static bool has_shape_of(const struct match_index *index, const struct match_pattern *pattern)
+{
+    return index->ignore == pattern->ignore && index->by_source == names_source(pattern);
+}
+
 /* The index for this pattern's shape, made if need be. Null if there cannot be another. */
 static struct match_index *index_for(struct match_queue *queue, const struct match_pattern *pattern)
 {
-    bool by_source = pattern->entry.source != MATCH_ANY_SOURCE;
     struct match_index *index = queue->indexes;
     for (; index < queue->indexes + queue->index_count; index++)
-        if (index->ignore == pattern->ignore && index->by_source == by_source)
+        if (has_shape_of(index, pattern))
             return index;
     if (queue->index_count == MATCH_INDEXES)
         return NULL;
     size_t bucket_count = min_u64(queue->last_bucket_count, SPARSE_BUCKETS / 4);
     *index = (struct match_index){.ignore = pattern->ignore,
-                                  .by_source = by_source,
+                                  .by_source = names_source(pattern),
                                   .covered = &queue->entries,
                                   .buckets = calloc(bucket_count, sizeof(struct match_node *)),
-                                  .bucket_count = bucket_count};
+                                  .bucket_count = bucket_count,
+                                  .key_limit = key_limit_for(bucket_count)};
     if (!index->buckets)
         return NULL;
     queue->index_count++;
@@ -153,21 +167,8 @@ void match_init(struct match_queue *queue, struct pool *nodes)
     list_init(&queue->entries);
 }
 
-/* `entry` has just left the list, and its link still names its neighbours. */
-static NOINLINE void unindex(struct match_queue *queue, struct match_entry *entry)
+static NOINLINE void drop_indexes(struct match_queue *queue)
 {
-    for (struct match_node *node = entry->nodes, *sibling; node; node = sibling) {
-        uintptr_t number = node->sibling_and_index % MATCH_INDEXES;
-        sibling = (struct match_node *)(node->sibling_and_index - number);
-        index_remove(&queue->indexes[number], node);
-        if (queue->posted == 0) /* a pattern's node is its own */
-            pool_put(node);
-    }
-    for (unsigned i = 0; i < queue->index_count; i++)
-        if (queue->indexes[i].covered == &entry->link)
-            queue->indexes[i].covered = entry->link.prev;
-    if (!list_empty(&queue->entries))
-        return;
     /* The next deep spell is likely to be like this one. A shallow one lets the size fall again. */
     queue->last_bucket_count = queue->indexes[0].bucket_count;
     if (queue->deepest * 16 < queue->last_bucket_count)
@@ -177,30 +178,63 @@ static NOINLINE void unindex(struct match_queue *queue, struct match_entry *entr
         free(queue->indexes[--queue->index_count].buckets);
 }
 
-ALWAYS_INLINE void match_remove(struct match_queue *queue, struct match_entry *entry)
+/* `entry` has just left the list, and its link still names its neighbours. */
+static ALWAYS_INLINE void uncover(struct match_index *index, const struct match_entry *entry)
 {
-    list_remove(&entry->link);
+    if (index->covered == &entry->link)
+        index->covered = entry->link.prev;
+}
+
+ALWAYS_INLINE void match_remove_pattern(struct match_queue *queue, struct match_pattern *pattern)
+{
+    list_remove(&pattern->entry.link);
+    if (queue->index_count == 0)
+        return;
+    if (pattern->entry.nodes)
+        index_remove(&queue->indexes[pattern->node.sibling_and_index], &pattern->node);
+    uncover(&queue->indexes[0], &pattern->entry);
+    if (list_empty(&queue->entries))
+        drop_indexes(queue);
+}
+
+static NOINLINE void unindex_message(struct match_queue *queue, struct match_entry *message)
+{
+    for (struct match_node *node = message->nodes, *sibling; node; node = sibling) {
+        uintptr_t number = node->sibling_and_index % MATCH_INDEXES;
+        sibling = (struct match_node *)(node->sibling_and_index - number);
+        index_remove(&queue->indexes[number], node);
+        pool_put(node);
+    }
+    for (unsigned i = 0; i < queue->index_count; i++)
+        uncover(&queue->indexes[i], message);
+    if (list_empty(&queue->entries))
+        drop_indexes(queue);
+}
+
+ALWAYS_INLINE void match_remove_message(struct match_queue *queue, struct match_entry *message)
+{
+    list_remove(&message->link);
     if (unlikely(queue->index_count))
-        unindex(queue, entry);
+        unindex_message(queue, message);
 }
 
 /* Puts each new pattern in the index of its shape, and stops at one that finds no place. The
  * first index keeps the mark for all. Returns the first pattern that is in no index. */
-static struct list *index_new_patterns(struct match_queue *queue)
+static NOINLINE struct list *index_new_patterns(struct match_queue *queue)
 {
     struct list *link = (queue->index_count ? queue->indexes[0].covered : &queue->entries)->next;
-    for (; link != &queue->entries; link = link->next) {
-        struct match_index *index = index_for(queue, as_pattern(entry_at(link)));
-        if (!index)
+    for (struct match_index *index = NULL; link != &queue->entries; link = link->next) {
+        struct match_pattern *pattern = as_pattern(entry_at(link));
+        if ((!index || !has_shape_of(index, pattern)) && !(index = index_for(queue, pattern)))
             break;
-        index_add(queue, index, entry_at(link), &as_pattern(entry_at(link))->node);
-        queue->indexes[0].covered = link;
+        index_add(queue, index, &pattern->entry, &pattern->node);
     }
+    queue->indexes[0].covered = link->prev;
     return link;
 }
 
-static struct match_pattern *oldest_indexed_pattern(struct match_queue *queue, uint64_t tag,
-                                                    uint64_t source)
+static ALWAYS_INLINE struct match_pattern *oldest_indexed_pattern(struct match_queue *queue,
+                                                                  uint64_t tag, uint64_t source)
 {
     struct match_pattern *oldest = NULL;
     for (unsigned i = 0; i < queue->index_count; i++) {
@@ -234,6 +268,10 @@ ALWAYS_INLINE struct match_pattern *match_find_pattern(struct match_queue *queue
 {
     if (unlikely(list_empty(&queue->entries)))
         return NULL;
+    if (queue->index_count == 1 && queue->indexes[0].covered == queue->entries.prev) {
+        struct match_entry *entry = index_find(queue->indexes, tag, source);
+        return entry ? as_pattern(entry) : NULL;
+    }
     struct match_pattern *first = as_pattern(entry_at(queue->entries.next));
     return likely(match_accepts(first, tag, source)) ? first : search_patterns(queue, tag, source);
 }

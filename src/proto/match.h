@@ -43,7 +43,7 @@ struct match_index {
     struct list *covered; /* the last entry that this index has looked at */
     struct match_node **buckets;
     struct match_node **found; /* what the last search gave, while that is still true */
-    size_t bucket_count, key_count;
+    size_t bucket_count, key_count, key_limit;
 };
 
 /* Holds either patterns or messages. */
@@ -77,7 +77,8 @@ static inline void match_add_pattern(struct match_queue *queue, struct match_pat
     match_add_message(queue, &pattern->entry);
 }
 
-void match_remove(struct match_queue *queue, struct match_entry *entry);
+void match_remove_message(struct match_queue *queue, struct match_entry *message);
+void match_remove_pattern(struct match_queue *queue, struct match_pattern *pattern);
 
 /* Each returns the oldest entry that matches and leaves it queued, or null. Neither can fail:
  * without memory for an index it scans. */

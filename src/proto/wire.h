@@ -21,6 +21,8 @@ enum frame_type {
     FRAME_MORE,         /* the next part of the payload that the last request began */
     FRAME_OFFER,        /* wire_offer: the payload waits at the sender */
     FRAME_ACCEPT,       /* wire_accept: move an offered payload */
+    FRAME_LANDED,       /* wire_count: a lent payload came late; does that offer still stand? */
+    FRAME_STANDS,       /* wire_count: it does */
     FRAME_FINISHED,     /* wire_verdict: the sink has all that it wants of an offer */
     FRAME_WITHDRAWN,    /* wire_verdict: the source has taken its offer back */
     FRAME_CONFIRMED,    /* wire_count: so many requests with FLAG_CONFIRM have taken effect */
@@ -64,11 +66,15 @@ enum frame_flag {
 
 enum {
     HEADER_MAX = 128,          /* of any body, before its payload */
+    PAYLOAD_INLINE = 2 * KIB,  /* up to here, a ring is the quickest place for it */
     PAYLOAD_ASSURED = 4 * KIB, /* a channel takes this much in one frame, or nothing */
     PAYLOAD_MAX = 64 * KIB,
     PUSHED_MAX = 256 * KIB,   /* of a payload in parts; a longer one must be offered */
     CHUNK_GRANULE = 64 * KIB, /* over TCP, chunks start at multiples of this */
 };
+
+/* A lent payload that lands this soon after its ACCEPT is sure to be intact. */
+enum { LEASE_MS = 10 };
 
 struct PACKED wire_message {
     uint32_t to, from; /* endpoints */
@@ -85,7 +91,7 @@ struct PACKED wire_first {
 struct PACKED transfer_hint {
     uint64_t address;
     uint32_t claim;
-    uint32_t method;
+    uint32_t method; /* over TCP, whether the source is lent */
 };
 
 /* A payload that waits at its source. */

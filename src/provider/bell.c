@@ -3,11 +3,11 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/thread.h"
 
 #include <poll.h>
 #include <rdma/fi_errno.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 int event_fd_open(void)
@@ -22,7 +22,7 @@ int event_fd_await(int fd, uint64_t deadline)
 {
     struct pollfd watch = {.fd = fd, .events = POLLIN};
     uint64_t time = deadline - min_u64(deadline, clock_now());
-    struct timespec limit = {(time_t)(time / SEC), (long)(time % SEC)};
+    struct timespec limit = timespec_of(time);
     int ready = ppoll(&watch, 1, deadline == NEVER ? NULL : &limit, NULL);
     return ready < 0 ? -errno : ready;
 }
@@ -64,12 +64,7 @@ static int condition_open(struct condition *condition)
     *condition =
         (struct condition){.mutex = PTHREAD_MUTEX_INITIALIZER, .cond = PTHREAD_COND_INITIALIZER};
     sem_init(&condition->errands, 0, 0);
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int error = pthread_create(&condition->courier, NULL, run_courier, condition);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    int error = thread_start(&condition->courier, NULL, run_courier, condition);
     if (error)
         log_error("cannot start the thread that FI_WAIT_MUTEX_COND needs (raise ulimit -u)");
     return -error;

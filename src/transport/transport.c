@@ -116,7 +116,7 @@ static NOINLINE bool poll_thoroughly(struct transport *transport)
 
 ALWAYS_INLINE bool transport_poll(struct transport *transport, bool thorough)
 {
-    bool active = tcp_is_warm(&transport->tcp) && tcp_poll(&transport->tcp, thorough);
+    bool active = tcp_poll(&transport->tcp, thorough);
     if (unlikely(thorough))
         active |= poll_thoroughly(transport);
     return shm_poll(&transport->shm) || active;
@@ -126,6 +126,17 @@ ALWAYS_INLINE void transport_end_poll(struct transport *transport)
 {
     if (transport->tcp.mesh && unlikely(mesh_is_urgent(transport->tcp.mesh)))
         mesh_flush(transport->tcp.mesh);
+}
+
+unsigned transport_foresee_lull(struct transport *transport, struct lookout *lookout)
+{
+    unsigned polls = tcp_restful_polls(&transport->tcp);
+    return polls > 0 && shm_post_lookout(&transport->shm, lookout) ? polls : 0;
+}
+
+void transport_skip_polls(struct transport *transport, unsigned count)
+{
+    tcp_skip_polls(&transport->tcp, count);
 }
 
 uint64_t transport_prepare_sleep(struct transport *transport)

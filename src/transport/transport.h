@@ -31,6 +31,11 @@ bool transport_poll(struct transport *transport, bool thorough);
 /* Writes what must not wait for the next poll. */
 void transport_end_poll(struct transport *transport);
 
+/* After a poll that found nothing: how many more would find nothing, while the lookout stays quiet.
+ * Those that the caller leaves out must be reported before the next. */
+unsigned transport_foresee_lull(struct transport *transport, struct lookout *lookout);
+void transport_skip_polls(struct transport *transport, unsigned count);
+
 /* Returns 0 if there is work to do. Otherwise the poller's descriptor will be ready when there is,
  * and a thorough poll is due by the time returned. */
 uint64_t transport_prepare_sleep(struct transport *transport);

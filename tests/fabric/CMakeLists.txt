@@ -45,6 +45,7 @@ add_fabric_suite(fabric-suite TIMEOUT 300 SOURCES
   fork.c
   getinfo.c
   guest.c
+  lending.c
   listening.c
   matching.c
   messages.c

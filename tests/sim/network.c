@@ -422,9 +422,8 @@ static void network_random(struct network *network, void *bytes, size_t size)
 void node_open(struct node *node, struct mesh_config *config)
 {
     node->network = (struct network){
-        network_dial,  network_read,   network_write,      network_interest_changed,
-        network_close, network_health, network_source_for, network_now,
-        network_random};
+        network_dial,   network_read,       network_write, network_interest_changed, network_close,
+        network_health, network_source_for, network_now,   network_random,           NULL};
     list_init(&node->backlog);
     list_init(&node->ready);
     listeners[node->port] = node;

@@ -52,7 +52,10 @@ static void add_item(struct model *model)
 static void remove_item(struct model *model, size_t index)
 {
     if (index < model->count && model->queued[index]) {
-        match_remove(&model->queue, &model->items[index].entry);
+        if (model->holds_patterns)
+            match_remove_pattern(&model->queue, &model->items[index]);
+        else
+            match_remove_message(&model->queue, &model->items[index].entry);
         model->queued[index] = false;
     }
 }

@@ -41,6 +41,9 @@ struct network {
     int (*source_for)(struct network *, struct ip to); /* an index into the interfaces */
     uint64_t (*now)(struct network *);
     void (*random)(struct network *, void *bytes, size_t size);
+    /* Null, or a write that may go on reading the pieces whose bits are set after it returns. */
+    ssize_t (*lend)(struct network *, struct socket *, const struct iovec *, size_t count,
+                    uint64_t lent);
 };
 
 struct mesh_config {

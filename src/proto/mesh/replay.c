@@ -6,7 +6,8 @@ enum { SMALL, LARGE };
 
 static const size_t block_room[] = {4 * (size_t)KIB,
                                     sizeof(struct frame) + HEADER_MAX + PAYLOAD_MAX};
-static const size_t spares_kept[] = {32, 16};
+/* Enough large ones for a full window, or a stream would fault in fresh memory for ever. */
+static const size_t spares_kept[] = {32, 48};
 
 struct block {
     struct list link;

@@ -7,9 +7,10 @@
 #include <stdlib.h>
 
 enum {
-    BATCH_BYTES = 60 * KIB, /* about what the kernel passes down its stack as one packet */
+    WORTH_A_WRITE = 60 * KIB, /* about what the kernel passes down its stack as one packet */
+    BATCH_MAX = 480 * KIB,
     EAGER_LIMIT = 32 * KIB,
-    EAGER_LIMIT_IDLE = 96 * KIB,
+    EAGER_LIMIT_IDLE = 128 * KIB,
 };
 
 /* A send that follows a write this closely, with no poll between them, starts a batch. */
@@ -133,7 +134,7 @@ static NOINLINE void push_unless_in_burst(struct session *session)
 {
     struct mesh *mesh = session->mesh;
     bool follows_write = session->pushed_flush == mesh->flushes &&
-                         session->replay.end - session->pushed_end < BATCH_BYTES;
+                         session->replay.end - session->pushed_end < WORTH_A_WRITE;
     if (follows_write && mesh_now(mesh) - session->pushed_at < BURST_GAP) {
         session->batching = true;
         return;
@@ -147,7 +148,7 @@ static NOINLINE void push_unless_in_burst(struct session *session)
 ALWAYS_INLINE void session_push(struct channel *channel)
 {
     struct session *session = session_of(channel);
-    if (!session->batching || session->replay.end - session->pushed_end >= BATCH_BYTES)
+    if (!session->batching || session->replay.end - session->pushed_end >= BATCH_MAX)
         push_unless_in_burst(session);
 }
 

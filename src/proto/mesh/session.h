@@ -18,6 +18,7 @@ enum {
     DROPS_MAX = 4,
     NO_ROUTE = -1,
     INBOX_SIZE = 256 * KIB,
+    LENT_MIN = 32 * KIB, /* less is quicker copied */
 };
 
 #define LOOPBACK_LINK UINT32_MAX /* all ways to a peer on this host are one rail */

@@ -266,11 +266,14 @@ void stripe_release_path(struct path *path)
 void stripe_source_open(struct channel *channel, struct transfer *source,
                         struct transfer_hint *hint)
 {
-    session_of(channel)->open_sources++;
+    struct session *session = session_of(channel);
+    session->open_sources++;
     list_init(&source->link);
     source->moved = 0;
     source->tcp.chunks = 0;
-    *hint = (struct transfer_hint){0};
+    source->is_lent = session->mesh->config.network->lend && source->size >= LENT_MIN &&
+                      !buffer_is_coded(source->buffer);
+    *hint = (struct transfer_hint){.method = source->is_lent};
 }
 
 int stripe_source_start(struct channel *channel, struct transfer *source,

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 enum {
-    PIECES_MAX = 64,
+    PIECES_MAX = 64,         /* one for each bit of a word */
     ACK_ALONGSIDE = 4 * KIB, /* below this, a plain send is worth more than the memory */
 };
 
@@ -94,7 +94,7 @@ static size_t gather_chunk(struct chunk *chunk, size_t at, struct iovec *pieces)
                                 chunk_size(chunk) - at, pieces + count);
 }
 
-static size_t gather(struct path *path, struct iovec pieces[PIECES_MAX])
+static size_t gather(struct path *path, struct iovec pieces[PIECES_MAX], uint64_t *lent)
 {
     struct outbound *out = &path->out;
     size_t count = 0;
@@ -107,7 +107,11 @@ static size_t gather(struct path *path, struct iovec pieces[PIECES_MAX])
     list_for_each (link, &out->staged) {
         if (count + 1 + BUFFER_PIECES > PIECES_MAX)
             break;
-        count += gather_chunk(chunk_at(link), at, pieces + count);
+        struct chunk *chunk = chunk_at(link);
+        size_t end = count + gather_chunk(chunk, at, pieces + count);
+        for (; count < end; count++)
+            if (!chunk->copy && chunk->source->is_lent && pieces[count].iov_len >= LENT_MIN)
+                *lent |= (uint64_t)1 << count;
         at = 0;
     }
     return count;
@@ -142,7 +146,7 @@ static bool has_more_to_plan(const struct path *path)
                                         path->out.frames_end != session->replay.end);
 }
 
-/* One system call at most, so that reading gets its turn. */
+/* One write at most, so that reading gets its turn. */
 bool path_write(struct path *path)
 {
     struct session *session = path->session;
@@ -154,11 +158,13 @@ bool path_write(struct path *path)
     if (unlikely(path->broken))
         return false;
     struct iovec pieces[PIECES_MAX];
-    size_t count = gather(path, pieces);
+    uint64_t lent = 0;
+    size_t count = gather(path, pieces, &lent);
     if (count == 0)
         return false;
 
-    ssize_t written = network->write(network, &path->socket, pieces, count);
+    ssize_t written = unlikely(lent) ? network->lend(network, &path->socket, pieces, count, lent)
+                                     : network->write(network, &path->socket, pieces, count);
     path->unverified = true;
     session_watch(session);
     if (unlikely(written < 0)) {

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-enum { EAGER_LIMIT = 32 * KIB };
+enum { EAGER_LIMIT = 128 * KIB };
 
 static void channel_finish(struct channel *base)
 {

@@ -6,9 +6,10 @@
 
 #include "base/clock.h"
 #include "transport/shm/shm.h"
+#include "transport/shm/stores.h"
 
-/* Twice a typical core's own cache: a cell has left it by the time it is written again. */
-enum { CELLS_PER_PEER = 32 };
+/* More than a typical core's own cache: a cell has left it by the time it is written again. */
+enum { CELLS_PER_PEER = 48 };
 
 struct loan {
     uint64_t due; /* the cell is free once the receiver's position has reached this */
@@ -21,7 +22,8 @@ struct shm_channel {
         struct ring *ring;
         uint64_t tail, head;  /* `head` as last read */
         uint64_t dirty_until; /* before here, a line may hold old payload */
-        bool unanswered;      /* has sent since it last received */
+        uint64_t claimed;     /* before here, lines have been taken from the receiver's cache */
+        bool is_answered;     /* has received since it last sent through the pool */
         uint64_t starved_at;  /* `head` when there was last no room */
     } out;
     struct {
@@ -38,6 +40,7 @@ struct shm_channel {
 
     struct loan loans[CELLS_PER_PEER]; /* oldest first; the last is being filled */
     size_t loan_count, cell_used;
+    struct stores stores;
     struct list borrower_link, starved_link;
 
     struct list busy_link;

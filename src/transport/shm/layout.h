@@ -11,7 +11,10 @@ enum {
     CLAIMS = 256,
     BELL_WORDS = 64,
     CELL_PAYLOAD = 32 * KIB,
-    CELL_SIZE = HEADER_MAX + CELL_PAYLOAD,
+    /* Between the bodies in a cell, so that reading one does not prefetch the next as it is
+       written. */
+    CELL_GAP = KIB,
+    CELL_SIZE = HEADER_MAX + CELL_PAYLOAD + 4 * CELL_GAP,
     CELLS = 128,
 };
 

@@ -8,7 +8,6 @@
 
 enum {
     FRAMES_PER_TURN = 64,
-    READ_AHEAD = 24 * CACHE_LINE,
     PUBLISH_BATCH = RING_SIZE / 4,
     STEADY_FRAMES = 32, /* in one sweep: enough to be worth a heavy barrier when they stop */
 };
@@ -65,9 +64,6 @@ static NOINLINE bool take_rare_frame(struct shm_channel *channel, struct frame f
         if (frame.size > CELL_SIZE || reference.offset > (size_t)CELLS * CELL_SIZE - frame.size)
             return false;
         body = channel->far_home->cells + reference.offset;
-        /* Otherwise the payload's first misses would wait behind the header's. */
-        for (size_t at = 0; at < min_u64(frame.size, READ_AHEAD); at += CACHE_LINE)
-            __builtin_prefetch((const char *)body + at);
         channel->in.pool_bytes += frame.size;
         channel->in.is_unsettled = true;
     }
@@ -91,7 +87,7 @@ static ALWAYS_INLINE bool take(struct shm_channel *channel, struct frame frame)
 static NOINLINE void take_frames(struct shm_channel *channel, struct frame frame)
 {
     size_t count = 0;
-    channel->out.unanswered = false;
+    channel->out.is_answered = true;
     do {
         if (unlikely(!take(channel, frame)))
             shm_channel_end(channel, EPROTO, "it sent a malformed frame");
@@ -160,6 +156,23 @@ ALWAYS_INLINE bool shm_poll(struct shm *shm)
     if (unlikely(!list_empty(&shm->busy)))
         active |= serve_busy(shm);
     return active;
+}
+
+bool shm_post_lookout(struct shm *shm, struct lookout *lookout)
+{
+    lookout->words[0].at = &shm->home->summary;
+    lookout->words[0].seen = 0;
+    lookout->count = 1;
+    list_for_each (link, &shm->hot) {
+        const struct shm_channel *channel = hot_channel(link);
+        const _Atomic uint64_t *next = ring_word(channel->in.ring, channel->in.head);
+        union frame_word seen = {.word = atomic_load_explicit(next, memory_order_relaxed)};
+        if (lookout->count == LOOKOUT_WORDS || seen.frame.lap == ring_lap(channel->in.head))
+            return false;
+        lookout->words[lookout->count].at = next;
+        lookout->words[lookout->count++].seen = seen.word;
+    }
+    return list_empty(&shm->busy);
 }
 
 /* Stops polling these rings. The sender publishes, fences and tests; this side arms, fences and

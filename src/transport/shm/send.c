@@ -6,7 +6,7 @@
 
 enum {
     PART_MAX = 8 * KIB, /* the receiver copies one part out while the next goes in */
-    WRITE_AHEAD = 4 * CACHE_LINE,
+    CLAIM_BATCH = 4 * CACHE_LINE,
 };
 
 static void read_head(struct shm_channel *channel)
@@ -68,6 +68,18 @@ static ALWAYS_INLINE void clear_stale_line(struct ring *ring, uint64_t position)
     }
 }
 
+/* Takes the next lines back from the receiver's cache before frames need them. Stores in a row
+ * overlap their misses, where a frame's own would each wait in turn, and some processors ignore a
+ * prefetch of a line that they share. It leaves out the pair that the receiver is about to poll. */
+static NOINLINE void claim_lines(struct shm_channel *channel, uint64_t until)
+{
+    uint64_t end = min_u64(until, channel->out.head + RING_SIZE);
+    for (uint64_t at = max_u64(channel->out.claimed, channel->out.tail + APART); at < end;
+         at += CACHE_LINE)
+        atomic_store_explicit(ring_word(channel->out.ring, at) + 1, 0, memory_order_relaxed);
+    channel->out.claimed = until;
+}
+
 ALWAYS_INLINE void shm_commit(struct channel *base, struct frame frame)
 {
     struct shm_channel *channel = shm_channel_of(base);
@@ -82,14 +94,9 @@ ALWAYS_INLINE void shm_commit(struct channel *base, struct frame frame)
     frame.lap = ring_lap(position);
     atomic_store_explicit(ring_word(ring, position), (union frame_word){frame}.word,
                           memory_order_release);
-    /* Take the lines of the next frame from the receiver now. In a dialogue that leaves out the
-     * first two, which the receiver is about to poll, and would only fetch twice. */
-    if (channel->out.unanswered)
-        prefetch_to_write(ring_word(ring, next + WRITE_AHEAD));
-    else
-        for (size_t at = APART; at < next - position; at += CACHE_LINE)
-            prefetch_to_write((char *)ring_word(ring, next) + at);
-    channel->out.unanswered = true;
+    size_t reach = max_u64(next - position, CLAIM_BATCH);
+    if (next + reach > channel->out.claimed)
+        claim_lines(channel, next + reach + CLAIM_BATCH);
     barrier_light(); /* enough without WAKE_FENCE: the receiver then arms with a heavy barrier */
     if (unlikely(atomic_load_explicit(&ring->wake, memory_order_relaxed)))
         alert_receiver(channel);
@@ -99,8 +106,11 @@ void shm_return_cells(struct shm_channel *channel, uint64_t head)
 {
     struct shm *shm = channel->shm;
     size_t due = 0;
-    for (; due < channel->loan_count && channel->loans[due].due <= head; due++)
-        shm->free_cells[shm->free_cell_count++] = channel->loans[due].cell;
+    while (due < channel->loan_count && channel->loans[due].due <= head)
+        due++;
+    /* The oldest goes on top, for it is the least likely to be in the receiver's own cache. */
+    for (size_t i = due; i-- > 0;)
+        shm->free_cells[shm->free_cell_count++] = channel->loans[i].cell;
     channel->loan_count -= due;
     memmove(channel->loans, channel->loans + due, channel->loan_count * sizeof *channel->loans);
     if (channel->loan_count == 0)
@@ -124,65 +134,95 @@ static bool borrow_cell(struct shm_channel *channel)
     }
     if (channel->loan_count == CELLS_PER_PEER || shm->free_cell_count == 0)
         return false;
-    channel->loans[channel->loan_count++].cell = shm->free_cells[--shm->free_cell_count];
+    channel->loans[channel->loan_count++] =
+        (struct loan){channel->out.tail, shm->free_cells[--shm->free_cell_count]};
     channel->cell_used = 0;
     list_append_once(&shm->borrowers, &channel->borrower_link);
     return true;
 }
 
-static void fill(char *body, struct frame *frame, const void *header, const struct buffer *payload,
-                 size_t *offset, size_t size)
+/* Where the next body of this size would go in the pool, or null. */
+static char *pool_room(struct shm_channel *channel, size_t size)
 {
-    memcpy(body, header, frame->size);
-    if (payload->count == 1 && size > 0)
-        copy_vector(body + frame->size, (const char *)payload->pieces[0].iov_base + *offset, size);
-    else
-        buffer_read(payload, *offset, body + frame->size, size);
-    frame->size += (uint32_t)size;
-    *offset += size;
+    bool fits = channel->loan_count > 0 && channel->cell_used + size <= CELL_SIZE;
+    if (!fits && !borrow_cell(channel))
+        return NULL;
+    size_t cell = channel->loans[channel->loan_count - 1].cell;
+    return channel->shm->home->cells + cell * CELL_SIZE + channel->cell_used;
 }
 
 static bool send_in_pool(struct shm_channel *channel, struct frame frame, const void *header,
-                         const struct buffer *payload, size_t *offset, size_t size)
+                         const struct buffer *payload, size_t offset, size_t size)
 {
     struct wire_in_pool *reference = shm_reserve(&channel->channel, sizeof *reference);
     size_t lead = round_up(frame.size, CACHE_LINE); /* the payload starts a line */
-    bool fits = channel->loan_count > 0 && channel->cell_used + lead + size <= CELL_SIZE;
-    if (!reference || (!fits && !borrow_cell(channel)))
+    char *room = reference ? pool_room(channel, lead + size) : NULL;
+    if (!room)
         return false;
-    struct loan *loan = &channel->loans[channel->loan_count - 1];
-    size_t body = (size_t)loan->cell * CELL_SIZE + channel->cell_used + lead - frame.size;
-    channel->cell_used += lead + round_up(size, CACHE_LINE);
-
-    fill(channel->shm->home->cells + body, &frame, header, payload, offset, size);
-    *reference = (struct wire_in_pool){frame, (uint32_t)body};
+    char *body = room + lead - frame.size;
+    channel->cell_used += lead + round_up(size, CACHE_LINE) + CELL_GAP;
+    memcpy(body, header, frame.size);
+    if (payload->count == 1)
+        stores_copy(&channel->stores, room + lead,
+                    (const char *)payload->pieces[0].iov_base + offset, size);
+    else
+        buffer_read(payload, offset, room + lead, size);
+    frame.size += (uint32_t)size;
+    *reference = (struct wire_in_pool){frame, (uint32_t)(body - channel->shm->home->cells)};
     shm_commit(&channel->channel, (struct frame){sizeof *reference, FRAME_IN_POOL, 0, 0});
-    loan->due = channel->out.tail;
+    channel->loans[channel->loan_count - 1].due = channel->out.tail;
+    return true;
+}
+
+static bool send_in_ring(struct shm_channel *channel, struct frame frame, const void *header,
+                         const struct buffer *payload, size_t offset, size_t size)
+{
+    char *body = shm_reserve(&channel->channel, frame.size + size);
+    if (!body)
+        return false;
+    /* The first line is the one that the receiver is polling: write it last. */
+    buffer_read(payload, offset, body + frame.size, size);
+    memcpy(body, header, frame.size);
+    frame.size += (uint32_t)size;
+    shm_commit(&channel->channel, frame);
     return true;
 }
 
 bool shm_send_up_to(struct shm_channel *channel, struct frame frame, const void *header,
                     const struct buffer *payload, size_t *offset, size_t size)
 {
-    if (size > PAYLOAD_ASSURED && send_in_pool(channel, frame, header, payload, offset, size))
-        return true;
-    if (size > PAYLOAD_ASSURED && channel->loan_count == CELLS_PER_PEER)
-        return starve(channel);
-    /* Stopped receivers may hold the whole pool. The ring is this peer's alone. */
-    size = min_u64(size, PAYLOAD_ASSURED);
-    char *body = shm_reserve(&channel->channel, frame.size + size);
-    if (!body)
-        return false;
-    fill(body, &frame, header, payload, offset, size);
-    shm_commit(&channel->channel, frame);
+    if (size <= PAYLOAD_INLINE || !send_in_pool(channel, frame, header, payload, *offset, size)) {
+        if (size > PAYLOAD_ASSURED && channel->loan_count == CELLS_PER_PEER)
+            return starve(channel);
+        /* Stopped receivers may hold the whole pool. The ring is this peer's alone. */
+        size = min_u64(size, PAYLOAD_ASSURED);
+        if (!send_in_ring(channel, frame, header, payload, *offset, size))
+            return false;
+    }
+    *offset += size;
     return true;
 }
 
-bool shm_send_part(struct channel *channel, struct frame frame, const void *header,
+/* In a dialogue the sender now waits, and the next message is likely to be like this one. */
+static void claim_pool_lines(struct shm_channel *channel, size_t size)
+{
+    bool is_dialogue = channel->out.is_answered;
+    channel->out.is_answered = false;
+    volatile char *room =
+        is_dialogue && stores_want_lines(&channel->stores) ? pool_room(channel, size) : NULL;
+    for (size_t at = 0; room && at < size; at += CACHE_LINE)
+        room[at] = 0;
+}
+
+bool shm_send_part(struct channel *base, struct frame frame, const void *header,
                    const struct buffer *payload, size_t *offset, size_t end)
 {
-    return shm_send_up_to(shm_channel_of(channel), frame, header, payload, offset,
-                          min_u64(end - *offset, PART_MAX));
+    struct shm_channel *channel = shm_channel_of(base);
+    if (!shm_send_up_to(channel, frame, header, payload, offset, min_u64(end - *offset, PART_MAX)))
+        return false;
+    if (*offset == end && end > PAYLOAD_INLINE)
+        claim_pool_lines(channel, CACHE_LINE + min_u64(end, PART_MAX));
+    return true;
 }
 
 /* Asks the receivers of full rings for a wake-up. False if one has made room already. */

@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "transport/config.h"
+#include "transport/lookout.h"
 #include "transport/shm/layout.h"
 #include "transport/shm/tuner.h"
 
@@ -42,6 +43,8 @@ void shm_close_transport(struct shm *shm);
 int shm_connect(struct shm *shm, const struct address *address, struct channel **base);
 
 bool shm_poll(struct shm *shm);
+/* False if there is work to do, or too many rings to watch. */
+bool shm_post_lookout(struct shm *shm, struct lookout *lookout);
 void shm_tick(struct shm *shm, uint64_t now);
 uint64_t shm_prepare_sleep(struct shm *shm);
 

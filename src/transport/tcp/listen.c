@@ -52,6 +52,7 @@ static int listen_on(struct tcp *tcp, struct ip ip, uint32_t scope, uint16_t *po
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &on, sizeof on); /* a new IPv6 address is tentative */
     setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
+    congestion_apply(tcp, fd);
 
     if (bind(fd, &address.any, size) < 0 || getsockname(fd, &address.any, &size) < 0) {
         int error = errno;

@@ -33,6 +33,11 @@ static void set_option(int fd, int level, int name, int value)
     setsockopt(fd, level, name, &value, sizeof value);
 }
 
+void connection_set_low_water(const struct connection *connection, int bytes)
+{
+    set_option(connection->watch.fd, SOL_SOCKET, SO_RCVLOWAT, bytes);
+}
+
 uint32_t connection_interest(const struct connection *connection)
 {
     return EPOLLIN | (connection->socket && connection->socket->wants_write ? EPOLLOUT : 0);
@@ -45,7 +50,8 @@ static void connection_free(struct connection *connection)
         tcp->hot = NULL;
     if (tcp->latest == connection)
         tcp->latest = NULL;
-    tcp->connections--;
+    if (--tcp->connections == 0)
+        lender_close(&tcp->lender);
     tcp->blocked_writers -= (connection_interest(connection) & EPOLLOUT) != 0;
     poller_close_watch(tcp->poller, &connection->watch);
     free(connection);
@@ -134,20 +140,16 @@ static int network_dial(struct network *network, struct socket *socket,
     struct tcp *tcp = tcp_of(network);
     const struct interface *via = from ? from : own_interface(tcp, to);
     int fd = open_socket(to, SOCK_STREAM);
-    int status = fd < 0 ? fd : start_connecting(fd, from, to, via ? via->link : 0, port);
+    if (fd < 0)
+        return fd;
+    congestion_apply(tcp, fd);
+    int status = start_connecting(fd, from, to, via ? via->link : 0, port);
     if (status < 0) {
         fd_close(fd);
         return status;
     }
     socket->handle = connection_new(tcp, fd, socket);
     return socket->handle ? 0 : -ENOMEM;
-}
-
-static ssize_t result_of(long result)
-{
-    if (result >= 0)
-        return result;
-    return errno == EINTR ? -EAGAIN : -errno;
 }
 
 /* Not through libc's wrappers: in a threaded process each is a cancellation point, which costs two
@@ -164,15 +166,28 @@ static ssize_t network_read(struct network *network, struct socket *socket,
     return result_of(syscall(SYS_recvmsg, fd_of(socket), &message, 0));
 }
 
+ssize_t socket_write(int fd, const struct iovec *pieces, size_t count, bool more)
+{
+    int flags = MSG_NOSIGNAL | (more ? MSG_MORE : 0);
+    if (count == 1)
+        return result_of(
+            syscall(SYS_sendto, fd, pieces->iov_base, pieces->iov_len, flags, NULL, 0));
+    struct msghdr message = {.msg_iov = (struct iovec *)pieces, .msg_iovlen = count};
+    return result_of(syscall(SYS_sendmsg, fd, &message, flags));
+}
+
 static ssize_t network_write(struct network *network, struct socket *socket,
                              const struct iovec *pieces, size_t count)
 {
     tcp_warm(tcp_of(network));
-    if (count == 1)
-        return result_of(syscall(SYS_sendto, fd_of(socket), pieces->iov_base, pieces->iov_len,
-                                 MSG_NOSIGNAL, NULL, 0));
-    struct msghdr message = {.msg_iov = (struct iovec *)pieces, .msg_iovlen = count};
-    return result_of(syscall(SYS_sendmsg, fd_of(socket), &message, MSG_NOSIGNAL));
+    return socket_write(fd_of(socket), pieces, count, false);
+}
+
+static ssize_t network_lend(struct network *network, struct socket *socket,
+                            const struct iovec *pieces, size_t count, uint64_t lent)
+{
+    tcp_warm(tcp_of(network));
+    return lender_write(&tcp_of(network)->lender, fd_of(socket), pieces, count, lent);
 }
 
 static void network_interest_changed(struct network *network, struct socket *socket)
@@ -260,6 +275,7 @@ const struct network real_network = {
     .dial = network_dial,
     .read = network_read,
     .write = network_write,
+    .lend = network_lend,
     .interest_changed = network_interest_changed,
     .close = network_close,
     .health = network_health,

@@ -3,11 +3,21 @@
 
 #include "transport/tcp/tcp.h"
 
+#include <errno.h>
+
 struct connection {
     struct watch watch;
     struct tcp *tcp;
     struct socket *socket;
 };
+
+/* Of a system call that never blocks. */
+static inline ssize_t result_of(long result)
+{
+    if (result >= 0)
+        return result;
+    return errno == EINTR ? -EAGAIN : -errno;
+}
 
 /* tcp.c */
 void connection_ready(struct watch *watch, uint32_t events);
@@ -16,8 +26,15 @@ void tcp_warm(struct tcp *tcp);
 
 /* sockets.c */
 extern const struct network real_network;
+ssize_t socket_write(int fd, const struct iovec *pieces, size_t count, bool more);
 void connection_adopt(struct tcp *tcp, int fd);
+void connection_set_low_water(const struct connection *connection, int bytes);
 uint32_t connection_interest(const struct connection *connection);
+
+/* congestion.c */
+int congestion_choose(struct tcp *tcp, const char *wanted);
+/* Before it connects or listens: a socket that has begun with BBR stays paced. */
+void congestion_apply(const struct tcp *tcp, int fd);
 
 /* listen.c */
 int listeners_open(struct tcp *tcp, const struct settings *settings, uint16_t *port);

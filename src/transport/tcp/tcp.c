@@ -8,7 +8,10 @@
 #include <unistd.h>
 
 enum {
-    WARM_POLLS = 2048,
+    WARM_POLLS = 16384,
+    QUIET_POLLS_PER_REST = 8,
+    REST_MAX = 63,
+    HOT_LOW_WATER = 60 * KIB, /* below the largest packet that the kernel passes up its stack */
     HOT_STREAK = 16,
     POLLS_PER_SWEEP = 32, /* of the other sockets, while one is hot */
 };
@@ -38,7 +41,8 @@ int tcp_open(struct tcp *tcp, const struct transport_config *config)
 
     uint16_t port = 0;
     int status = interfaces_choose(settings, mesh);
-    if (status < 0 || (status = listeners_open(tcp, settings, &port)) < 0)
+    if (status < 0 || (status = congestion_choose(tcp, settings->congestion)) < 0 ||
+        (status = listeners_open(tcp, settings, &port)) < 0)
         return status;
     config->address->port = port;
     export_addresses(mesh, config->address);
@@ -71,14 +75,28 @@ struct channel *tcp_connect(struct tcp *tcp, const struct address *address)
 void tcp_warm(struct tcp *tcp)
 {
     tcp->warmth = WARM_POLLS;
+    tcp->rest = 0;
+}
+
+/* Below the low-water mark the kernel acknowledges a packet as it arrives. Otherwise it often
+ * leaves that to the read, whose caller then waits for a whole transmission. The mark would hide
+ * data from the poller, but not from a read. */
+static void heat(struct tcp *tcp, struct connection *connection)
+{
+    poller_remove(tcp->poller, &connection->watch);
+    connection_set_low_water(connection, HOT_LOW_WATER);
+    tcp->hot = connection;
 }
 
 void tcp_cool(struct tcp *tcp)
 {
     struct connection *hot = tcp->hot;
     tcp->streak = 0;
+    if (!hot)
+        return;
+    connection_set_low_water(hot, 1);
     /* If the poller has no room for it, it stays hot, and nobody sleeps. */
-    if (hot && poller_add(tcp->poller, &hot->watch, connection_interest(hot)) == 0)
+    if (poller_add(tcp->poller, &hot->watch, connection_interest(hot)) == 0)
         tcp->hot = NULL;
 }
 
@@ -92,8 +110,7 @@ void connection_ready(struct watch *watch, uint32_t events)
         tcp_cool(tcp);
         tcp->latest = connection;
     } else if (++tcp->streak >= HOT_STREAK && !tcp->hot && !socket->wants_write) {
-        poller_remove(tcp->poller, watch);
-        tcp->hot = connection;
+        heat(tcp, connection);
     }
     if (events & ~(uint32_t)EPOLLOUT)
         mesh_readable(socket);
@@ -101,7 +118,7 @@ void connection_ready(struct watch *watch, uint32_t events)
         mesh_writable(socket);
 }
 
-bool tcp_poll(struct tcp *tcp, bool poller_follows)
+static NOINLINE bool look(struct tcp *tcp, bool poller_follows)
 {
     bool active = mesh_flush(tcp->mesh);
     bool sweep = !tcp->hot || tcp->blocked_writers > 0 ||
@@ -112,11 +129,39 @@ bool tcp_poll(struct tcp *tcp, bool poller_follows)
     }
     if (sweep && !poller_follows)
         active |= poller_run(tcp->poller);
+    tcp->rest = (unsigned)min_u64((WARM_POLLS - tcp->warmth) / QUIET_POLLS_PER_REST, REST_MAX);
+    return active;
+}
+
+/* A look is a system call, which costs as much as ten polls without one. So looks grow rarer while
+ * the sockets are quiet: that adds an eighth at most to a wait, and spares a program that polls
+ * between short steps of its work. */
+ALWAYS_INLINE bool tcp_poll(struct tcp *tcp, bool poller_follows)
+{
+    if (!tcp->mesh || (tcp->warmth == 0 && !mesh_is_dirty(tcp->mesh)))
+        return false;
     if (tcp->warmth > 0 && --tcp->warmth == 0) {
         tcp_cool(tcp);
         tcp->warmth = tcp->hot != NULL;
     }
-    return active;
+    if (tcp->rest == 0 || poller_follows || mesh_is_dirty(tcp->mesh))
+        return look(tcp, poller_follows);
+    tcp->rest--;
+    return false;
+}
+
+unsigned tcp_restful_polls(const struct tcp *tcp)
+{
+    if (tcp->mesh && mesh_is_dirty(tcp->mesh))
+        return 0;
+    return tcp->warmth > 0 ? tcp->rest : UINT_MAX;
+}
+
+void tcp_skip_polls(struct tcp *tcp, unsigned count)
+{
+    tcp->rest -= (unsigned)min_u64(count, tcp->rest);
+    if (tcp->warmth > 0) /* the last of it is left to a poll, which cools the socket */
+        tcp->warmth -= (unsigned)min_u64(count, tcp->warmth - 1);
 }
 
 bool tcp_tick(struct tcp *tcp, uint64_t now)

@@ -3,6 +3,7 @@
 
 #include "proto/mesh/mesh.h"
 #include "transport/config.h"
+#include "transport/tcp/lender.h"
 
 struct tcp;
 
@@ -13,7 +14,9 @@ struct tcp_listener {
 
 struct tcp {
     struct mesh *mesh; /* null where TCP is off */
-    unsigned warmth;   /* polls left for which the sockets are worth a system call each time */
+    /* Polls left for which the sockets are worth looking at, and those to skip before the next
+     * look. */
+    unsigned warmth, rest;
     /* A socket that keeps delivering is read directly. It leaves the poller meanwhile, which saves
      * the kernel a wake-up call for each packet. */
     struct connection *hot, *latest;
@@ -22,7 +25,9 @@ struct tcp {
 
     struct network network;
     struct poller *poller;
+    struct lender lender;
     int keepalive_idle;
+    char congestion[CONGESTION_NAME_SIZE]; /* empty for the system's */
     size_t listener_count;
     struct tcp_listener listeners[INTERFACES_MAX];
     struct mesh_config config;
@@ -32,12 +37,10 @@ int tcp_open(struct tcp *tcp, const struct transport_config *config);
 void tcp_close(struct tcp *tcp);
 struct channel *tcp_connect(struct tcp *tcp, const struct address *address);
 
-static inline bool tcp_is_warm(const struct tcp *tcp)
-{
-    return tcp->mesh && (tcp->warmth > 0 || mesh_is_dirty(tcp->mesh));
-}
-
 /* With `poller_follows`, the caller runs the poller itself. */
 bool tcp_poll(struct tcp *tcp, bool poller_follows);
+/* How many polls from now would not look at the sockets, and that so many were left out. */
+unsigned tcp_restful_polls(const struct tcp *tcp);
+void tcp_skip_polls(struct tcp *tcp, unsigned count);
 bool tcp_tick(struct tcp *tcp, uint64_t now);
 uint64_t tcp_prepare_sleep(struct tcp *tcp);

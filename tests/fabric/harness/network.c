@@ -69,6 +69,19 @@ static bool is_connection(int fd)
            info.tcpi_state == TCP_ESTABLISHED;
 }
 
+int connections_using(const char *congestion_control)
+{
+    int count = 0;
+    for (int fd = 0; fd < DESCRIPTORS_MAX; fd++) {
+        char name[32] = "";
+        socklen_t size = sizeof name - 1;
+        count += is_connection(fd) &&
+                 getsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, name, &size) == 0 &&
+                 strcmp(name, congestion_control) == 0;
+    }
+    return count;
+}
+
 int connection_count(void)
 {
     int count = 0;

@@ -17,4 +17,5 @@ int64_t bytes_sent_on(const char *interface);
 
 /* Of this process's established TCP connections. A reset is seen at both ends. */
 int connection_count(void);
+int connections_using(const char *congestion_control);
 void reset_connections(void);

@@ -1,0 +1,57 @@
+#include "transport/shm/stores.h"
+
+#include "base/barrier.h"
+#include "base/clock.h"
+#include "base/copy.h"
+
+enum {
+    RUN = 8, /* copies of each kind in a trial, of which the later half are timed */
+    PERIOD_MIN = 64,
+    PERIOD_CACHED = 512,
+    PERIOD_STREAMING = 2048, /* longer, as trying the cache costs more */
+    FIXED_COST = 6 * KIB,    /* the bytes that take as long as starting and draining a copy */
+};
+
+/* Streaming also costs the receiver a trip to memory, which the sender's clock does not show. */
+#define STREAMING_HANDICAP 1.7
+
+static ALWAYS_INLINE void copy(bool streaming, void *to, const void *from, size_t size)
+{
+    if (streaming)
+        copy_streaming(to, from, size);
+    else
+        copy_vector(to, from, size);
+}
+
+static void end_trial(struct stores *stores)
+{
+    bool streaming = stores->least_cost[false] > STREAMING_HANDICAP * stores->least_cost[true];
+    unsigned period = (unsigned)min_u64(max_u64(2 * (uint64_t)stores->period, PERIOD_MIN),
+                                        streaming ? PERIOD_STREAMING : PERIOD_CACHED);
+    *stores = (struct stores){.are_streaming = streaming, .until_trial = period, .period = period};
+}
+
+/* Interruptions only ever slow a copy, so the quickest of a run counts. */
+static NOINLINE void copy_on_trial(struct stores *stores, void *to, const void *from, size_t size)
+{
+    unsigned step = stores->trial_step++;
+    bool streaming = stores->are_streaming != (step >= RUN);
+    uint64_t start = clock_now();
+    copy(streaming, to, from, size);
+    barrier_full(); /* the stores are slow to drain, not to issue */
+    double cost = (double)(clock_now() - start) / (double)(size + FIXED_COST);
+    if (step % RUN <= RUN / 2 || cost < stores->least_cost[streaming])
+        stores->least_cost[streaming] = cost;
+    if (stores->trial_step == 2 * RUN)
+        end_trial(stores);
+}
+
+void stores_copy(struct stores *stores, void *to, const void *from, size_t size)
+{
+    if (unlikely(stores->until_trial == 0)) {
+        copy_on_trial(stores, to, from, size);
+        return;
+    }
+    stores->until_trial--;
+    copy(stores->are_streaming, to, from, size);
+}
