@@ -12,6 +12,7 @@
 enum {
     LONG_IDLE = 128, /* polls; after these, quiet sockets are worth looking at often */
     LONG_IDLE_WEIGHT = 16,
+    SHORT_WAIT = 32, /* polls; ending a lull costs more than so short a one saves */
     LULL_MAX = LONG_IDLE,
     POLLS_PER_TRIAL_YIELD = 4096,
     POLLS_PER_DORMANT_YIELD = 512,
@@ -142,8 +143,8 @@ void worker_start_lull(struct worker *worker)
     unsigned idle_polls = LOAD(&worker->idle_polls);
     int to_thorough = LOAD(&worker->countdown) / poll_weight(worker, idle_polls) - 1;
     int to_yield = POLLS_PER_TRIAL_YIELD - 2 - (int)(idle_polls % POLLS_PER_TRIAL_YIELD);
-    if (to_thorough <= 0 || to_yield <= 0 || !worker->lock.biasable || worker_is_crowded(worker) ||
-        has_services(worker) || has_queued_work(worker))
+    if (idle_polls < SHORT_WAIT || to_thorough <= 0 || to_yield <= 0 || !worker->lock.biasable ||
+        worker_is_crowded(worker) || has_services(worker) || has_queued_work(worker))
         return;
     unsigned polls = transport_foresee_lull(&worker->identity.transport, &worker->lookout);
     STORE(&worker->lull, (unsigned)min_u64(min_u64(polls, LULL_MAX),

@@ -4,11 +4,20 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
 /* Match completion has it offered, and it fits the buffers of a new connection. */
 enum { TAG = 7, FITS_SOCKET = 40 * KIB, LONGER_THAN_LEASE_MS = 30 };
+
+/* Rank 1 reads only when it polls. So does rank 0, which lends only if it has a helper at all. */
+static struct node join_with_slow_receiver(void)
+{
+    check_ok(rank == 0 ? setenv("FI_WEFT_HELPER_INTERVAL", "10min", 1)
+                       : setenv("FI_WEFT_HELPER", "off", 1));
+    return join(0);
+}
 
 /* Afterwards rank 1 has accepted the message and read none of it, and rank 0 has had time to send.
  */
@@ -33,10 +42,9 @@ static uint8_t *leave_in_sockets(struct node *node, struct request *request)
     return bytes;
 }
 
-TEST(withdrawn_message_never_arrives_changed, .on = ANY_TCP, .may_log = true,
-     .settings = {"FI_WEFT_HELPER=off"})
+TEST(withdrawn_message_never_arrives_changed, .on = ANY_TCP, .may_log = true)
 {
-    struct node owner = join(0);
+    struct node owner = join_with_slow_receiver();
     struct node node = node_open_sibling(&owner);
     struct request request;
     node_introduce(&node);
@@ -54,9 +62,9 @@ TEST(withdrawn_message_never_arrives_changed, .on = ANY_TCP, .may_log = true,
     leave(&owner);
 }
 
-TEST(message_that_is_read_late_arrives_whole, .on = ANY_TCP, .settings = {"FI_WEFT_HELPER=off"})
+TEST(message_that_is_read_late_arrives_whole, .on = ANY_TCP)
 {
-    struct node node = join(0);
+    struct node node = join_with_slow_receiver();
     struct request request;
     uint8_t *bytes = leave_in_sockets(&node, &request);
     sleep_ms(LONGER_THAN_LEASE_MS);
@@ -68,10 +76,9 @@ TEST(message_that_is_read_late_arrives_whole, .on = ANY_TCP, .settings = {"FI_WE
     leave(&node);
 }
 
-TEST(lending_to_a_dead_peer_raises_no_sigpipe, .on = ANY_TCP, .may_log = true,
-     .settings = {"FI_WEFT_HELPER=off"})
+TEST(lending_to_a_dead_peer_raises_no_sigpipe, .on = ANY_TCP, .may_log = true)
 {
-    struct node node = join(0);
+    struct node node = join_with_slow_receiver();
     struct request request;
     uint8_t *bytes = blank_new(LARGE);
     swap_patterns(&node, TINY);

@@ -16,6 +16,7 @@ enum {
     UNTIMED_LOAD = 2 * CHUNK_GRANULE, /* on a path of unknown rate */
     RATE_MEMORY = 8 * MIB,
     WORTH_RAILS = 256 * KIB,
+    LENDING_SPEED = 5000, /* Mbit/s */
 };
 
 #define CHUNK_TIME (250 * USEC) /* what a chunk should take on one path of several */
@@ -263,6 +264,16 @@ void stripe_release_path(struct path *path)
     path->load = 0;
 }
 
+/* On a slow link a copy costs little, and most leases would run out. */
+static bool is_worth_lending(const struct session *session, const struct transfer *source)
+{
+    const struct mesh_config *config = &session->mesh->config;
+    int local = session->ordered ? session->ordered->local : SOURCE_NONE;
+    uint32_t speed = local >= 0 ? config->interfaces[local].speed : 0;
+    return config->network->lend && source->size >= LENT_MIN && !buffer_is_coded(source->buffer) &&
+           (speed == 0 || speed >= LENDING_SPEED);
+}
+
 void stripe_source_open(struct channel *channel, struct transfer *source,
                         struct transfer_hint *hint)
 {
@@ -271,8 +282,7 @@ void stripe_source_open(struct channel *channel, struct transfer *source,
     list_init(&source->link);
     source->moved = 0;
     source->tcp.chunks = 0;
-    source->is_lent = session->mesh->config.network->lend && source->size >= LENT_MIN &&
-                      !buffer_is_coded(source->buffer);
+    source->is_lent = is_worth_lending(session, source);
     *hint = (struct transfer_hint){.method = source->is_lent};
 }
 

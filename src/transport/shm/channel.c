@@ -8,7 +8,9 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-enum { EAGER_LIMIT = 128 * KIB };
+/* With no helper, what does not fit the pool waits for the sender's next call, unless it is
+ * offered. */
+enum { EAGER_LIMIT = 128 * KIB, EAGER_LIMIT_ALONE = 32 * KIB };
 
 static void channel_finish(struct channel *base)
 {
@@ -114,8 +116,9 @@ int shm_channel_open(struct shm *shm, const struct address *address, struct shm_
     ring->mapped_at = (uintptr_t)ring;
     randombytes_buf(&ring->cookie, sizeof ring->cookie);
 
+    uint32_t eager_limit = shm->config.settings->helper ? EAGER_LIMIT : EAGER_LIMIT_ALONE;
     *channel =
-        (struct shm_channel){.channel = {CHANNEL_SHM, EAGER_LIMIT, EAGER_LIMIT, &shm_ops, NULL},
+        (struct shm_channel){.channel = {CHANNEL_SHM, eager_limit, eager_limit, &shm_ops, NULL},
                              .out.ring = ring,
                              .shm = shm,
                              .address = *address,

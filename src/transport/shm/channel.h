@@ -23,7 +23,7 @@ struct shm_channel {
         uint64_t tail, head;  /* `head` as last read */
         uint64_t dirty_until; /* before here, a line may hold old payload */
         uint64_t claimed;     /* before here, lines have been taken from the receiver's cache */
-        bool is_answered;     /* has received since it last sent through the pool */
+        size_t unanswered;    /* frames sent since one was received */
         uint64_t starved_at;  /* `head` when there was last no room */
     } out;
     struct {
@@ -72,6 +72,14 @@ static inline struct shm_channel *shm_channel_of(const struct channel *channel)
 static inline void mark_busy(struct shm_channel *channel)
 {
     list_append_once(&channel->shm->busy, &channel->busy_link);
+}
+
+/* Takes a free line of the ring back from the receiver's cache, before a frame needs it. It stores,
+ * outside the word that makes a frame, as some processors ignore a prefetch of a shared line. */
+static ALWAYS_INLINE void claim_line(struct shm_channel *channel, uint64_t position)
+{
+    if (position < channel->out.head + RING_SIZE)
+        atomic_store_explicit(ring_word(channel->out.ring, position) + 1, 0, memory_order_relaxed);
 }
 
 /* segment.c: sealed memory files. Each returns a descriptor or 0, or a negative errno. */

@@ -84,10 +84,20 @@ static ALWAYS_INLINE bool take(struct shm_channel *channel, struct frame frame)
     return true;
 }
 
+/* In a dialogue a reply follows, and its first lines can be on their way meanwhile. */
+static ALWAYS_INLINE void prepare_reply(struct shm_channel *channel, struct frame frame)
+{
+    claim_line(channel, channel->out.tail);
+    if (ring_span(frame.size) > CACHE_LINE)
+        claim_line(channel, channel->out.tail + CACHE_LINE);
+}
+
 static NOINLINE void take_frames(struct shm_channel *channel, struct frame frame)
 {
     size_t count = 0;
-    channel->out.is_answered = true;
+    if (channel->out.unanswered > 0)
+        prepare_reply(channel, frame);
+    channel->out.unanswered = 0;
     do {
         if (unlikely(!take(channel, frame)))
             shm_channel_end(channel, EPROTO, "it sent a malformed frame");

@@ -68,16 +68,23 @@ static ALWAYS_INLINE void clear_stale_line(struct ring *ring, uint64_t position)
     }
 }
 
-/* Takes the next lines back from the receiver's cache before frames need them. Stores in a row
- * overlap their misses, where a frame's own would each wait in turn, and some processors ignore a
- * prefetch of a line that they share. It leaves out the pair that the receiver is about to poll. */
+/* Stores in a row overlap their misses, where each frame's own would wait in turn. It leaves out
+ * the pair that the receiver is about to poll. */
 static NOINLINE void claim_lines(struct shm_channel *channel, uint64_t until)
 {
-    uint64_t end = min_u64(until, channel->out.head + RING_SIZE);
-    for (uint64_t at = max_u64(channel->out.claimed, channel->out.tail + APART); at < end;
+    for (uint64_t at = max_u64(channel->out.claimed, channel->out.tail + APART); at < until;
          at += CACHE_LINE)
-        atomic_store_explicit(ring_word(channel->out.ring, at) + 1, 0, memory_order_relaxed);
+        claim_line(channel, at);
     channel->out.claimed = until;
+}
+
+/* A dialogue's next frame is likely to be like its last, and a stream has many to come. */
+static ALWAYS_INLINE void claim_ahead(struct shm_channel *channel, uint64_t span)
+{
+    bool is_stream = channel->out.unanswered++ > 0;
+    uint64_t wanted = channel->out.tail + (is_stream ? max_u64(span, CLAIM_BATCH) : span);
+    if (is_stream ? wanted > channel->out.claimed : span > APART)
+        claim_lines(channel, wanted + (is_stream ? CLAIM_BATCH : 0));
 }
 
 ALWAYS_INLINE void shm_commit(struct channel *base, struct frame frame)
@@ -94,9 +101,7 @@ ALWAYS_INLINE void shm_commit(struct channel *base, struct frame frame)
     frame.lap = ring_lap(position);
     atomic_store_explicit(ring_word(ring, position), (union frame_word){frame}.word,
                           memory_order_release);
-    size_t reach = max_u64(next - position, CLAIM_BATCH);
-    if (next + reach > channel->out.claimed)
-        claim_lines(channel, next + reach + CLAIM_BATCH);
+    claim_ahead(channel, next - position);
     barrier_light(); /* enough without WAKE_FENCE: the receiver then arms with a heavy barrier */
     if (unlikely(atomic_load_explicit(&ring->wake, memory_order_relaxed)))
         alert_receiver(channel);
@@ -206,10 +211,7 @@ bool shm_send_up_to(struct shm_channel *channel, struct frame frame, const void 
 /* In a dialogue the sender now waits, and the next message is likely to be like this one. */
 static void claim_pool_lines(struct shm_channel *channel, size_t size)
 {
-    bool is_dialogue = channel->out.is_answered;
-    channel->out.is_answered = false;
-    volatile char *room =
-        is_dialogue && stores_want_lines(&channel->stores) ? pool_room(channel, size) : NULL;
+    volatile char *room = stores_want_lines(&channel->stores) ? pool_room(channel, size) : NULL;
     for (size_t at = 0; room && at < size; at += CACHE_LINE)
         room[at] = 0;
 }
@@ -220,7 +222,8 @@ bool shm_send_part(struct channel *base, struct frame frame, const void *header,
     struct shm_channel *channel = shm_channel_of(base);
     if (!shm_send_up_to(channel, frame, header, payload, offset, min_u64(end - *offset, PART_MAX)))
         return false;
-    if (*offset == end && end > PAYLOAD_INLINE)
+    if (*offset == end && end > PAYLOAD_INLINE &&
+        channel->out.unanswered <= divide_up(end, PART_MAX))
         claim_pool_lines(channel, CACHE_LINE + min_u64(end, PART_MAX));
     return true;
 }

@@ -30,13 +30,16 @@ static void give_up(struct lender *lender)
 
 static bool lender_open(struct lender *lender)
 {
-    int ends[2] = {-1, -1};
-    bool has_pipe = pipe2(ends, O_NONBLOCK | O_CLOEXEC) == 0;
+    int ends[2];
+    if (pipe2(ends, O_NONBLOCK | O_CLOEXEC) < 0)
+        return false;
     *lender = (struct lender){.state = LENDER_OPEN,
                               .pipe = {fd_track(ends[0]), fd_track(ends[1])},
                               .drain = fd_track(open("/dev/null", O_WRONLY | O_CLOEXEC))};
-    if (!has_pipe || lender->pipe[0] < 0 || lender->drain < 0 ||
-        fcntl(lender->pipe[1], F_SETPIPE_SZ, PIPE_SIZE) < 0)
+    if (lender->drain == -EMFILE)
+        lender_close(lender); /* that may pass */
+    else if (lender->pipe[0] < 0 || lender->drain < 0 ||
+             fcntl(lender->pipe[1], F_SETPIPE_SZ, PIPE_SIZE) < 0)
         give_up(lender);
     return lender->state == LENDER_OPEN;
 }
@@ -65,7 +68,7 @@ static ssize_t lend_some(struct lender *lender, int socket, struct iovec piece, 
         splice_out(lender, socket, *offered, more || *offered < piece.iov_len ? SPLICE_F_MORE : 0);
     ssize_t left = sent > 0 ? piped - sent : piped;
     if (left > 0 && splice_out(lender, lender->drain, (size_t)left, 0) != left)
-        give_up(lender);
+        lender_close(lender);
     return sent;
 }
 

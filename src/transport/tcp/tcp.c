@@ -36,6 +36,8 @@ int tcp_open(struct tcp *tcp, const struct transport_config *config)
     const struct settings *settings = config->settings;
     struct mesh_config *mesh = &tcp->config;
     tcp->network = real_network;
+    if (!settings->helper)
+        tcp->network.lend = NULL; /* a late sink has a question that nobody might answer */
     tcp->poller = config->poller;
     tcp->keepalive_idle = (int)min_u64(max_u64(settings->peer_timeout_ns / SEC / 4, 1), 15);
 
