@@ -3,10 +3,11 @@
 #include "base/clock.h"
 
 enum {
-    FIRST_TRIALS = 3 * METHODS, /* the very first also pay for page faults */
-    PROBE_GAP_MIN = 16,
+    PROBE_GAP_MIN = 24,
     PROBE_GAP_MAX = 512,
-    PROBE_COST_PARTS = 100, /* trying a slower way may cost one part in so many */
+    PROBE_LENGTH = 3,      /* trials in a row, since the first finds its memory cold */
+    PROBE_COST_PARTS = 50, /* trying a slower way may cost one part in so many */
+    FIRST_TRIALS = PROBE_LENGTH * METHODS,
     STREAMING_MIN = 2 * MIB,
     TRIAL_BYTES_MAX = 64 * MIB,
 };
@@ -26,26 +27,33 @@ static double merit(const struct size_class *size_class, enum method method)
 
 static bool is_due_a_trial(const struct size_class *size_class, enum method rival, enum method best)
 {
-    double gap = size_class->trials - size_class->last_tried[rival];
+    double gap = (double)(size_class->trials - size_class->last_tried[rival]);
     double loss = size_class->rate[best] - size_class->rate[rival];
     return gap >= PROBE_GAP_MAX ||
-           (gap >= PROBE_GAP_MIN && gap * size_class->rate[rival] >= PROBE_COST_PARTS * loss);
+           (gap >= PROBE_GAP_MIN &&
+            gap * size_class->rate[rival] >= PROBE_COST_PARTS * PROBE_LENGTH * loss);
 }
 
 static enum method pick(struct size_class *size_class, size_t size, bool may_attach)
 {
-    unsigned trial = size_class->trials++;
-    if (trial < FIRST_TRIALS && is_allowed(trial % METHODS, size, may_attach))
-        return trial % METHODS;
+    uint64_t trial = size_class->trials++;
+    if (trial < FIRST_TRIALS && is_allowed(trial / PROBE_LENGTH, size, may_attach))
+        return trial / PROBE_LENGTH;
+    if (trial < size_class->probe_end && is_allowed(size_class->probed, size, may_attach))
+        return size_class->probed;
     enum method best = METHOD_PIPELINE;
     for (enum method method = 0; method < METHODS; method++)
         if (is_allowed(method, size, may_attach) &&
             merit(size_class, method) > merit(size_class, best))
             best = method;
-    for (enum method rival = 0; rival < METHODS; rival++)
+    for (enum method rival = 0; rival < METHODS; rival++) {
         if (rival != best && is_allowed(rival, size, may_attach) &&
-            is_due_a_trial(size_class, rival, best))
+            is_due_a_trial(size_class, rival, best)) {
+            size_class->probed = rival;
+            size_class->probe_end = trial + PROBE_LENGTH;
             return rival;
+        }
+    }
     return best;
 }
 

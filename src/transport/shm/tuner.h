@@ -16,7 +16,9 @@ enum { TUNED_SIZE_MIN = 32 * KIB, SIZE_CLASSES = 4 };
 struct tuner {
     struct size_class {
         double rate[METHODS]; /* bytes per nanosecond */
-        unsigned trials, last_tried[METHODS];
+        uint64_t trials, last_tried[METHODS];
+        enum method probed; /* until trial `probe_end` */
+        uint64_t probe_end;
     } classes[SIZE_CLASSES];
 };
 
