@@ -12,7 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { RANKS_MAX = 256, BLOCK = 1024, ROUNDS = 20, TRIPS = 20000, SLICES = 15, QUIET_SECONDS = 2 };
+enum { RANKS_MAX = 256, BLOCK = 1024, ROUNDS = 20, TRIPS = 4000, SLICES = 60, QUIET_SECONDS = 2 };
 
 static int rank, ranks;
 
@@ -81,7 +81,8 @@ static void footprint(void)
     report("most_descriptors", over_ranks(open_descriptors(), MPI_MAX));
 }
 
-/* The best slice: the cores may move apart at any time, and no peer makes them closer. */
+/* The best slice: the cores may move apart at any time, and no peer makes them closer. A
+ * hypervisor moves them when they sleep. */
 static void time_pair(const char *name)
 {
     double end = now() + QUIET_SECONDS;
@@ -89,6 +90,7 @@ static void time_pair(const char *name)
     long word = 0;
     usleep(300000); /* for the others to fall asleep */
     for (int slice = 0; rank < 2 && slice < SLICES; slice++) {
+        usleep(15000);
         double start = now();
         for (int i = 0; i < 2 * TRIPS; i++) {
             if (i % 2 == rank)

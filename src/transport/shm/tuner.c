@@ -19,10 +19,13 @@ static bool is_allowed(enum method method, size_t size, bool may_attach)
     return method != METHOD_ATTACH || may_attach;
 }
 
-/* Streaming leaves the receiver to fetch its data from memory, which no transfer's time shows. */
+/* What no transfer's time shows: streaming leaves the receiver to fetch its data from memory, and
+ * attach leaves each buffer in the other core's cache, for its owner to take back. */
 static double merit(const struct size_class *size_class, enum method method)
 {
-    return size_class->rate[method] * (method == METHOD_STREAMING ? 0.95 : 1);
+    static const double worth[METHODS] = {
+        [METHOD_PIPELINE] = 1, [METHOD_STREAMING] = 0.95, [METHOD_ATTACH] = 0.7};
+    return size_class->rate[method] * worth[method];
 }
 
 static bool is_due_a_trial(const struct size_class *size_class, enum method rival, enum method best)
