@@ -59,12 +59,21 @@ static NOINLINE void scatter(const struct buffer *buffer, size_t offset, const c
         memcpy(slice[i].iov_base, from, slice[i].iov_len);
 }
 
+/* For long runs memcpy uses a string instruction, which is the slower of the two. */
+static ALWAYS_INLINE void copy_run(void *to, const void *from, size_t size)
+{
+    if (size > 2 * (size_t)KIB)
+        copy_vector(to, from, size);
+    else
+        copy_short(to, from, size);
+}
+
 ALWAYS_INLINE void buffer_read(const struct buffer *buffer, size_t offset, void *to, size_t size)
 {
     if (unlikely(buffer->count != 1))
         gather(buffer, offset, to, size);
     else if (likely(size > 0))
-        copy_short(to, (const char *)buffer->pieces[0].iov_base + offset, size);
+        copy_run(to, (const char *)buffer->pieces[0].iov_base + offset, size);
 }
 
 ALWAYS_INLINE void buffer_write(const struct buffer *buffer, size_t offset, const void *from,
@@ -73,5 +82,5 @@ ALWAYS_INLINE void buffer_write(const struct buffer *buffer, size_t offset, cons
     if (unlikely(buffer->count != 1))
         scatter(buffer, offset, from, size);
     else if (likely(size > 0))
-        copy_short((char *)buffer->pieces[0].iov_base + offset, from, size);
+        copy_run((char *)buffer->pieces[0].iov_base + offset, from, size);
 }

@@ -28,10 +28,8 @@ static ALWAYS_INLINE void copy_short(void *to, const void *from, size_t size)
     }
 }
 
-typedef void copy_function(void *to, const void *from, size_t size);
-
 /* Through the cache, with vector loads and stores where the processor has wide ones. */
-copy_function copy_vector;
+void copy_vector(void *to, const void *from, size_t size);
 
 /* Past the cache: nothing is evicted, and the destination is left cold. */
-copy_function copy_streaming;
+void copy_streaming(void *to, const void *from, size_t size);

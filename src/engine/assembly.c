@@ -1,6 +1,5 @@
 #include "engine/flow.h"
 
-#include "base/copy.h"
 #include "engine/endpoint.h"
 
 bool push_rest(struct peer *peer, struct op *op)
@@ -16,23 +15,15 @@ bool push_rest(struct peer *peer, struct op *op)
     return true;
 }
 
-static void store(const struct buffer *buffer, size_t at, struct iovec part)
-{
-    size_t size = at < buffer->size ? min_u64(part.iov_len, buffer->size - at) : 0;
-    if (buffer->count == 1 && size > 0)
-        copy_vector((char *)buffer->pieces[0].iov_base + at, part.iov_base, size);
-    else
-        buffer_write(buffer, at, part.iov_base, size);
-}
-
 bool assembly_continue(struct peer *peer, struct iovec part)
 {
     struct assembly *assembly = &peer->assembly;
     struct op *op = assembly->op;
     if (part.iov_len == 0 || part.iov_len > assembly->size - assembly->at)
         return false;
-    if (op)
-        store(&op->buffer, assembly->at, part);
+    if (op && assembly->at < op->buffer.size)
+        buffer_write(&op->buffer, assembly->at, part.iov_base,
+                     min_u64(part.iov_len, op->buffer.size - assembly->at));
     if ((assembly->at += part.iov_len) < assembly->size)
         return true;
     assembly->op = NULL;

@@ -111,9 +111,8 @@ bool shm_take_chunk(struct shm_channel *channel, const void *body, size_t size)
     if (chunk.offset != sink->moved || size > sink->size - sink->moved)
         return false;
 
-    copy_function *copy = sink->shm.method == METHOD_STREAMING ? copy_streaming : copy_vector;
-    if (sink->buffer->count == 1)
-        copy((char *)sink->buffer->pieces[0].iov_base + sink->moved, payload, size);
+    if (sink->shm.method == METHOD_STREAMING && sink->buffer->count == 1)
+        copy_streaming((char *)sink->buffer->pieces[0].iov_base + sink->moved, payload, size);
     else
         buffer_write(sink->buffer, sink->moved, payload, size);
     if ((sink->moved += size) == sink->size)
