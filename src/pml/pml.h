@@ -20,7 +20,8 @@ struct pml {
     /* Requests whose operations have ended. The helper thread may end one, and is no thread of
      * MPI's, so they complete from the next call to pml_progress(). */
     struct list finished;
-    int lost_sends; /* an errno */
+    bool is_polled_alone; /* by MPI's only thread, which may complete a plain request at once */
+    int lost_sends;       /* an errno */
 };
 
 extern __attribute__((visibility("hidden"))) struct pml pml;

@@ -32,7 +32,9 @@ static COLD void end_job(int error)
 static NOINLINE int poll_worker(struct worker *worker)
 {
     worker_lock(worker);
+    pml.is_polled_alone = !opal_using_threads();
     bool worked = worker_progress(worker);
+    pml.is_polled_alone = false;
     int completed = list_empty(&pml.finished) ? 0 : complete_all(worker);
     int lost_sends = pml.lost_sends;
     pml.lost_sends = 0;

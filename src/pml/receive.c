@@ -5,46 +5,44 @@
 /* Negative tags are Open MPI's own, and MPI_ANY_TAG must not match them. */
 enum { ANY_USER_TAG = INT32_MAX };
 
-static ALWAYS_INLINE int aim(struct op *op, ompi_communicator_t *comm, int rank, int tag)
+static ALWAYS_INLINE int source_of(ompi_communicator_t *comm, int rank, struct remote *source)
+{
+    *source = (struct remote){0};
+    return rank == MPI_ANY_SOURCE ? OMPI_SUCCESS : remote_of(comm, rank, source);
+}
+
+static ALWAYS_INLINE void aim(struct op *op, ompi_communicator_t *comm, struct remote source,
+                              int tag)
 {
     op_init(op, pml.endpoint, OP_TAGGED);
     op->match.entry.tag = tag_of(comm, tag == MPI_ANY_TAG ? 0 : tag);
     op->match.ignore = tag == MPI_ANY_TAG ? ANY_USER_TAG : 0;
-    if (rank != MPI_ANY_SOURCE)
-        return remote_of(comm, rank, &op->remote);
-    op->remote.peer = NULL;
-    return OMPI_SUCCESS;
+    op->remote = source;
 }
 
-/* With `claimed`, it is that message which is received, and the call names none. */
-static ALWAYS_INLINE int prepare(struct op *op, const struct call *call, struct message *claimed)
-{
-    int status = aim(op, call->comm, claimed ? MPI_ANY_SOURCE : call->rank, call->tag);
-    if (likely(status == OMPI_SUCCESS) && !describe_data(&op->buffer, call->data, UNPACKING))
-        status = OMPI_ERR_OUT_OF_RESOURCE;
-    return status;
-}
-
-static ALWAYS_INLINE void start(struct op *op, struct message *claimed)
+/* With `claimed`, it is that message which is received, and the call names none. `request`, if
+ * any, is the one that holds `op`. */
+static ALWAYS_INLINE int start(struct op *op, struct request *request, const struct call *call,
+                               struct message *claimed)
 {
     struct worker *worker = pml.worker;
+    struct remote source;
+    int status = source_of(call->comm, claimed ? MPI_ANY_SOURCE : call->rank, &source);
+    if (unlikely(status != OMPI_SUCCESS))
+        return status;
+    if (unlikely(!describe_data(&op->buffer, call->data, UNPACKING)))
+        return OMPI_ERR_OUT_OF_RESOURCE;
+    if (request)
+        request_activate(request);
     worker_lock(worker);
+    aim(op, call->comm, source,
+        call->tag); /* after the lock's barrier, so that it folds into this */
     if (claimed)
         recv_claimed(op, claimed);
     else
         recv_start(op);
     worker_unlock(worker);
-}
-
-static ALWAYS_INLINE int start_request(struct request *request, const struct call *call,
-                                       struct message *claimed)
-{
-    int status = prepare(&request->op, call, claimed);
-    if (likely(status == OMPI_SUCCESS)) {
-        request_activate(request);
-        start(&request->op, claimed);
-    }
-    return status;
+    return OMPI_SUCCESS;
 }
 
 static ALWAYS_INLINE int receive_by_request(const struct call *call, struct message *claimed,
@@ -54,7 +52,7 @@ static ALWAYS_INLINE int receive_by_request(const struct call *call, struct mess
     if (unlikely(!request))
         return OMPI_ERR_OUT_OF_RESOURCE;
     *made = &request->base;
-    int status = start_request(request, call, claimed);
+    int status = start(&request->op, request, call, claimed);
     if (unlikely(status != OMPI_SUCCESS))
         request_release(request);
     return status;
@@ -65,11 +63,10 @@ static ALWAYS_INLINE int receive_and_wait(const struct call *call, struct messag
 {
     struct waited_op waited;
     struct op *op = &waited.op;
-    waited_op_init(&waited, OP_TAGGED);
-    int result = prepare(op, call, claimed);
+    waited_op_init(&waited);
+    int result = start(op, NULL, call, claimed);
     if (unlikely(result != OMPI_SUCCESS))
         return result;
-    start(op, claimed);
     waited_op_wait(&waited);
     if (status != MPI_STATUS_IGNORE)
         describe_message(op, min_u64(op->length, op->buffer.size), status);
@@ -79,7 +76,7 @@ static ALWAYS_INLINE int receive_and_wait(const struct call *call, struct messag
 
 static int restart_request(struct request *request, const struct call *call)
 {
-    return start_request(request, call, NULL);
+    return start(&request->op, request, call, NULL);
 }
 
 int pml_irecv_init(void *bytes, size_t count, ompi_datatype_t *type, int rank, int tag,
@@ -111,10 +108,12 @@ static int peek(int rank, int tag, ompi_communicator_t *comm, int *found, ompi_m
 {
     struct op op;
     struct message *claimed = NULL;
-    int result = aim(&op, comm, rank, tag);
+    struct remote source;
+    int result = source_of(comm, rank, &source);
     *found = false;
     if (result != OMPI_SUCCESS)
         return result;
+    aim(&op, comm, source, tag);
     worker_lock(pml.worker);
     *found = recv_peek(&op, handle ? &claimed : NULL);
     worker_unlock(pml.worker);

@@ -12,6 +12,14 @@ static struct request *request_of(ompi_request_t *base)
     return CONTAINER_OF(base, struct request, base);
 }
 
+/* Open MPI's own macro goes through a volatile even with one thread. */
+static ALWAYS_INLINE int32_t add_references(struct request *request, int32_t count)
+{
+    if (unlikely(opal_using_threads()))
+        return __atomic_add_fetch(&request->references, count, __ATOMIC_ACQ_REL);
+    return request->references += count;
+}
+
 static NOINLINE void forget_arguments(struct request *request)
 {
     OBJ_RELEASE(request->call.data.type);
@@ -20,7 +28,7 @@ static NOINLINE void forget_arguments(struct request *request)
 
 ALWAYS_INLINE void request_release(struct request *request)
 {
-    if (OPAL_THREAD_ADD_FETCH32(&request->references, -1) > 0)
+    if (add_references(request, -1) > 0)
         return;
     if (unlikely(request->base.req_persistent))
         forget_arguments(request);
@@ -49,9 +57,24 @@ static int cancel_request(ompi_request_t *base, int unused)
     return OMPI_SUCCESS;
 }
 
+/* A receive that has gone well, and whose completion can neither call back nor free it. */
+static ALWAYS_INLINE bool is_plain(const struct request *request)
+{
+    return request->is_receive && !request->op.error && !buffer_is_coded(&request->op.buffer) &&
+           !request->base.req_complete_cb && request->references > 1;
+}
+
 static void on_ended(struct op *op)
 {
-    list_append(&pml.finished, &op->match.entry.link);
+    struct request *request = CONTAINER_OF(op, struct request, op);
+    if (unlikely(!pml.is_polled_alone || !is_plain(request))) {
+        list_append(&pml.finished, &op->match.entry.link);
+        return;
+    }
+    describe_message(op, op->length, &request->base.req_status);
+    request->base.req_status.MPI_ERROR = MPI_SUCCESS;
+    request->references--;
+    ompi_request_complete(&request->base, true);
 }
 
 /* What never changes is set once. */
@@ -101,7 +124,7 @@ ALWAYS_INLINE void request_activate(struct request *request)
 {
     request->base.req_complete = REQUEST_PENDING;
     request->base.req_state = OMPI_REQUEST_ACTIVE;
-    OPAL_THREAD_ADD_FETCH32(&request->references, 1);
+    add_references(request, 1);
 }
 
 void request_skip(struct request *request)
@@ -165,9 +188,8 @@ static void on_waited_op_ended(struct op *op)
                           memory_order_release);
 }
 
-ALWAYS_INLINE void waited_op_init(struct waited_op *waited, uint32_t flags)
+ALWAYS_INLINE void waited_op_init(struct waited_op *waited)
 {
-    op_init(&waited->op, pml.endpoint, flags);
     waited->op.complete = on_waited_op_ended;
     waited->op.context = NULL;
     atomic_init(&waited->is_done, false);

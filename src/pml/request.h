@@ -50,7 +50,7 @@ struct waited_op {
     atomic_bool is_done;
 };
 
-void waited_op_init(struct waited_op *waited, uint32_t flags);
+void waited_op_init(struct waited_op *waited);
 void waited_op_wait(struct waited_op *waited);
 
 static inline int error_of(const struct op *op)

@@ -135,7 +135,7 @@ static NOINLINE int send_and_wait(struct call call)
     if (call.mode == MCA_PML_BASE_SEND_BUFFERED)
         return send_buffered(&call);
     struct waited_op waited;
-    waited_op_init(&waited, 0);
+    waited_op_init(&waited);
     int status = prepare(&waited.op, &call);
     if (status != OMPI_SUCCESS)
         return status;

@@ -19,11 +19,11 @@ static struct shm_channel *hot_channel(const struct list *link)
 
 static ALWAYS_INLINE bool peek(const struct shm_channel *channel, struct frame *frame)
 {
+    uint64_t head = channel->in.head;
     union frame_word first = {
-        .word = atomic_load_explicit(ring_word(channel->in.ring, channel->in.head),
-                                     memory_order_acquire)};
+        .word = atomic_load_explicit(ring_word(channel->in.ring, head), memory_order_acquire)};
     *frame = first.frame;
-    return frame->lap == ring_lap(channel->in.head);
+    return frame->lap == ring_lap(head);
 }
 
 static void wake_starved_sender(struct shm_channel *channel)
