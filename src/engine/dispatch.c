@@ -29,36 +29,10 @@ static bool on_verdict(struct peer *peer, struct frame frame, struct wire_verdic
 #define HEADER(type) (*(const type *)body)
 #define PAYLOAD(type) ((struct iovec){(char *)body + sizeof(type), frame.size - sizeof(type)})
 
-static bool dispatch(struct peer *peer, struct frame frame, const void *body)
+/* The frames of remote memory. */
+static bool dispatch_access(struct peer *peer, struct frame frame, const void *body)
 {
     switch (frame.type) {
-    case FRAME_MESSAGE:
-        if (HAS(struct wire_message))
-            receive_message(peer, frame.flags, HEADER(struct wire_message),
-                            PAYLOAD(struct wire_message));
-        return HAS(struct wire_message);
-    case FRAME_FIRST:
-        return HAS(struct wire_first) && receive_first(peer, frame.flags, HEADER(struct wire_first),
-                                                       PAYLOAD(struct wire_first));
-    case FRAME_MORE:
-        return assembly_continue(peer, (struct iovec){(void *)body, frame.size});
-    case FRAME_OFFER:
-        return HAS(struct wire_offer) &&
-               receive_offer(peer, frame.flags, HEADER(struct wire_offer));
-    case FRAME_ACCEPT:
-        return HAS(struct wire_accept) && flow_on_accept(peer, HEADER(struct wire_accept));
-    case FRAME_LANDED:
-        if (HAS(struct wire_count))
-            flow_on_landed(peer, HEADER(struct wire_count).value);
-        return HAS(struct wire_count);
-    case FRAME_STANDS:
-        return HAS(struct wire_count) && flow_on_stands(peer, HEADER(struct wire_count).value);
-    case FRAME_FINISHED:
-    case FRAME_WITHDRAWN:
-    case FRAME_FAILED:
-        return HAS(struct wire_verdict) && on_verdict(peer, frame, HEADER(struct wire_verdict));
-    case FRAME_CONFIRMED:
-        return HAS(struct wire_count) && peer_on_confirmed(peer, HEADER(struct wire_count).value);
     case FRAME_WRITE:
         if (!HAS(struct wire_access) ||
             !peer_on_confirmed(peer, frame.flags >> CONFIRMATIONS_SHIFT))
@@ -89,6 +63,41 @@ static bool dispatch(struct peer *peer, struct frame frame, const void *body)
         return peer_on_result(peer, (struct iovec){(void *)body, frame.size});
     case FRAME_RESULT_OFFER:
         return HAS(struct wire_ticket) && peer_on_result_offer(peer, HEADER(struct wire_ticket));
+    default:
+        return false;
+    }
+}
+
+static bool dispatch(struct peer *peer, struct frame frame, const void *body)
+{
+    switch (frame.type) {
+    case FRAME_MESSAGE:
+        if (HAS(struct wire_message))
+            receive_message(peer, frame.flags, HEADER(struct wire_message),
+                            PAYLOAD(struct wire_message));
+        return HAS(struct wire_message);
+    case FRAME_FIRST:
+        return HAS(struct wire_first) && receive_first(peer, frame.flags, HEADER(struct wire_first),
+                                                       PAYLOAD(struct wire_first));
+    case FRAME_MORE:
+        return assembly_continue(peer, (struct iovec){(void *)body, frame.size});
+    case FRAME_OFFER:
+        return HAS(struct wire_offer) &&
+               receive_offer(peer, frame.flags, HEADER(struct wire_offer));
+    case FRAME_ACCEPT:
+        return HAS(struct wire_accept) && flow_on_accept(peer, HEADER(struct wire_accept));
+    case FRAME_LANDED:
+        if (HAS(struct wire_count))
+            flow_on_landed(peer, HEADER(struct wire_count).value);
+        return HAS(struct wire_count);
+    case FRAME_STANDS:
+        return HAS(struct wire_count) && flow_on_stands(peer, HEADER(struct wire_count).value);
+    case FRAME_FINISHED:
+    case FRAME_WITHDRAWN:
+    case FRAME_FAILED:
+        return HAS(struct wire_verdict) && on_verdict(peer, frame, HEADER(struct wire_verdict));
+    case FRAME_CONFIRMED:
+        return HAS(struct wire_count) && peer_on_confirmed(peer, HEADER(struct wire_count).value);
     case FRAME_THROTTLE:
         peer->is_throttling = frame.flags & FLAG_ON;
         return true;
@@ -102,7 +111,7 @@ static bool dispatch(struct peer *peer, struct frame frame, const void *body)
         peer_on_gone(peer, frame.flags & FLAG_ABRUPT);
         return true;
     default:
-        return false;
+        return dispatch_access(peer, frame, body);
     }
 }
 

@@ -20,29 +20,40 @@ static ALWAYS_INLINE void aim(struct op *op, ompi_communicator_t *comm, struct r
     op->remote = source;
 }
 
-/* With `claimed`, it is that message which is received, and the call names none. `request`, if
- * any, is the one that holds `op`. */
-static ALWAYS_INLINE int start(struct op *op, struct request *request, const struct call *call,
-                               struct message *claimed)
+/* With `claimed`, it is that message which is received, and the call names none. */
+static ALWAYS_INLINE int prepare(struct op *op, const struct call *call, struct message *claimed,
+                                 struct remote *source)
+{
+    int status = source_of(call->comm, claimed ? MPI_ANY_SOURCE : call->rank, source);
+    if (likely(status == OMPI_SUCCESS) && !describe_data(&op->buffer, call->data, UNPACKING))
+        status = OMPI_ERR_OUT_OF_RESOURCE;
+    return status;
+}
+
+/* It aims after the lock's barrier, so that the engine need not read those fields back. */
+static ALWAYS_INLINE void start(struct op *op, const struct call *call, struct message *claimed,
+                                struct remote source)
 {
     struct worker *worker = pml.worker;
-    struct remote source;
-    int status = source_of(call->comm, claimed ? MPI_ANY_SOURCE : call->rank, &source);
-    if (unlikely(status != OMPI_SUCCESS))
-        return status;
-    if (unlikely(!describe_data(&op->buffer, call->data, UNPACKING)))
-        return OMPI_ERR_OUT_OF_RESOURCE;
-    if (request)
-        request_activate(request);
     worker_lock(worker);
-    aim(op, call->comm, source,
-        call->tag); /* after the lock's barrier, so that it folds into this */
+    aim(op, call->comm, source, call->tag);
     if (claimed)
         recv_claimed(op, claimed);
     else
         recv_start(op);
     worker_unlock(worker);
-    return OMPI_SUCCESS;
+}
+
+static ALWAYS_INLINE int start_request(struct request *request, const struct call *call,
+                                       struct message *claimed)
+{
+    struct remote source;
+    int status = prepare(&request->op, call, claimed, &source);
+    if (likely(status == OMPI_SUCCESS)) {
+        request_activate(request);
+        start(&request->op, call, claimed, source);
+    }
+    return status;
 }
 
 static ALWAYS_INLINE int receive_by_request(const struct call *call, struct message *claimed,
@@ -52,7 +63,7 @@ static ALWAYS_INLINE int receive_by_request(const struct call *call, struct mess
     if (unlikely(!request))
         return OMPI_ERR_OUT_OF_RESOURCE;
     *made = &request->base;
-    int status = start(&request->op, request, call, claimed);
+    int status = start_request(request, call, claimed);
     if (unlikely(status != OMPI_SUCCESS))
         request_release(request);
     return status;
@@ -64,9 +75,11 @@ static ALWAYS_INLINE int receive_and_wait(const struct call *call, struct messag
     struct waited_op waited;
     struct op *op = &waited.op;
     waited_op_init(&waited);
-    int result = start(op, NULL, call, claimed);
+    struct remote source;
+    int result = prepare(op, call, claimed, &source);
     if (unlikely(result != OMPI_SUCCESS))
         return result;
+    start(op, call, claimed, source);
     waited_op_wait(&waited);
     if (status != MPI_STATUS_IGNORE)
         describe_message(op, min_u64(op->length, op->buffer.size), status);
@@ -76,7 +89,7 @@ static ALWAYS_INLINE int receive_and_wait(const struct call *call, struct messag
 
 static int restart_request(struct request *request, const struct call *call)
 {
-    return start(&request->op, request, call, NULL);
+    return start_request(request, call, NULL);
 }
 
 int pml_irecv_init(void *bytes, size_t count, ompi_datatype_t *type, int rank, int tag,
