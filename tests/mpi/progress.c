@@ -90,8 +90,11 @@ __attribute__((visibility("default"))) int sched_yield(void)
  * one in thousands does. bench/peers times what that is worth. */
 void check_crowded(void)
 {
-    enum { ROUNDS = 20, POLLS = 100 };
+    enum { ROUNDS = 20, POLLS = 100, LONG_WAIT = 20000 };
     long idle_yields = 0;
+    /* Crowding is noticed in a long wait, which under MPICH the collectives do not give. */
+    for (int poll = 0, found; poll < LONG_WAIT; poll++)
+        MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &found, MPI_STATUS_IGNORE);
     for (int round = 0; round < ROUNDS; round++) {
         int sum = round + rank;
         MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, WORLD);
