@@ -113,9 +113,11 @@ TEST(host_that_can_only_dial_out, .on = TCP_IPV4)
 /* Host 1 is only on rail1 and host 2 only on rail2, with host 3 between them. */
 static void route_through_host3(void)
 {
+    /* One writer: with two at once, the kernel may show 1 here and yet forward on no interface. */
+    if (rank == 0)
+        shell("cluster on host3 sh -c 'echo 1 >/proc/sys/net/ipv4/ip_forward'");
     on_each_host(NO_ADDRESSES "ip address add 10.77.$H.$H/24 dev rail$H;"
-                              "ip route add 10.77.$((3 - H)).0/24 via 10.77.$H.3;"
-                              "cluster on host3 sh -c 'echo 1 >/proc/sys/net/ipv4/ip_forward'");
+                              "ip route add 10.77.$((3 - H)).0/24 via 10.77.$H.3");
 }
 
 TEST(subnets_joined_by_a_router, .on = TCP_IPV4)
