@@ -28,6 +28,34 @@ static ALWAYS_INLINE void copy_short(void *to, const void *from, size_t size)
     }
 }
 
+#define STORE_WORD(type)                                      \
+    do {                                                      \
+        type word;                                            \
+        memcpy(&word, from, sizeof word);                     \
+        __atomic_store_n((type *)to, word, __ATOMIC_RELEASE); \
+    } while (0)
+
+/* For memory that another thread polls. Other copies may store a short run in parts, which shows
+ * half of a value, or twice, which undoes the poller's reset. False if this is no aligned word. */
+static ALWAYS_INLINE bool copy_word(void *to, const void *from, size_t size)
+{
+    if (size > sizeof(uint64_t) || ((uintptr_t)to & (size - 1)) != 0)
+        return false;
+    if (likely(size == sizeof(uint64_t)))
+        STORE_WORD(uint64_t);
+    else if (size == sizeof(uint32_t))
+        STORE_WORD(uint32_t);
+    else if (size == sizeof(uint16_t))
+        STORE_WORD(uint16_t);
+    else if (size == sizeof(uint8_t))
+        STORE_WORD(uint8_t);
+    else
+        return false;
+    return true;
+}
+
+#undef STORE_WORD
+
 /* Through the cache, with vector loads and stores where the processor has wide ones. */
 void copy_vector(void *to, const void *from, size_t size);
 

@@ -130,18 +130,13 @@ static int begin(struct peer *peer, uint8_t flags, struct wire_span span, enum a
 
 /* ---- Writes ---- */
 
-/* The application may be polling this memory, and must never see half of a word. */
+/* The application may be polling this memory. */
 static ALWAYS_INLINE void store(const struct buffer *memory, size_t offset, struct iovec bytes)
 {
     uintptr_t to = (uintptr_t)memory->pieces[0].iov_base + offset;
-    uint64_t word;
     atomic_thread_fence(memory_order_release); /* earlier writes show first */
-    if (likely(memory->count == 1 && bytes.iov_len == sizeof word && to % sizeof word == 0)) {
-        memcpy(&word, bytes.iov_base, sizeof word);
-        __atomic_store_n((uint64_t *)to, word, __ATOMIC_RELEASE);
-    } else {
+    if (unlikely(memory->count != 1 || !copy_word((void *)to, bytes.iov_base, bytes.iov_len)))
         buffer_write(memory, offset, bytes.iov_base, bytes.iov_len);
-    }
 }
 
 ALWAYS_INLINE void target_write(struct peer *peer, uint8_t flags, struct wire_access access,

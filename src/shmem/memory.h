@@ -80,10 +80,10 @@ static ALWAYS_INLINE void put_bytes(const char *routine, void *dest, const void 
                                     size_t size, int pe, enum completion completion)
 {
     void *mapped = in_mapped_heap(dest, size, pe);
-    if (likely(mapped))
-        copy_elements(mapped, source, size);
-    else
+    if (unlikely(!mapped))
         remote_put(routine, dest, source, size, pe, completion);
+    else if (!copy_word(mapped, source, size))
+        copy_elements(mapped, source, size);
 }
 
 static ALWAYS_INLINE void get_bytes(const char *routine, void *dest, const void *source,

@@ -1,6 +1,7 @@
 /* Reads and writes: their forms, their completions and their order. */
 #include "access/window.h"
 
+#include <sched.h>
 #include <string.h>
 
 #define ALL_ORDERS                                                                             \
@@ -297,6 +298,34 @@ TEST(a_target_need_make_no_call, .ranks = 2)
     settle_idly(&node);
     if (rank == 1)
         pattern_check(&window.words[1], BULK, BULK);
+    leave_window(&node, &window);
+}
+
+/* The target takes each flag as soon as any of it shows. ThreadSanitizer reports any other than an
+ * atomic store, however lucky its timing. */
+TEST(a_short_write_shows_whole_and_once, .ranks = 2)
+{
+    enum { ROUNDS = 40 };
+    struct node node = join(.extra_caps = ONE_SIDED);
+    struct window window = window_of_zeros(&node, 1);
+    for (int round = 0; round < ROUNDS; round++) {
+        size_t size = (size_t)1 << round % 4;
+        uint64_t flag = 0, seen = 0;
+        memset(&flag, 0xff, size);
+        if (rank == 0) {
+            struct request request;
+            start_write(&node, &request, window.places[1], &flag, size,
+                        .flags = FI_DELIVERY_COMPLETE);
+            await(&node, &request);
+        } else {
+            while (!(seen = __atomic_exchange_n(window.words, 0, __ATOMIC_ACQ_REL)))
+                sched_yield();
+            check_equal(seen, flag);
+        }
+        barrier();
+        check_equal(__atomic_load_n(window.words, __ATOMIC_ACQUIRE), 0);
+        barrier();
+    }
     leave_window(&node, &window);
 }
 
