@@ -8,7 +8,11 @@
 #include <sodium.h>
 #include <sys/socket.h>
 
-enum { ACCEPTS_PER_TURN = 32, ANY_PORT_TRIES = 64 };
+enum {
+    ACCEPTS_PER_TURN = 32,
+    ANY_PORT_TRIES = 64,
+    PORT_PASSES = 3, /* two ranks that listen on a port at once may both be refused it */
+};
 
 void listeners_tick(struct tcp *tcp, uint64_t now)
 {
@@ -97,7 +101,7 @@ int listeners_open(struct tcp *tcp, const struct settings *settings, uint16_t *p
     unsigned span = low ? settings->port_high - low + 1 : ANY_PORT_TRIES;
     unsigned first = randombytes_uniform(span); /* so that ranks do not queue for the same ports */
     int status = -EADDRINUSE;
-    for (unsigned i = 0; i < span && status == -EADDRINUSE; i++) {
+    for (unsigned i = 0; i < PORT_PASSES * span && status == -EADDRINUSE; i++) {
         *port = (uint16_t)(low ? low + (first + i) % span : 0);
         status = listen_at(tcp, settings->iface_rule_count + settings->service_ip_count == 0, port);
     }
