@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 static pthread_once_t registration = PTHREAD_ONCE_INIT;
@@ -52,19 +53,41 @@ static bool make_room_for(size_t fd)
     return true;
 }
 
+static void hold_off_fork(void)
+{
+    pthread_once(&registration, register_fork_handlers);
+    lock();
+}
+
+static int track_and_unlock(int fd)
+{
+    int result = fd < 0 ? -errno : make_room_for((size_t)fd) ? fd : -ENOMEM;
+    if (result >= 0)
+        tracked[fd] = true;
+    else if (fd >= 0)
+        close(fd);
+    unlock();
+    return result;
+}
+
 int fd_track(int fd)
 {
     if (fd < 0)
         return -errno;
-    pthread_once(&registration, register_fork_handlers);
-    lock();
-    bool fits = make_room_for((size_t)fd);
-    if (fits)
-        tracked[fd] = true;
-    else
-        close(fd);
-    unlock();
-    return fits ? fd : -ENOMEM;
+    hold_off_fork();
+    return track_and_unlock(fd);
+}
+
+int fd_socket(int family, int type)
+{
+    hold_off_fork();
+    return track_and_unlock(socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+int fd_accept(int listener)
+{
+    hold_off_fork();
+    return track_and_unlock(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
 }
 
 void fd_close(int fd)

@@ -48,7 +48,7 @@ static int accept_leaving_room(const struct listener *listener, int more)
     while (count < more && (fd = fd_track(fcntl(listener->watch.fd, F_DUPFD_CLOEXEC, 0))) >= 0)
         held[count++] = fd;
     if (fd >= 0)
-        fd = fd_track(accept4(listener->watch.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
+        fd = fd_accept(listener->watch.fd);
     while (count > 0)
         fd_close(held[--count]);
     return fd;

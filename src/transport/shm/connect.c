@@ -39,11 +39,6 @@ static socklen_t socket_name(struct public_id id, struct sockaddr_un *name)
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
 }
 
-static int open_socket(void)
-{
-    return fd_track(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-}
-
 static bool is_same_user(int fd, pid_t *pid)
 {
     struct ucred peer;
@@ -60,7 +55,7 @@ static bool is_same_user(int fd, pid_t *pid)
 static int call(struct public_id id, pid_t *pid)
 {
     struct sockaddr_un name;
-    int fd = open_socket();
+    int fd = fd_socket(AF_UNIX, SOCK_SEQPACKET);
     if (fd < 0)
         return fd;
     int status = connect(fd, (struct sockaddr *)&name, socket_name(id, &name)) < 0 ? -errno : 0;
@@ -328,7 +323,7 @@ static void listener_ready(struct watch *watch, uint32_t events)
 int shm_listen(struct shm *shm)
 {
     struct sockaddr_un name;
-    int fd = shm->listener.watch.fd = open_socket();
+    int fd = shm->listener.watch.fd = fd_socket(AF_UNIX, SOCK_SEQPACKET);
     shm->listener.poller = shm->config.poller;
     if (fd < 0)
         return fd;

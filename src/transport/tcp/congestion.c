@@ -27,7 +27,7 @@ static bool system_uses_bbr(int fd)
  * below the link's: a 1 MiB message takes up to three times as long. Anyone may choose Reno. */
 int congestion_choose(struct tcp *tcp, const char *wanted)
 {
-    int fd = fd_track(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    int fd = fd_socket(AF_INET, SOCK_STREAM);
     int status = 0;
     if (fd < 0)
         return 0; /* the listener will say what is wrong */

@@ -159,7 +159,7 @@ int interfaces_survey(const struct settings *settings, struct host_address **add
     for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next)
         count += is_ip(entry);
 
-    int fd = fd_track(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    int fd = fd_socket(AF_INET, SOCK_DGRAM);
     *addresses = fd < 0 ? NULL : calloc(count + 1, sizeof **addresses);
     if (*addresses) {
         struct host_address *next = *addresses;

@@ -48,7 +48,7 @@ static int listen_on(struct tcp *tcp, struct ip ip, uint32_t scope, uint16_t *po
 {
     union socket_address address;
     socklen_t size = ip_to_socket(ip, *port, scope, &address);
-    int fd = fd_track(socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    int fd = fd_socket(address.any.sa_family, SOCK_STREAM);
     if (fd < 0)
         return fd;
     int on = 1;

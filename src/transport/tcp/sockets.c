@@ -105,8 +105,7 @@ void connection_adopt(struct tcp *tcp, int fd)
 
 static int open_socket(struct ip ip, int type)
 {
-    return fd_track(
-        socket(ip_is_v4(ip) ? AF_INET : AF_INET6, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    return fd_socket(ip_is_v4(ip) ? AF_INET : AF_INET6, type);
 }
 
 static int start_connecting(int fd, const struct interface *from, struct ip to, uint32_t scope,
