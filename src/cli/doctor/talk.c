@@ -32,7 +32,7 @@ static int transfer(int fd, short direction, char *bytes, size_t size, uint64_t 
             done += moved;
         else if (errno != EAGAIN && errno != EINTR)
             return errno;
-        else if (clock_now() > deadline || talk_await(fd, direction, deadline) != 0)
+        else if (talk_await(fd, direction, deadline) != 0)
             return ETIMEDOUT;
     }
     return 0;
