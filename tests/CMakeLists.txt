@@ -5,7 +5,7 @@ set(WEFT_CLUSTER ${CMAKE_CURRENT_SOURCE_DIR}/cluster)
 #
 # Registers a test that sees only the provider of this build, and is skipped if it exits with 77.
 # The time-out only ends a hang: 180 seconds by default, and three times as long under a sanitizer.
-# Its directory's name is one of its labels.
+# Its directory's name is one of its labels. Those labelled huge need gigabytes, so they take turns.
 function(weft_add_test)
   cmake_parse_arguments(PARSE_ARGV 0 test "" "NAME;TIMEOUT;PROCESSORS" "COMMAND;LABELS;ENVIRONMENT")
   if(NOT test_TIMEOUT)
@@ -29,6 +29,9 @@ function(weft_add_test)
     SKIP_RETURN_CODE 77
     LABELS "${test_LABELS}"
     ENVIRONMENT "${test_ENVIRONMENT}")
+  if("huge" IN_LIST test_LABELS)
+    set_tests_properties(${test_NAME} PROPERTIES RESOURCE_LOCK memory)
+  endif()
 endfunction()
 
 foreach(suite base unit sim fuzz fabric cli mpi shmem install)

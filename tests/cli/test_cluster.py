@@ -25,7 +25,9 @@ RAIL1 = r"host1 rail1 \(10.77.1.1\) -> host2 rail1 \(10.77.1.2\): "
 CASES = {
     "healthy": (2, f"{PORTS}; cluster decoy; launch -H host1:2,host2:2 $WEFT doctor",
                 [], r"rail2 +host1 +host2\n +host1 +- +[\d.]+ .?s +[\d.]+ .?B/s\n"),
-    "dead rail": (2, "cluster cut host2 rail1; doctor", ["dead rail"], RAIL1 + "no answer"),
+    # ARP would give up just after the doctor, and a late doctor would pass on its error.
+    "dead rail": (2, "for h in 1 2; do ip -n host$h link set rail1 arp off; done; "
+                     "cluster cut host2 rail1; doctor", ["dead rail"], RAIL1 + "no answer"),
     "one way": (2, "filter iifname rail1 tcp flags == syn drop; doctor",
                 ["one-way rail"], RAIL1),
     "all ports": (2, f"{PORTS}; filter iifname rail1 tcp dport 24000-24999 drop; doctor",

@@ -69,9 +69,13 @@ class StatisticsTest(unittest.TestCase):
 
     def test_failover(self):
         stop = Path(tempfile.mkdtemp()) / "stop"
-        with subprocess.Popen([JOB, "1,1", SOAK, stop], env=self.env, text=True,
-                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as job:
-            self.assertIn("ready\n", job.stdout)
+        with subprocess.Popen([JOB, "1,1", SOAK, stop], env={**self.env, "FI_WEFT_LOG": "info"},
+                              text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as job:
+            said = ""
+            while "ready\n" not in said or "from rail1 is up" not in said:
+                line = job.stdout.readline()
+                self.assertTrue(line, said)
+                said += line
             self.execute("cluster", "cut", "host2", "rail1")
             self.assertTrue(any("carrying on" in line for line in job.stdout))
             stop.touch()

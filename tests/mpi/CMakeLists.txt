@@ -59,7 +59,7 @@ foreach(place layout IN ZIP_LISTS places layouts)
     early_exit)
   if(NOT WEFT_SANITIZE) # which multiplies the memory that these measure or need
     add_mpi_test(unexpected.${place} ${job} ${layout} ${checks} unexpected)
-    add_mpi_test(huge.${place} ${job} ${layout} ${checks} huge TIMEOUT 300)
+    add_mpi_test(huge.${place} ${job} ${layout} ${checks} huge TIMEOUT 300 LABELS huge)
   endif()
 endforeach()
 

@@ -29,6 +29,7 @@ TEST(peer_is_removed_and_added_again_under_traffic, .on = SHM | TCP_IPV4)
         node.peers[partner()] = node_insert(&node, names[partner()]);
         recv_pattern(&node, partner(), SMALL, round);
     }
+    swap_burst(&node);
     leave(&node);
 }
 
@@ -88,7 +89,7 @@ static void close_on_backlogs(struct node *node)
                 break;
     int64_t start = now_ms();
     node_close(node);
-    check_at_most(now_ms() - start, 4 * TIMEOUT_MS);
+    check_at_most(now_ms() - start, (MANY - 1) * TIMEOUT_MS - 1);
     check_equal(times_logged("lost "), ranks - 1);
 }
 
