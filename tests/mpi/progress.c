@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -78,37 +79,58 @@ void check_fork(void)
 }
 
 static _Thread_local long yields;
+static _Thread_local enum { AS_IT_IS, FREE, TAKEN } core;
 
-/* Takes the place of libc's, to count weft's calls. */
+/* These two take the place of libc's. Whether a yield lets another rank run is up to the scheduler,
+ * so the check decides what weft is told. */
 __attribute__((visibility("default"))) int sched_yield(void)
 {
     yields++;
     return (int)syscall(SYS_sched_yield);
 }
 
-/* With eight ranks on two cores, a poll that finds nothing gives up its core. On a core of its own,
- * one in thousands does. bench/peers times what that is worth. */
-void check_crowded(void)
+__attribute__((visibility("default"))) int getrusage(int who, struct rusage *usage)
 {
-    enum { ROUNDS = 20, POLLS = 100, LONG_WAIT = 20000 };
-    long idle_yields = 0;
-    /* Crowding is noticed in a long wait. */
-    for (int poll = 0, found; poll < LONG_WAIT; poll++)
+    int status = (int)syscall(SYS_getrusage, who, usage);
+    if (core != AS_IT_IS)
+        usage->ru_nivcsw = core == TAKEN ? yields : 0;
+    return status;
+}
+
+static void poll_idly(int polls)
+{
+    for (int poll = 0, found; poll < polls; poll++)
         MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &found, MPI_STATUS_IGNORE);
+}
+
+static double share_of_idle_polls_that_yield(void)
+{
+    enum { ROUNDS = 10, POLLS = 100, LONG_WAIT = 20000 };
+    long idle_yields = 0;
+    poll_idly(LONG_WAIT); /* in which weft tries the core */
     for (int round = 0; round < ROUNDS; round++) {
         int sum = round + rank;
         MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, WORLD);
         EXPECT(sum == ranks * round + ranks * (ranks - 1) / 2, "sum %d is wrong", round);
         idle_yields -= yields;
-        for (int poll = 0, found; poll < POLLS; poll++)
-            MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &found, MPI_STATUS_IGNORE);
+        poll_idly(POLLS);
         idle_yields += yields;
     }
     MPI_Allreduce(MPI_IN_PLACE, &idle_yields, 1, MPI_LONG, MPI_SUM, WORLD);
-    long polls = (long)ranks * ROUNDS * POLLS;
+    return (double)idle_yields / (ranks * ROUNDS * POLLS);
+}
+
+/* On a core that others want, a poll that finds nothing gives it up. On a core of its own, one in
+ * thousands does. bench/peers times what that is worth. */
+void check_crowded(void)
+{
+    core = TAKEN;
+    double taken = share_of_idle_polls_that_yield();
+    core = FREE;
+    double alone = share_of_idle_polls_that_yield();
+    core = AS_IT_IS;
     if (rank == 0)
-        printf("%ld of %ld idle polls yielded\n", idle_yields, polls);
-#if defined(OPEN_MPI) /* under MPICH, weft does not reliably find these cores crowded */
-    EXPECT(idle_yields > polls / 10, "too few idle polls yielded");
-#endif
+        printf("of idle polls, %g yield a taken core and %g a free one\n", taken, alone);
+    EXPECT(taken > 0.1, "too few idle polls yielded");
+    EXPECT(alone < 0.1, "too many idle polls yielded");
 }
