@@ -12,12 +12,16 @@
 #define LINGER (30 * USEC) /* a peer that has just asked for something often asks again */
 #define SHORT_SLICE (100 * USEC)
 
-enum { CROWDED_SLOWDOWN = 4, HAND_OVER_ROUNDS = 16 };
+#define REST_UNIT_MAX MSEC /* a longer interval is cheap enough as it is */
 
-static void tick_every(struct helper *helper, uint64_t interval)
+enum { REST_MAX = 15, REST_CROWDED = 7, UNNEEDED_PER_REST = 8 }; /* in intervals */
+enum { HAND_OVER_ROUNDS = 16 };
+
+static void tick_after(struct worker *worker, uint64_t delay)
 {
-    struct itimerspec timer = {timespec_of(interval), timespec_of(interval)};
-    timerfd_settime(helper->timer, 0, &timer, NULL);
+    struct itimerspec timer = {.it_interval = timespec_of(worker->settings.helper_interval_ns),
+                               .it_value = timespec_of(delay)};
+    timerfd_settime(worker->helper.timer, 0, &timer, NULL);
 }
 
 static void wake_at(struct helper *helper, uint64_t deadline)
@@ -50,7 +54,7 @@ void helper_step_back(struct worker *worker)
     atomic_store(&helper->parked, false);
     helper->has_sleeper = false;
     worker_prompt(worker);
-    tick_every(helper, worker->settings.helper_interval_ns);
+    tick_after(worker, worker->settings.helper_interval_ns);
 }
 
 int worker_hand_over(struct worker *worker)
@@ -93,15 +97,18 @@ static bool take_lock(struct worker *worker)
     return false;
 }
 
-/* One round for each turn at the lock, so that the application never waits long for it. */
-static void serve(struct worker *worker, unsigned polls)
+/* One round for each turn at the lock, so that the application never waits long for it. Returns
+ * whether there was any work. */
+static bool serve(struct worker *worker, unsigned polls)
 {
     struct helper *helper = &worker->helper;
+    bool worked = false;
     uint64_t linger_until = 0;
     for (bool done = false; !done && take_lock(worker); lock_leave_as_guest(&worker->lock)) {
         if (!atomic_load(&helper->parked) && application_polls(worker) != polls) {
             done = true;
         } else if (worker_poll(worker, true)) {
+            worked = true;
             linger_until = helper->has_sleeper ? 0 : clock_now() + LINGER;
         } else if (clock_now() >= linger_until) {
             uint64_t deadline = worker_prepare_sleep(worker);
@@ -110,6 +117,24 @@ static void serve(struct worker *worker, unsigned polls)
                 park(worker, deadline);
         }
     }
+    return worked;
+}
+
+/* In a virtual machine a tick takes 30 µs from the application's core, and where ranks queue for
+ * cores it lengthens the queue. So the helper rests, the longer the less it has been needed.
+ * Returns for how many intervals. */
+static uint64_t rest(struct worker *worker, uint64_t unneeded)
+{
+    uint64_t interval = worker->settings.helper_interval_ns;
+    uint64_t intervals = max_u64(min_u64(unneeded / UNNEEDED_PER_REST, REST_MAX),
+                                 worker_is_crowded(worker) ? REST_CROWDED : 0);
+    uint64_t delay = intervals * min_u64(interval, REST_UNIT_MAX);
+    if (delay <= interval)
+        return 0;
+    tick_after(worker, delay);
+    if (atomic_load(&worker->helper.parked)) /* that may have replaced a sleeper's deadline */
+        tick_after(worker, 1);
+    return intervals;
 }
 
 /* With a short slice, recent kernels let a waking helper run at once on a core that is computing.
@@ -135,7 +160,8 @@ static void *run(void *argument)
     struct worker *worker = argument;
     struct helper *helper = &worker->helper;
     unsigned seen = application_polls(worker);
-    bool slowed = false;
+    uint64_t unneeded = 0; /* intervals of the application's presence since there was work */
+    uint64_t rested = 0;
     pthread_setname_np(pthread_self(), "weft-helper");
     ask_for_short_slices();
     while (!is_stopping(helper)) {
@@ -150,17 +176,14 @@ static void *run(void *argument)
         bool is_present = polls != seen || atomic_load(&helper->returning);
         seen = polls;
         if (!is_present || atomic_load(&helper->parked)) {
-            serve(worker, polls);
-            slowed = false;
+            unneeded = serve(worker, polls) ? 0 : unneeded;
+            rested = 0;
             continue;
         }
         worker_prompt(worker);
-        /* Where ranks queue for cores, their helpers' ticks would lengthen the queue. */
-        if (slowed != (atomic_load(&worker->crowding) > 0)) {
-            slowed = !slowed;
-            tick_every(helper,
-                       worker->settings.helper_interval_ns * (slowed ? CROWDED_SLOWDOWN : 1));
-        }
+        unneeded += rested ? rested : 1;
+        /* A plain interval follows each rest, so that short absences are still found. */
+        rested = rested ? 0 : rest(worker, unneeded);
     }
     return NULL;
 }
@@ -199,7 +222,7 @@ int helper_start(struct worker *worker)
         return -ESHUTDOWN;
     int status = open_descriptors(worker);
     if (status == 0) {
-        tick_every(helper, worker->settings.helper_interval_ns);
+        tick_after(worker, worker->settings.helper_interval_ns);
         status = create_thread(worker);
     }
     helper->started = status == 0;

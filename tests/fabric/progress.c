@@ -84,6 +84,29 @@ TEST(idle_process_does_not_tick, .measures = true)
     node_close(&node);
 }
 
+/* This waits for a spell with few ticks, as a crowded machine adds some. */
+TEST(unneeded_helper_ticks_seldom_and_still_takes_over, .measures = true)
+{
+    enum { SPELL_MS = 200, BURST = 16 };
+    struct node node = join(0);
+    uint8_t bytes[SMALL];
+    swap_every_size_class(&node);
+    for (int64_t switches = SPELL_MS; rank == 0 && switches > SPELL_MS / 5;) {
+        int64_t before = background_context_switches();
+        node_poll_for(&node, SPELL_MS);
+        switches = background_context_switches() - before;
+        step("%lld context switches", (long long)switches);
+    }
+    pattern_fill(bytes, SMALL, 1);
+    for (int i = 0; rank == 0 && i < BURST; i++)
+        post(&node, fi_tinject(node.ep, bytes, SMALL, node.peers[1], 1));
+    barrier();
+    for (int i = 0; rank == 1 && i < BURST; i++)
+        recv_pattern(&node, 0, SMALL, 1);
+    barrier();
+    leave(&node);
+}
+
 TEST(helper_can_be_turned_off, .settings = {"FI_WEFT_HELPER=off"})
 {
     int threads = thread_count();
