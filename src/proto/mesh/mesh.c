@@ -7,7 +7,9 @@
 struct mesh *mesh_open(const struct mesh_config *config)
 {
     struct mesh *mesh = calloc(1, sizeof *mesh);
-    char *inbox = malloc(INBOX_SIZE);
+    /* The kernel's buffers start on pages. On Zen its copy is up to 30 times slower to a place that
+     * is 1 to 31 bytes further into a page, which is where malloc() would put this. */
+    char *inbox = aligned_alloc(4 * (size_t)KIB, INBOX_SIZE);
     if (!mesh || !inbox) {
         free(mesh);
         free(inbox);
