@@ -6,6 +6,7 @@
 
 enum {
     RUN = 8, /* copies of each kind in a trial, of which the later half are timed */
+    HALF_TRIALS = 8,
     PERIOD_MIN = 64,
     PERIOD_CACHED = 512,
     PERIOD_STREAMING = 2048, /* longer, as trying the cache costs more */
@@ -23,12 +24,25 @@ static ALWAYS_INLINE void copy(bool streaming, void *to, const void *from, size_
         copy_vector(to, from, size);
 }
 
+static bool is_streaming_better(const struct stores *stores)
+{
+    return stores->least_cost[false] > STREAMING_HANDICAP * stores->least_cost[true];
+}
+
+/* What streaming costs does not depend on where the receiver runs, so it is seldom timed again. */
+static bool can_skip_streaming(struct stores *stores)
+{
+    return !stores->are_streaming && stores->period == PERIOD_CACHED &&
+           !is_streaming_better(stores) && ++stores->half_trials % HALF_TRIALS != 0;
+}
+
 static void end_trial(struct stores *stores)
 {
-    bool streaming = stores->least_cost[false] > STREAMING_HANDICAP * stores->least_cost[true];
-    unsigned period = (unsigned)min_u64(max_u64(2 * (uint64_t)stores->period, PERIOD_MIN),
-                                        streaming ? PERIOD_STREAMING : PERIOD_CACHED);
-    *stores = (struct stores){.are_streaming = streaming, .until_trial = period, .period = period};
+    stores->are_streaming = is_streaming_better(stores);
+    stores->period = (unsigned)min_u64(max_u64(2 * (uint64_t)stores->period, PERIOD_MIN),
+                                       stores->are_streaming ? PERIOD_STREAMING : PERIOD_CACHED);
+    stores->until_trial = stores->period;
+    stores->trial_step = 0;
 }
 
 /* Interruptions only ever slow a copy, so the quickest of a run counts. */
@@ -42,7 +56,7 @@ static NOINLINE void copy_on_trial(struct stores *stores, void *to, const void *
     double cost = (double)(clock_now() - start) / (double)(size + FIXED_COST);
     if (step % RUN <= RUN / 2 || cost < stores->least_cost[streaming])
         stores->least_cost[streaming] = cost;
-    if (stores->trial_step == 2 * RUN)
+    if (stores->trial_step == 2 * RUN || (stores->trial_step == RUN && can_skip_streaming(stores)))
         end_trial(stores);
 }
 

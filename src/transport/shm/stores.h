@@ -12,7 +12,8 @@ struct stores {
     bool are_streaming;
     unsigned until_trial, period; /* in copies */
     unsigned trial_step;
-    double least_cost[2]; /* in this trial, through the cache and past it */
+    unsigned half_trials; /* that timed the cache alone */
+    double least_cost[2]; /* as last timed, through the cache and past it */
 };
 
 /* Whether fetching the next copy's lines ahead of it would help, and spoil no trial. */

@@ -5,8 +5,8 @@
 enum {
     PROBE_GAP_MIN = 24,
     PROBE_GAP_MAX = 512,
-    PROBE_LENGTH = 3,      /* trials in a row, since the first finds its memory cold */
-    PROBE_COST_PARTS = 50, /* trying a slower way may cost one part in so many */
+    PROBE_LENGTH = 3,       /* trials in a row, since the first finds its memory cold */
+    PROBE_COST_PARTS = 100, /* trying a slower way may cost one part in so many */
     FIRST_TRIALS = PROBE_LENGTH * METHODS,
     STREAMING_MIN = 2 * MIB,
     TRIAL_BYTES_MAX = 64 * MIB,
@@ -28,13 +28,15 @@ static double merit(const struct size_class *size_class, enum method method)
     return size_class->rate[method] * worth[method];
 }
 
+/* The longest gap grows with experience, since the first trials met page faults. */
 static bool is_due_a_trial(const struct size_class *size_class, enum method rival, enum method best)
 {
-    double gap = (double)(size_class->trials - size_class->last_tried[rival]);
-    double loss = size_class->rate[best] - size_class->rate[rival];
-    return gap >= PROBE_GAP_MAX ||
-           (gap >= PROBE_GAP_MIN &&
-            gap * size_class->rate[rival] >= PROBE_COST_PARTS * PROBE_LENGTH * loss);
+    uint64_t last = size_class->last_tried[rival];
+    uint64_t gap = size_class->trials - last;
+    double loss = merit(size_class, best) - merit(size_class, rival);
+    return gap >= PROBE_GAP_MIN &&
+           (gap >= min_u64(last, PROBE_GAP_MAX) ||
+            (double)gap * merit(size_class, rival) >= PROBE_COST_PARTS * PROBE_LENGTH * loss);
 }
 
 static enum method pick(struct size_class *size_class, size_t size, bool may_attach)

@@ -1,0 +1,51 @@
+#include "transport/shm/tuner.h"
+#include "unit.h"
+
+enum { SIZE = MIB };
+
+/* Runs transfers whose ways have these rates, and returns how many went by attach. */
+static int count_attached(struct tuner *tuner, int transfers, double pipeline, double attach)
+{
+    int attached = 0;
+    for (int i = 0; i < transfers; i++) {
+        struct trial trial = {0};
+        enum method method = tuner_choose(tuner, &trial, SIZE, true);
+        trial.size_class->rate[method] = method == METHOD_ATTACH ? attach : pipeline;
+        attached += method == METHOD_ATTACH;
+    }
+    return attached;
+}
+
+static void a_way_that_cannot_win_is_seldom_tried(void **state)
+{
+    (void)state;
+    struct tuner tuner = {0};
+    assert_in_range(count_attached(&tuner, 10000, 29, 24), 1, 200);
+}
+
+static void a_cold_start_is_soon_forgotten(void **state)
+{
+    (void)state;
+    struct tuner tuner = {0};
+    count_attached(&tuner, 10, 2, 20);
+    assert_in_range(count_attached(&tuner, 500, 29, 20), 1, 50);
+}
+
+static void a_way_that_has_become_faster_is_found(void **state)
+{
+    (void)state;
+    struct tuner tuner = {0};
+    count_attached(&tuner, 10000, 29, 5);
+    count_attached(&tuner, 600, 29, 100);
+    assert_in_range(count_attached(&tuner, 1000, 29, 100), 950, 1000);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_way_that_cannot_win_is_seldom_tried),
+        cmocka_unit_test(a_cold_start_is_soon_forgotten),
+        cmocka_unit_test(a_way_that_has_become_faster_is_found),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
