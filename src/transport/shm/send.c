@@ -167,11 +167,7 @@ static bool send_in_pool(struct shm_channel *channel, struct frame frame, const 
     char *body = room + lead - frame.size;
     channel->cell_used += lead + round_up(size, CACHE_LINE) + CELL_GAP;
     memcpy(body, header, frame.size);
-    if (payload->count == 1)
-        stores_copy(&channel->stores, room + lead,
-                    (const char *)payload->pieces[0].iov_base + offset, size);
-    else
-        buffer_read(payload, offset, room + lead, size);
+    stores_copy(&channel->stores, room + lead, payload, offset, size);
     frame.size += (uint32_t)size;
     *reference = (struct wire_in_pool){frame, (uint32_t)(body - channel->shm->home->cells)};
     shm_commit(&channel->channel, (struct frame){sizeof *reference, FRAME_IN_POOL, 0, 0});
@@ -211,7 +207,7 @@ bool shm_send_up_to(struct shm_channel *channel, struct frame frame, const void 
 /* In a dialogue the sender now waits, and the next message is likely to be like this one. */
 static void claim_pool_lines(struct shm_channel *channel, size_t size)
 {
-    volatile char *room = stores_want_lines(&channel->stores) ? pool_room(channel, size) : NULL;
+    volatile char *room = stores_go_to_cache(&channel->stores) ? pool_room(channel, size) : NULL;
     for (size_t at = 0; room && at < size; at += CACHE_LINE)
         room[at] = 0;
 }

@@ -10,7 +10,8 @@ enum {
     PERIOD_MIN = 64,
     PERIOD_CACHED = 512,
     PERIOD_STREAMING = 2048, /* longer, as trying the cache costs more */
-    FIXED_COST = 6 * KIB,    /* the bytes that take as long as starting and draining a copy */
+    GATHERED_MAX = 8 * KIB,
+    FIXED_COST = 6 * KIB, /* the bytes that take as long as starting and draining a copy */
 };
 
 /* Streaming also costs the receiver a trip to memory, which the sender's clock does not show. */
@@ -60,7 +61,7 @@ static NOINLINE void copy_on_trial(struct stores *stores, void *to, const void *
         end_trial(stores);
 }
 
-void stores_copy(struct stores *stores, void *to, const void *from, size_t size)
+static void copy_run(struct stores *stores, void *to, const void *from, size_t size)
 {
     if (unlikely(stores->until_trial == 0)) {
         copy_on_trial(stores, to, from, size);
@@ -68,4 +69,29 @@ void stores_copy(struct stores *stores, void *to, const void *from, size_t size)
     }
     stores->until_trial--;
     copy(stores->are_streaming, to, from, size);
+}
+
+/* Only one run of bytes can be streamed or timed, so a scattered buffer is first gathered. */
+static NOINLINE void copy_gathered(struct stores *stores, char *to, const struct buffer *from,
+                                   size_t offset, size_t size)
+{
+    _Alignas(CACHE_LINE) char gathered[GATHERED_MAX];
+    for (size_t at = 0; at < size; at += sizeof gathered) {
+        size_t part = min_u64(size - at, sizeof gathered);
+        buffer_read(from, offset + at, gathered, part);
+        copy_run(stores, to + at, gathered, part);
+    }
+}
+
+void stores_copy(struct stores *stores, void *to, const struct buffer *from, size_t offset,
+                 size_t size)
+{
+    if (likely(from->count == 1)) {
+        copy_run(stores, to, (const char *)from->pieces[0].iov_base + offset, size);
+    } else if (stores_go_to_cache(stores)) {
+        stores->until_trial--;
+        buffer_read(from, offset, to, size);
+    } else {
+        copy_gathered(stores, to, from, offset, size);
+    }
 }

@@ -6,7 +6,7 @@
  * each kind. */
 #pragma once
 
-#include "base/compiler.h"
+#include "base/buffer.h"
 
 struct stores {
     bool are_streaming;
@@ -16,10 +16,11 @@ struct stores {
     double least_cost[2]; /* as last timed, through the cache and past it */
 };
 
-/* Whether fetching the next copy's lines ahead of it would help, and spoil no trial. */
-static inline bool stores_want_lines(const struct stores *stores)
+/* Whether the next copy goes through the cache, and is no trial. */
+static inline bool stores_go_to_cache(const struct stores *stores)
 {
     return !stores->are_streaming && stores->until_trial > 0;
 }
 
-void stores_copy(struct stores *stores, void *to, const void *from, size_t size);
+void stores_copy(struct stores *stores, void *to, const struct buffer *from, size_t offset,
+                 size_t size);
