@@ -5,7 +5,10 @@
 #include "base/copy.h"
 
 enum {
-    PART_MAX = 8 * KIB, /* the receiver copies one part out while the next goes in */
+    /* The receiver copies one part out while the next goes in, but each part waits for its stores.
+     */
+    SHORT_PART = 8 * KIB,
+    LONG_PART = 16 * KIB,
     CLAIM_BATCH = 4 * CACHE_LINE,
 };
 
@@ -216,11 +219,11 @@ bool shm_send_part(struct channel *base, struct frame frame, const void *header,
                    const struct buffer *payload, size_t *offset, size_t end)
 {
     struct shm_channel *channel = shm_channel_of(base);
-    if (!shm_send_up_to(channel, frame, header, payload, offset, min_u64(end - *offset, PART_MAX)))
+    size_t part = end >= 2 * (size_t)LONG_PART ? LONG_PART : SHORT_PART;
+    if (!shm_send_up_to(channel, frame, header, payload, offset, min_u64(end - *offset, part)))
         return false;
-    if (*offset == end && end > PAYLOAD_INLINE &&
-        channel->out.unanswered <= divide_up(end, PART_MAX))
-        claim_pool_lines(channel, CACHE_LINE + min_u64(end, PART_MAX));
+    if (*offset == end && end > PAYLOAD_INLINE && channel->out.unanswered <= divide_up(end, part))
+        claim_pool_lines(channel, CACHE_LINE + min_u64(end, part));
     return true;
 }
 
