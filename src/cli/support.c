@@ -66,7 +66,7 @@ void set_variable(const char *name, const char *value)
         die(EXIT_FAILURE, "cannot set %s: %s", name, strerror(errno));
 }
 
-pthread_t start_thread(void *(*run)(void *), void *argument)
+pthread_t start_thread_or_die(void *(*run)(void *), void *argument)
 {
     pthread_t thread;
     int error = pthread_create(&thread, NULL, run, argument);

@@ -28,7 +28,7 @@ int help_or_refuse(const char *command, const char *usage, const char *word);
 
 void set_variable(const char *name, const char *value);
 
-pthread_t start_thread(void *(*run)(void *), void *argument);
+pthread_t start_thread_or_die(void *(*run)(void *), void *argument);
 
 /* The child dies with its parent. */
 pid_t fork_or_die(void);

@@ -132,7 +132,7 @@ void probes_check(const struct cluster *cluster, size_t host)
             struct errand *errand = &errands[count++];
             *errand = (struct errand){&cluster->cards[host], &cluster->cards[visit->peer],
                                       .probe = &visit->probes[i]};
-            errand->thread = start_thread(check, errand);
+            errand->thread = start_thread_or_die(check, errand);
         }
     }
     while (count > 0)

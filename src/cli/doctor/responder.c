@@ -152,7 +152,7 @@ void responder_start(struct card *card, const struct settings *settings)
         card->control_port = listen_at_any_port(card);
     if (card->port_count > 0)
         card->listen_error = 0;
-    acceptor = start_thread(accept_callers, NULL);
+    acceptor = start_thread_or_die(accept_callers, NULL);
 }
 
 void responder_stop(void)
