@@ -1,7 +1,7 @@
 /* The helper thread, which makes progress while the application does not.
  *
- * While the application polls, the helper only wakes on a timer to see that it still does. Once it
- * has stopped, the helper takes the lock, finishes the work at hand and parks: it sleeps on the
+ * While the application polls, the helper only wakes now and then to see that it still does. Once
+ * it has stopped, the helper takes the lock, finishes the work at hand and parks: it sleeps on the
  * sockets, with no timer unless the protocol needs one. The application's next call finds the lock
  * revoked and starts the timer again. */
 #pragma once
