@@ -10,7 +10,7 @@ set_target_properties(weft-sim PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
 target_include_directories(weft-sim PRIVATE ${src})
 target_compile_options(weft-sim PRIVATE -UNDEBUG)
 target_link_libraries(weft-sim PRIVATE PkgConfig::libsodium)
-foreach(symbol malloc calloc realloc free buffer_slice buffer_read buffer_write)
+foreach(symbol malloc calloc realloc aligned_alloc free buffer_slice buffer_read buffer_write)
   target_link_options(weft-sim PRIVATE LINKER:--wrap=${symbol})
 endforeach()
 

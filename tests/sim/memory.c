@@ -87,6 +87,13 @@ void *__wrap_calloc(size_t count, size_t size)
     return memory ? memset(memory, 0, count * size) : NULL;
 }
 
+/* The mesh aligns for speed alone. */
+void *__wrap_aligned_alloc(size_t alignment, size_t size)
+{
+    (void)alignment;
+    return __wrap_malloc(size);
+}
+
 void *__wrap_realloc(void *old, size_t size)
 {
     void *memory = __wrap_malloc(size);

@@ -69,6 +69,11 @@ static void *counted_calloc(size_t count, size_t size)
     return refuses() ? NULL : enter(calloc(count, size));
 }
 
+static void *counted_aligned_alloc(size_t alignment, size_t size)
+{
+    return refuses() ? NULL : enter(aligned_alloc(alignment, size));
+}
+
 /* These go into an fi_info, which libfabric frees. */
 static char *uncounted_strdup(const char *text)
 {
@@ -100,11 +105,16 @@ static void redirect(const char *name, uintptr_t *slot)
         const char *name;
         uintptr_t function;
     } stand_ins[] = {
-        {"malloc", (uintptr_t)counted_malloc},   {"calloc", (uintptr_t)counted_calloc},
-        {"realloc", (uintptr_t)counted_realloc}, {"reallocarray", (uintptr_t)counted_reallocarray},
-        {"strdup", (uintptr_t)uncounted_strdup}, {"free", (uintptr_t)counted_free},
-        {"mmap", (uintptr_t)counted_mmap},       {"mmap64", (uintptr_t)counted_mmap},
+        {"malloc", (uintptr_t)counted_malloc},
+        {"calloc", (uintptr_t)counted_calloc},
+        {"realloc", (uintptr_t)counted_realloc},
+        {"reallocarray", (uintptr_t)counted_reallocarray},
+        {"strdup", (uintptr_t)uncounted_strdup},
+        {"free", (uintptr_t)counted_free},
+        {"mmap", (uintptr_t)counted_mmap},
+        {"mmap64", (uintptr_t)counted_mmap},
         {"munmap", (uintptr_t)counted_munmap},
+        {"aligned_alloc", (uintptr_t)counted_aligned_alloc},
     };
     for (size_t i = 0; i < COUNT_OF(stand_ins); i++) {
         if (strcmp(name, stand_ins[i].name) != 0)
