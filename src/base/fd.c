@@ -1,6 +1,7 @@
 #include "base/fd.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -88,6 +89,12 @@ int fd_accept(int listener)
 {
     hold_off_fork();
     return track_and_unlock(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
+}
+
+int fd_duplicate(int fd)
+{
+    hold_off_fork();
+    return track_and_unlock(fcntl(fd, F_DUPFD_CLOEXEC, 0));
 }
 
 void fd_close(int fd)

@@ -11,6 +11,7 @@ int fd_track(int fd);
 /* The same for non-blocking sockets, with no moment at which a fork could take one untracked. */
 int fd_socket(int family, int type);
 int fd_accept(int listener);
+int fd_duplicate(int fd);
 
 /* Ignores a negative descriptor. */
 void fd_close(int fd);

@@ -6,7 +6,6 @@
 #include "proto/handshake.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -45,7 +44,7 @@ static int accept_leaving_room(const struct listener *listener, int more)
     int held[SPARES_MAX];
     int count = 0;
     int fd = 0;
-    while (count < more && (fd = fd_track(fcntl(listener->watch.fd, F_DUPFD_CLOEXEC, 0))) >= 0)
+    while (count < more && (fd = fd_duplicate(listener->watch.fd)) >= 0)
         held[count++] = fd;
     if (fd >= 0)
         fd = fd_accept(listener->watch.fd);
