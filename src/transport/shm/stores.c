@@ -76,8 +76,10 @@ static NOINLINE void copy_gathered(struct stores *stores, char *to, const struct
                                    size_t offset, size_t size)
 {
     _Alignas(CACHE_LINE) char gathered[GATHERED_MAX];
-    for (size_t at = 0; at < size; at += sizeof gathered) {
-        size_t part = min_u64(size - at, sizeof gathered);
+    /* In even steps, as a short last one would spoil a trial. */
+    size_t step = round_up(divide_up(size, divide_up(size, sizeof gathered)), CACHE_LINE);
+    for (size_t at = 0; at < size; at += step) {
+        size_t part = min_u64(size - at, step);
         buffer_read(from, offset + at, gathered, part);
         copy_run(stores, to + at, gathered, part);
     }
