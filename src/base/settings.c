@@ -173,7 +173,8 @@ const struct setting settings_table[] = {
     {"FI_WEFT_HELPER", "on", A_SWITCH,
      "Whether a helper thread makes progress while the application is away", parse_helper},
     {"FI_WEFT_HELPER_INTERVAL", "1ms", A_TIME,
-     "How soon the helper thread takes over; up to 15 ms later if it has long had no work",
+     "How soon the helper thread takes over; up to 15 ms later if it has long had no work or the "
+     "host is crowded",
      parse_helper_interval},
     {"FI_WEFT_HELPER_CPUS", "", "CPU numbers and ranges, such as 0,4-7",
      "Where the helper thread runs", parse_helper_cpus},

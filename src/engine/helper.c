@@ -11,11 +11,14 @@
 
 #define LINGER (30 * USEC) /* a peer that has just asked for something often asks again */
 #define SHORT_SLICE (100 * USEC)
+#define REST_MAX (15 * MSEC)
 
-#define REST_UNIT_MAX MSEC /* a longer interval is cheap enough as it is */
-
-enum { REST_MAX = 15, REST_CROWDED = 7, UNNEEDED_PER_REST = 8 }; /* in intervals */
-enum { HAND_OVER_ROUNDS = 16 };
+enum {
+    HAND_OVER_ROUNDS = 16,
+    REST_INTERVALS_MAX = 15,
+    UNNEEDED_PER_REST = 8,
+    BRISK_POLLS = 32, /* in an interval; with fewer, the application relies on being prompted */
+};
 
 static void tick_after(struct worker *worker, uint64_t delay)
 {
@@ -122,19 +125,19 @@ static bool serve(struct worker *worker, unsigned polls)
 
 /* In a virtual machine a tick takes 30 µs from the application's core, and where ranks queue for
  * cores it lengthens the queue. So the helper rests, the longer the less it has been needed.
- * Returns for how many intervals. */
-static uint64_t rest(struct worker *worker, uint64_t unneeded)
+ * Returns for how long. */
+static uint64_t rest(struct worker *worker, uint64_t unneeded_for)
 {
     uint64_t interval = worker->settings.helper_interval_ns;
-    uint64_t intervals = max_u64(min_u64(unneeded / UNNEEDED_PER_REST, REST_MAX),
-                                 worker_is_crowded(worker) ? REST_CROWDED : 0);
-    uint64_t delay = intervals * min_u64(interval, REST_UNIT_MAX);
+    uint64_t longest = min_u64(interval, REST_MAX / REST_INTERVALS_MAX) * REST_INTERVALS_MAX;
+    uint64_t delay = max_u64(min_u64(unneeded_for / UNNEEDED_PER_REST, longest),
+                             worker_is_crowded(worker) ? longest / 2 : 0);
     if (delay <= interval)
         return 0;
     tick_after(worker, delay);
     if (atomic_load(&worker->helper.parked)) /* that may have replaced a sleeper's deadline */
         tick_after(worker, 1);
-    return intervals;
+    return delay;
 }
 
 /* With a short slice, recent kernels let a waking helper run at once on a core that is computing.
@@ -160,7 +163,7 @@ static void *run(void *argument)
     struct worker *worker = argument;
     struct helper *helper = &worker->helper;
     unsigned seen = application_polls(worker);
-    uint64_t unneeded = 0; /* intervals of the application's presence since there was work */
+    uint64_t unneeded_for = 0; /* how long the application has been present since there was work */
     uint64_t rested = 0;
     pthread_setname_np(pthread_self(), "weft-helper");
     ask_for_short_slices();
@@ -174,16 +177,17 @@ static void *run(void *argument)
 
         unsigned polls = application_polls(worker);
         bool is_present = polls != seen || atomic_load(&helper->returning);
+        bool is_brisk = polls - seen >= BRISK_POLLS;
         seen = polls;
         if (!is_present || atomic_load(&helper->parked)) {
-            unneeded = serve(worker, polls) ? 0 : unneeded;
+            unneeded_for = serve(worker, polls) ? 0 : unneeded_for;
             rested = 0;
             continue;
         }
         worker_prompt(worker);
-        unneeded += rested ? rested : 1;
+        unneeded_for += max_u64(rested, worker->settings.helper_interval_ns);
         /* A plain interval follows each rest, so that short absences are still found. */
-        rested = rested ? 0 : rest(worker, unneeded);
+        rested = rested ? 0 : rest(worker, is_brisk ? unneeded_for : 0);
     }
     return NULL;
 }
