@@ -63,7 +63,7 @@ static NOINLINE void scatter(const struct buffer *buffer, size_t offset, const c
 static ALWAYS_INLINE void copy_run(void *to, const void *from, size_t size)
 {
     if (size > 2 * (size_t)KIB)
-        copy_vector(to, from, size);
+        copy_vector(to, from, size, 0);
     else
         copy_short(to, from, size);
 }

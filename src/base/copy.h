@@ -56,8 +56,12 @@ static ALWAYS_INLINE bool copy_word(void *to, const void *from, size_t size)
 
 #undef STORE_WORD
 
-/* Through the cache, with vector loads and stores where the processor has wide ones. */
-void copy_vector(void *to, const void *from, size_t size);
+enum copy_flag {
+    COPY_STREAMING = 1 << 0, /* past the cache: evicts nothing, and leaves `to` cold */
+    /* Reads a page ahead, which the processor does not. That goes beyond the end, so it is slow for
+     * memory that another core is writing. */
+    COPY_PREFETCHING = 1 << 1,
+};
 
-/* Past the cache: nothing is evicted, and the destination is left cold. */
-void copy_streaming(void *to, const void *from, size_t size);
+/* With vector loads and stores where the processor has wide ones. */
+void copy_vector(void *to, const void *from, size_t size, unsigned flags);

@@ -11,19 +11,12 @@ enum {
     PERIOD_CACHED = 512,
     PERIOD_STREAMING = 2048, /* longer, as trying the cache costs more */
     GATHERED_MAX = 8 * KIB,
-    FIXED_COST = 6 * KIB, /* the bytes that take as long as starting and draining a copy */
+    PREFETCHED_MIN = 256 * KIB, /* a shorter buffer is likely to be in the cache */
+    FIXED_COST = 6 * KIB,       /* the bytes that take as long as starting and draining a copy */
 };
 
 /* Streaming also costs the receiver a trip to memory, which the sender's clock does not show. */
 #define STREAMING_HANDICAP 1.7
-
-static ALWAYS_INLINE void copy(bool streaming, void *to, const void *from, size_t size)
-{
-    if (streaming)
-        copy_streaming(to, from, size);
-    else
-        copy_vector(to, from, size);
-}
 
 static bool is_streaming_better(const struct stores *stores)
 {
@@ -47,12 +40,13 @@ static void end_trial(struct stores *stores)
 }
 
 /* Interruptions only ever slow a copy, so the quickest of a run counts. */
-static NOINLINE void copy_on_trial(struct stores *stores, void *to, const void *from, size_t size)
+static NOINLINE void copy_on_trial(struct stores *stores, void *to, const void *from, size_t size,
+                                   unsigned flags)
 {
     unsigned step = stores->trial_step++;
     bool streaming = stores->are_streaming != (step >= RUN);
     uint64_t start = clock_now();
-    copy(streaming, to, from, size);
+    copy_vector(to, from, size, flags | (streaming ? COPY_STREAMING : 0));
     barrier_full(); /* the stores are slow to drain, not to issue */
     double cost = (double)(clock_now() - start) / (double)(size + FIXED_COST);
     if (step % RUN <= RUN / 2 || cost < stores->least_cost[streaming])
@@ -61,14 +55,14 @@ static NOINLINE void copy_on_trial(struct stores *stores, void *to, const void *
         end_trial(stores);
 }
 
-static void copy_run(struct stores *stores, void *to, const void *from, size_t size)
+static void copy_run(struct stores *stores, void *to, const void *from, size_t size, unsigned flags)
 {
     if (unlikely(stores->until_trial == 0)) {
-        copy_on_trial(stores, to, from, size);
+        copy_on_trial(stores, to, from, size, flags);
         return;
     }
     stores->until_trial--;
-    copy(stores->are_streaming, to, from, size);
+    copy_vector(to, from, size, flags | (stores->are_streaming ? COPY_STREAMING : 0));
 }
 
 /* Only one run of bytes can be streamed or timed, so a scattered buffer is first gathered. */
@@ -81,7 +75,7 @@ static NOINLINE void copy_gathered(struct stores *stores, char *to, const struct
     for (size_t at = 0; at < size; at += step) {
         size_t part = min_u64(size - at, step);
         buffer_read(from, offset + at, gathered, part);
-        copy_run(stores, to + at, gathered, part);
+        copy_run(stores, to + at, gathered, part, 0);
     }
 }
 
@@ -89,7 +83,8 @@ void stores_copy(struct stores *stores, void *to, const struct buffer *from, siz
                  size_t size)
 {
     if (likely(from->count == 1)) {
-        copy_run(stores, to, (const char *)from->pieces[0].iov_base + offset, size);
+        copy_run(stores, to, (const char *)from->pieces[0].iov_base + offset, size,
+                 from->size >= PREFETCHED_MIN ? COPY_PREFETCHING : 0);
     } else if (stores_go_to_cache(stores)) {
         stores->until_trial--;
         buffer_read(from, offset, to, size);

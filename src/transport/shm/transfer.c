@@ -112,7 +112,8 @@ bool shm_take_chunk(struct shm_channel *channel, const void *body, size_t size)
         return false;
 
     if (sink->shm.method == METHOD_STREAMING && sink->buffer->count == 1)
-        copy_streaming((char *)sink->buffer->pieces[0].iov_base + sink->moved, payload, size);
+        copy_vector((char *)sink->buffer->pieces[0].iov_base + sink->moved, payload, size,
+                    COPY_STREAMING);
     else
         buffer_write(sink->buffer, sink->moved, payload, size);
     if ((sink->moved += size) == sink->size)
