@@ -8,7 +8,7 @@ enum {
     PROBE_LENGTH = 3,       /* trials in a row, since the first finds its memory cold */
     PROBE_COST_PARTS = 100, /* trying a slower way may cost one part in so many */
     FIRST_TRIALS = PROBE_LENGTH * METHODS,
-    STREAMING_MIN = 2 * MIB,
+    STREAMING_MIN = 2 * MIB, /* less is better left in the receiver's cache */
     TRIAL_BYTES_MAX = 64 * MIB,
 };
 
@@ -68,7 +68,9 @@ enum method tuner_choose(struct tuner *tuner, struct trial *trial, size_t size, 
         struct size_class *size_class =
             &tuner->classes[(size >= 256 * (size_t)KIB) + (size >= 2 * (size_t)MIB) +
                             (size >= 16 * (size_t)MIB)];
-        *trial = (struct trial){size_class, pick(size_class, size, may_attach), clock_now(), 0};
+        /* More transfers may join this one, and the last trial is the best guess at how many. */
+        enum method method = pick(size_class, max_u64(size, size_class->last_bytes), may_attach);
+        *trial = (struct trial){size_class, method, clock_now(), 0};
         size_class->last_tried[trial->method] = size_class->trials;
     }
     return trial->method == METHOD_ATTACH && !may_attach ? METHOD_PIPELINE : trial->method;
@@ -86,5 +88,6 @@ void tuner_record(struct trial *trial, size_t size, enum method method, bool was
     double sample = (double)trial->bytes / (double)(clock_now() - trial->started + 1);
     if (trial->bytes > 0)
         *rate = sample > *rate ? sample : (3 * *rate + sample) / 4;
+    trial->size_class->last_bytes = trial->bytes;
     trial->size_class = NULL;
 }

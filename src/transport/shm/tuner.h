@@ -19,6 +19,7 @@ struct tuner {
         uint64_t trials, last_tried[METHODS];
         enum method probed; /* until trial `probe_end` */
         uint64_t probe_end;
+        uint64_t last_bytes; /* of the last trial */
     } classes[SIZE_CLASSES];
 };
 
