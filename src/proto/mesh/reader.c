@@ -8,7 +8,7 @@
 enum {
     READS_PER_TURN = 16,
     BEFORE_CHUNKS = 4 * KIB, /* a read that may run into a chunk stays short, to copy little */
-    ACK_BY_ITSELF = REPLAY_WINDOW / 8,
+    ACK_BY_ITSELF = REPLAY_WINDOW / 4, /* above PUSHED_MAX, so that a reply can carry it */
 };
 
 static void drop_leftover(struct inbound *in)

@@ -50,6 +50,8 @@ static void put_route(struct session *session, int local, const struct interface
         session->routes = routes;
         index = (int)session->route_count++;
         routes[index] = (struct route){.local = local};
+        if (session->route_count > 1) /* what is longer gains more from being striped */
+            session->channel.eager_limit_idle = 2 * CHUNK_GRANULE;
     }
     struct route *route = &session->routes[index];
     route->remote = *remote;

@@ -10,7 +10,6 @@ enum {
     WORTH_A_WRITE = 60 * KIB, /* about what the kernel passes down its stack as one packet */
     BATCH_MAX = 480 * KIB,
     EAGER_LIMIT = 32 * KIB,
-    EAGER_LIMIT_IDLE = 128 * KIB,
 };
 
 /* A send that follows a write this closely, with no poll between them, starts a batch. */
@@ -84,7 +83,7 @@ struct session *session_open(struct mesh *mesh, const struct address *address)
     }
     session->channel = (struct channel){.kind = CHANNEL_TCP,
                                         .eager_limit = EAGER_LIMIT,
-                                        .eager_limit_idle = EAGER_LIMIT_IDLE,
+                                        .eager_limit_idle = PUSHED_MAX,
                                         .ops = &session_ops};
     session->mesh = mesh;
     session->address = *address;
