@@ -64,6 +64,10 @@ static void only_what_would_overflow_the_cache_is_streamed(void **state)
     assert_int_equal(count_streamed(&tuner, 1000, 1), 0);
     assert_in_range(count_streamed(&tuner, 1000, 16), 900, 1000);
     assert_in_range(count_streamed(&tuner, 1000, 1), 0, 1);
+    for (int i = 0; i < 100; i++) {
+        count_streamed(&tuner, 1, 16);
+        assert_int_equal(count_streamed(&tuner, 1, 1), 0);
+    }
 }
 
 int main(void)

@@ -12,10 +12,10 @@ enum {
     TRIAL_BYTES_MAX = 64 * MIB,
 };
 
-static bool is_allowed(enum method method, size_t size, bool may_attach)
+static bool is_allowed(enum method method, bool may_stream, bool may_attach)
 {
     if (method == METHOD_STREAMING)
-        return size >= STREAMING_MIN;
+        return may_stream;
     return method != METHOD_ATTACH || may_attach;
 }
 
@@ -39,20 +39,20 @@ static bool is_due_a_trial(const struct size_class *size_class, enum method riva
             (double)gap * merit(size_class, rival) >= PROBE_COST_PARTS * PROBE_LENGTH * loss);
 }
 
-static enum method pick(struct size_class *size_class, size_t size, bool may_attach)
+static enum method pick(struct size_class *size_class, bool may_stream, bool may_attach)
 {
     uint64_t trial = size_class->trials++;
-    if (trial < FIRST_TRIALS && is_allowed(trial / PROBE_LENGTH, size, may_attach))
+    if (trial < FIRST_TRIALS && is_allowed(trial / PROBE_LENGTH, may_stream, may_attach))
         return trial / PROBE_LENGTH;
-    if (trial < size_class->probe_end && is_allowed(size_class->probed, size, may_attach))
+    if (trial < size_class->probe_end && is_allowed(size_class->probed, may_stream, may_attach))
         return size_class->probed;
     enum method best = METHOD_PIPELINE;
     for (enum method method = 0; method < METHODS; method++)
-        if (is_allowed(method, size, may_attach) &&
+        if (is_allowed(method, may_stream, may_attach) &&
             merit(size_class, method) > merit(size_class, best))
             best = method;
     for (enum method rival = 0; rival < METHODS; rival++) {
-        if (rival != best && is_allowed(rival, size, may_attach) &&
+        if (rival != best && is_allowed(rival, may_stream, may_attach) &&
             is_due_a_trial(size_class, rival, best)) {
             size_class->probed = rival;
             size_class->probe_end = trial + PROBE_LENGTH;
@@ -68,9 +68,10 @@ enum method tuner_choose(struct tuner *tuner, struct trial *trial, size_t size, 
         struct size_class *size_class =
             &tuner->classes[(size >= 256 * (size_t)KIB) + (size >= 2 * (size_t)MIB) +
                             (size >= 16 * (size_t)MIB)];
-        /* More transfers may join this one, and the last trial is the best guess at how many. */
-        enum method method = pick(size_class, max_u64(size, size_class->last_bytes), may_attach);
-        *trial = (struct trial){size_class, method, clock_now(), 0};
+        /* More transfers are likely to join this one if they have kept doing so. */
+        bool may_stream = size >= STREAMING_MIN || size_class->long_trials > 1;
+        *trial =
+            (struct trial){size_class, pick(size_class, may_stream, may_attach), clock_now(), 0};
         size_class->last_tried[trial->method] = size_class->trials;
     }
     return trial->method == METHOD_ATTACH && !may_attach ? METHOD_PIPELINE : trial->method;
@@ -88,6 +89,7 @@ void tuner_record(struct trial *trial, size_t size, enum method method, bool was
     double sample = (double)trial->bytes / (double)(clock_now() - trial->started + 1);
     if (trial->bytes > 0)
         *rate = sample > *rate ? sample : (3 * *rate + sample) / 4;
-    trial->size_class->last_bytes = trial->bytes;
+    uint64_t *long_trials = &trial->size_class->long_trials;
+    *long_trials = trial->bytes >= STREAMING_MIN ? *long_trials + 1 : 0;
     trial->size_class = NULL;
 }

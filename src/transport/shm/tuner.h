@@ -19,7 +19,7 @@ struct tuner {
         uint64_t trials, last_tried[METHODS];
         enum method probed; /* until trial `probe_end` */
         uint64_t probe_end;
-        uint64_t last_bytes; /* of the last trial */
+        uint64_t long_trials; /* in a row, that moved enough to be worth streaming */
     } classes[SIZE_CLASSES];
 };
 
