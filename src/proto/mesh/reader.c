@@ -8,8 +8,10 @@
 enum {
     READS_PER_TURN = 16,
     BEFORE_CHUNKS = 4 * KIB, /* a read that may run into a chunk stays short, to copy little */
-    ACK_BY_ITSELF = REPLAY_WINDOW / 4, /* above PUSHED_MAX, so that a reply can carry it */
+    ACK_BY_ITSELF = REPLAY_WINDOW / 4,
 };
+
+_Static_assert((size_t)ACK_BY_ITSELF > PUSHED_MAX, "a reply carries a push's acknowledgement");
 
 static void drop_leftover(struct inbound *in)
 {

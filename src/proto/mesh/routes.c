@@ -50,7 +50,8 @@ static void put_route(struct session *session, int local, const struct interface
         session->routes = routes;
         index = (int)session->route_count++;
         routes[index] = (struct route){.local = local};
-        if (session->route_count > 1) /* what is longer gains more from being striped */
+        /* With a second link, what is longer gains more from being striped. */
+        if (interface_link(session->mesh, local) != interface_link(session->mesh, routes[0].local))
             session->channel.eager_limit_idle = 2 * CHUNK_GRANULE;
     }
     struct route *route = &session->routes[index];
