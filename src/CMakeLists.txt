@@ -19,4 +19,4 @@ if(jansson_FOUND)
   add_subdirectory(cli)
 endif()
 
-add_subdirectory(pml)
+add_subdirectory(ompi)

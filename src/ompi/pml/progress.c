@@ -1,4 +1,4 @@
-#include "pml/request.h"
+#include "ompi/pml/request.h"
 
 #include <ompi/runtime/mpiruntime.h>
 #include <opal/runtime/opal_progress.h>

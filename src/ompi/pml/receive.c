@@ -1,4 +1,4 @@
-#include "pml/request.h"
+#include "ompi/pml/request.h"
 
 #include <ompi/message/message.h>
 

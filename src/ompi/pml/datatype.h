@@ -2,7 +2,7 @@
  * and unpacked a part at a time, straight into and out of the transport's own memory. */
 #pragma once
 
-#include "pml/pml.h"
+#include "ompi/pml/pml.h"
 
 struct typed_data {
     const void *base;

@@ -1,6 +1,6 @@
 /* From ranks to peers. A communicator takes a reference on a peer when it first uses it, so the
  * last communicator to be freed or disconnected ends the session. This job's own processes stay. */
-#include "pml/pml.h"
+#include "ompi/pml/pml.h"
 
 #include "base/map.h"
 

@@ -1,4 +1,4 @@
-#include "pml/datatype.h"
+#include "ompi/pml/datatype.h"
 
 #include <opal/datatype/opal_convertor.h>
 #include <stdlib.h>

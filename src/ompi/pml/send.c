@@ -1,4 +1,4 @@
-#include "pml/request.h"
+#include "ompi/pml/request.h"
 
 #include <ompi/mca/pml/base/pml_base_bsend.h>
 

@@ -1,7 +1,7 @@
 /* Non-blocking and persistent requests, and the operations of blocking calls. */
 #pragma once
 
-#include "pml/datatype.h"
+#include "ompi/pml/datatype.h"
 
 #include <errno.h>
 

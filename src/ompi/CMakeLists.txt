@@ -8,7 +8,7 @@ if(NOT open_mpi_VERSION MATCHES "^4\\.1\\." OR NOT WEFT_OPEN_MPI_INTERNALS)
   return()
 endif()
 
-file(GLOB pml_sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE pml_sources CONFIGURE_DEPENDS *.c)
 add_library(weft-pml MODULE ${pml_sources})
 target_compile_definitions(weft-pml PRIVATE WEFT_OPEN_MPI_VERSION="${open_mpi_VERSION}")
 # Open MPI's symbols come from the process that loads it, so it pulls in no second Open MPI.

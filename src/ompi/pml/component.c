@@ -1,5 +1,5 @@
 /* What Open MPI loads. It is chosen only by name: `--mca pml weft`. */
-#include "pml/request.h"
+#include "ompi/pml/request.h"
 
 #include <opal/mca/pmix/pmix.h>
 #include <stdio.h>
