@@ -1,7 +1,7 @@
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS base/*.c proto/*.c transport/*.c engine/*.c)
 add_library(weft-engine STATIC ${engine_sources})
 target_include_directories(weft-engine PUBLIC .)
-target_link_libraries(weft-engine PUBLIC PkgConfig::libsodium Threads::Threads)
+target_link_libraries(weft-engine PUBLIC PkgConfig::libsodium Threads::Threads ${CMAKE_DL_LIBS})
 
 weft_optional(libfabric>=1.17 "The libfabric provider" libfabric-dev)
 if(libfabric_FOUND)

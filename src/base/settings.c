@@ -11,12 +11,12 @@
 static bool parse_each(struct span list, struct settings *settings,
                        bool (*parse_item)(struct span item, struct settings *settings))
 {
-    for (bool more = true; more;) {
+    do {
         struct span item;
-        more = span_split(&list, ',', &item);
+        span_split(&list, ',', &item);
         if (!parse_item(item, settings))
             return false;
-    }
+    } while (list.length > 0);
     return true;
 }
 
@@ -150,6 +150,14 @@ static bool parse_log(const char *text, struct settings *settings)
     return false;
 }
 
+/* The file has been read by the time that anything is parsed. */
+static bool parse_config(const char *text, struct settings *settings)
+{
+    (void)text;
+    (void)settings;
+    return true;
+}
+
 #define A_SWITCH "on or off"
 #define A_TIME "a time above zero, such as 500ms, 2s or 5min"
 
@@ -182,27 +190,22 @@ const struct setting settings_table[] = {
      "A directory that gets a file of counters from each worker, for weft report", parse_stats},
     {"FI_WEFT_LOG", "warn", "error, warn, info or debug", "How much is written to standard error",
      parse_log},
+    {SETTINGS_FILE_VARIABLE, "", "the path of a file, or /dev/null for none",
+     "A file of settings, in place of the install's etc/weft.conf", parse_config},
 };
 
 const size_t settings_count = COUNT_OF(settings_table);
 
-static void warn_if_unknown(struct span name)
+static const struct setting *nearest_setting(struct span name)
 {
-    const char *nearest = NULL;
-    size_t least = SIZE_MAX;
-    for (size_t i = 0; i < settings_count; i++) {
-        size_t distance = edit_distance(name, settings_table[i].name);
-        if (distance < least) {
-            least = distance;
-            nearest = settings_table[i].name;
-        }
-    }
-    if (least > 0 || memcmp(name.start, nearest, name.length) != 0)
-        log_warn("%.*s is not a setting and is ignored; did you mean %s?", (int)name.length,
-                 name.start, nearest);
+    const struct setting *nearest = settings_table;
+    for (size_t i = 1; i < settings_count; i++)
+        if (edit_distance(name, settings_table[i].name) < edit_distance(name, nearest->name))
+            nearest = &settings_table[i];
+    return nearest;
 }
 
-static void warn_of_unknown_names(void)
+static void warn_of_unknown_names(const struct settings_file *file)
 {
     static atomic_flag warned = ATOMIC_FLAG_INIT;
     if (atomic_flag_test_and_set(&warned))
@@ -210,28 +213,83 @@ static void warn_of_unknown_names(void)
     for (char **entry = environ; entry && *entry; entry++) {
         struct span value = span_of(*entry), name;
         span_split(&value, '=', &name);
-        if (value.length > 0 && strncmp(*entry, SETTINGS_PREFIX, strlen(SETTINGS_PREFIX)) == 0)
-            warn_if_unknown(name);
+        if (value.length == 0 || strncmp(*entry, SETTINGS_PREFIX, strlen(SETTINGS_PREFIX)) != 0)
+            continue;
+        const char *nearest = nearest_setting(name)->name;
+        if (name.length != strlen(nearest) || memcmp(name.start, nearest, name.length) != 0)
+            log_warn("%.*s is not a setting and is ignored; did you mean %s?", (int)name.length,
+                     name.start, nearest);
     }
+    for (size_t i = 0; i < file->count; i++) {
+        const struct assignment *assignment = &file->assignments[i];
+        const char *nearest = nearest_setting(span_of(assignment->name))->name;
+        if (!span_is(span_of(assignment->name), nearest))
+            log_warn("%s:%u: %.200s is not a setting and is ignored; did you mean %s?", file->path,
+                     assignment->line, assignment->name, nearest);
+    }
+}
+
+static bool is_given(const char *text)
+{
+    return text && span_of(text).length > 0;
+}
+
+struct setting_value setting_value(const struct setting *setting, const struct settings_file *file)
+{
+    const char *text = getenv(setting->name);
+    if (is_given(text))
+        return (struct setting_value){text, FROM_ENVIRONMENT, 0};
+    for (size_t i = file->count; i-- > 0;) {
+        const struct assignment *last = &file->assignments[i];
+        if (!span_is(span_of(last->name), setting->name))
+            continue;
+        if (is_given(last->value))
+            return (struct setting_value){last->value, FROM_FILE, last->line};
+        break;
+    }
+    return (struct setting_value){setting->default_value, FROM_DEFAULT, 0};
+}
+
+#define NOT_VALID "%s=\"%.200s\" is not valid; it accepts %s"
+
+/* Also a line that something overrides: it would fail the next job that does not. */
+static bool check_line(const char *path, const struct assignment *assignment)
+{
+    const struct setting *setting = nearest_setting(span_of(assignment->name));
+    struct settings scratch = {0};
+    if (!span_is(span_of(assignment->name), setting->name) || !is_given(assignment->value))
+        return true;
+    if (setting->parse == parse_config)
+        log_error("%s:%u: only the environment can set %s", path, assignment->line, setting->name);
+    else if (!setting->parse(assignment->value, &scratch))
+        log_error("%s:%u: " NOT_VALID, path, assignment->line, setting->name, assignment->value,
+                  setting->accepts);
+    else
+        return true;
+    return false;
 }
 
 int settings_load(struct settings *settings)
 {
-    int result = 0;
+    struct settings_file file;
+    int result = settings_file_read(&file);
+    for (size_t i = 0; i < file.count; i++)
+        if (!check_line(file.path, &file.assignments[i]))
+            result = -EINVAL;
+
     *settings = (struct settings){.log_level = LEVEL_WARN};
     for (size_t i = 0; i < settings_count; i++) {
         const struct setting *setting = &settings_table[i];
-        const char *text = getenv(setting->name);
-        if (!text || span_of(text).length == 0)
-            text = setting->default_value;
-        if (text[0] != '\0' && !setting->parse(text, settings)) {
-            log_error("%s=\"%.200s\" is not valid; it accepts %s", setting->name, text,
-                      setting->accepts);
-            result = -EINVAL;
-        }
+        struct setting_value value = setting_value(setting, &file);
+        if (value.text[0] == '\0' || setting->parse(value.text, settings))
+            continue;
+        if (value.origin != FROM_FILE)
+            log_error(NOT_VALID, setting->name, value.text, setting->accepts);
+        result = -EINVAL;
     }
     log_set_level(settings->log_level);
-    warn_of_unknown_names();
+    warn_of_unknown_names(&file);
+    settings_file_free(&file);
     return result;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/ip.h"
 #include "base/log.h"
+#include "base/settings_file.h"
 
 #include <limits.h>
 #include <sched.h>
@@ -55,8 +56,17 @@ struct setting {
 extern const struct setting settings_table[];
 extern const size_t settings_count;
 
-/* Reads the environment and sets the log level. Logs each wrong value and returns -EINVAL if
- * there was one. Warns, once in a process, of unknown FI_WEFT_* names. */
+struct setting_value {
+    const char *text;
+    enum { FROM_DEFAULT, FROM_FILE, FROM_ENVIRONMENT } origin;
+    unsigned line; /* of the file */
+};
+
+/* The environment's, or else that of the file's last line on it, or else the default. */
+struct setting_value setting_value(const struct setting *setting, const struct settings_file *file);
+
+/* Reads the environment and the file, and sets the log level. Logs each wrong value and returns
+ * -EINVAL if there was one. Warns, once in a process, of unknown names. */
 int settings_load(struct settings *settings);
 
 /* Whether FI_WEFT_IFACE lets weft use this address of this interface. */

@@ -60,9 +60,3 @@ int host_try_attach(void)
     waitpid(target, NULL, 0);
     return WIFEXITED(status) ? WEXITSTATUS(status) : EPERM; /* seccomp may kill the caller */
 }
-
-const char *setting_given(const struct setting *setting)
-{
-    const char *text = getenv(setting->name);
-    return text && span_of(text).length > 0 ? text : NULL;
-}

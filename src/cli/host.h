@@ -11,6 +11,3 @@ unsigned host_mtu(const char *interface);
 
 /* Has one child read another's memory, as two ranks would. Returns 0 or a positive errno. */
 int host_try_attach(void);
-
-/* The environment's value, or NULL if it is unset or blank. */
-const char *setting_given(const struct setting *setting);

@@ -119,16 +119,22 @@ static json_t *describe_libfabric(void)
                      "path", text(place.dli_fname));
 }
 
-static json_t *describe_settings(void)
+static json_t *describe_settings(const struct settings_file *file)
 {
+    static const char *const origins[] = {
+        [FROM_DEFAULT] = "default", [FROM_FILE] = "file", [FROM_ENVIRONMENT] = "environment"};
     json_t *list = json_array();
     for (size_t i = 0; i < settings_count; i++) {
         const struct setting *setting = &settings_table[i];
-        const char *given = setting_given(setting);
-        json_array_append_new(list, json_pack("{ss so sb ss ss ss}", "name", setting->name, "value",
-                                              text(given ? given : setting->default_value), "set",
-                                              given != NULL, "default", setting->default_value,
-                                              "accepts", setting->accepts, "help", setting->help));
+        struct setting_value value = setting_value(setting, file);
+        bool is_filed = value.origin == FROM_FILE;
+        json_array_append_new(
+            list,
+            json_pack("{ss so sb ss so so ss ss ss}", "name", setting->name, "value",
+                      text(value.text), "set", value.origin != FROM_DEFAULT, "origin",
+                      origins[value.origin], "file", text(is_filed ? file->path : NULL), "line",
+                      is_filed ? json_integer(value.line) : json_null(), "default",
+                      setting->default_value, "accepts", setting->accepts, "help", setting->help));
     }
     return list;
 }
@@ -142,7 +148,9 @@ static json_t *gather(const struct settings *settings)
     json_object_set_new(info, "cross_memory_attach", describe_attach(settings));
     json_object_set_new(info, "mpis", describe_mpis());
     json_object_set_new(info, "libfabric", describe_libfabric());
-    json_object_set_new(info, "settings", describe_settings());
+    const struct settings_file *file = checked_settings_file();
+    json_object_set_new(info, "settings_file", text(file->path[0] ? file->path : NULL));
+    json_object_set_new(info, "settings", describe_settings(file));
     return info;
 }
 
@@ -172,8 +180,9 @@ static void print_interface(json_t *interface)
     if (number(interface, "speed_mbit") > 0)
         snprintf(speed, sizeof speed, "%g Gbit/s", number(interface, "speed_mbit") / 1e3);
     bool used = flag(interface, "used");
-    printf("  %-10s %-28s %10s  MTU %-5d  %s%s%s: %s\n", field(interface, "name", "").text, block,
-           speed, number(interface, "mtu"), colour(used ? GREEN : DIM), used ? "used" : "unused",
+    printf("  %s %-28s %10s  MTU %-5d  %s%s%s: %s\n",
+           padded(field(interface, "name", "").text, 10).text, block, speed,
+           number(interface, "mtu"), colour(used ? GREEN : DIM), used ? "used" : "unused",
            colour(PLAIN), field(interface, "reason", "").text);
 }
 
@@ -189,8 +198,11 @@ static void print_setting(json_t *setting)
 {
     printf("  %s%s%s = %s", colour(flag(setting, "set") ? YELLOW : PLAIN),
            field(setting, "name", "").text, colour(PLAIN), field(setting, "value", "unset").text);
-    if (flag(setting, "set"))
-        printf(" (default: %s)\n", field(setting, "default", "unset").text);
+    if (number(setting, "line") > 0)
+        printf(" (from %s:%d; default: %s)\n", field(setting, "file", "").text,
+               number(setting, "line"), field(setting, "default", "unset").text);
+    else if (flag(setting, "set"))
+        printf(" (from the environment; default: %s)\n", field(setting, "default", "unset").text);
     else
         puts(" (default)");
     printf("    %s: %s\n", field(setting, "help", "").text, field(setting, "accepts", "").text);
@@ -211,6 +223,7 @@ static void print_page(json_t *info)
     json_t *attach = json_object_get(info, "cross_memory_attach");
     print_heading("weft " WEFT_VERSION);
     printf("  provider             %s\n", field(info, "provider", "missing").text);
+    printf("  settings file        %s\n", field(info, "settings_file", "none").text);
     printf("  libfabric            %s (%s)\n", field(libfabric, "version", "not found").text,
            field(libfabric, "path", "an MPI may bring its own").text);
     printf("  cross-memory attach  %s%s%s\n",

@@ -34,9 +34,19 @@ void *allocate_or_die(size_t count, size_t size)
 const struct settings *checked_settings(void)
 {
     static struct settings settings;
-    if (settings_load(&settings) != 0)
+    static bool is_loaded;
+    if (!is_loaded && settings_load(&settings) != 0)
         exit(EXIT_USAGE);
+    is_loaded = true;
     return &settings;
+}
+
+const struct settings_file *checked_settings_file(void)
+{
+    static struct settings_file file;
+    if (!file.text && settings_file_read(&file) != 0)
+        exit(EXIT_USAGE);
+    return &file;
 }
 
 bool take_option(char ***words, const char *name, const char **value)

@@ -20,6 +20,9 @@ void *allocate_or_die(size_t count, size_t size);
 /* Exits if one is wrong. */
 const struct settings *checked_settings(void);
 
+/* The one that checked_settings() has read. */
+const struct settings_file *checked_settings_file(void);
+
 /* If the words start "NAME VALUE" or "NAME=VALUE", sets `value` and moves to the last of them. */
 bool take_option(char ***words, const char *name, const char **value);
 

@@ -32,6 +32,9 @@ struct printable {
     char text[1024];
 };
 
-/* Text from a file, a peer or the environment. Bytes that are not printable ASCII become \xNN, so
- * that none can steer the terminal or upset a column. What does not fit ends in "...". */
+/* Text from a file, a peer or the environment. Controls, and bytes that are not UTF-8, become \xNN,
+ * so that none can steer the terminal. What does not fit ends in "...". */
 struct printable printable(const char *untrusted);
+
+/* The same, filled with spaces to `width` columns, where printf would count bytes. */
+struct printable padded(const char *untrusted, int width);

@@ -2,7 +2,10 @@
 #include "capture.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static struct settings settings;
 static const char *output;
@@ -88,14 +91,14 @@ static void a_wrong_value_is_refused_by_name(void **state)
 {
     (void)state;
     static const char *const cases[][16] = {
-        {"FI_WEFT_TRANSPORTS", "udp", "shm,", ",", "shm tcp", "shmem"},
+        {"FI_WEFT_TRANSPORTS", "udp", "shm,,", ",", "shm tcp", "shmem"},
         {"FI_WEFT_IFACE", "^", "^^a", "a,,b", "10.0.0.0/33", "::/129", "10.0.0.0/", "eth0/8",
          "10.0.0.256", "10.1.*", "fd00:::1", "eth0 eth1", "an-interface-name-of-32-letters-"},
         {"FI_WEFT_PORTS", "0", "9-8", "1-65536", "-1", "1-", "1-2-3", "18446744073709551617"},
         {"FI_WEFT_PEER_TIMEOUT", "0", "-1", "s", ".", "1.2.3", "1,5", "1e3", "inf", "5 weeks",
          "18446744074s", "99999999999999999999ns"},
         {"FI_WEFT_CMA", "2", "o", "offf", "on,yes"},
-        {"FI_WEFT_HELPER_CPUS", "1024", "3-1", "a", "1,"},
+        {"FI_WEFT_HELPER_CPUS", "1024", "3-1", "a", ",1"},
         {"FI_WEFT_LOG", "loud"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -148,6 +151,77 @@ static void interfaces_are_chosen_by_name_glob_and_block(void **state)
     }
 }
 
+static void a_list_may_end_with_a_comma(void **state)
+{
+    (void)state;
+    assert_true(with("FI_WEFT_TRANSPORTS", "shm,")->shm && !settings.tcp);
+    assert_int_equal(with("FI_WEFT_IFACE", "^eth0, ib*, ")->iface_rule_count, 2);
+    assert_int_equal(CPU_COUNT(&with("FI_WEFT_HELPER_CPUS", "1,3,")->helper_cpus), 2);
+}
+
+static int load_file(const char *text)
+{
+    char path[64];
+    int fd = memfd_create("settings", 0);
+    assert_int_equal(write(fd, text, strlen(text)), strlen(text));
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    int result = load("FI_WEFT_CONFIG", path);
+    close(fd);
+    return result;
+}
+
+static void a_file_is_read_as_people_write_it(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"FI_WEFT_STATS=/a", "/a"},
+        {"\xef\xbb\xbf# ours\r\n\r\nFI_WEFT_STATS=/a\r\n", "/a"},
+        {"; ours\r\texport  fi_weft_stats\t= /a b  # why\r", "/a b"},
+        {"FI_WEFT_STATS=/a#b=c", "/a#b=c"},
+        {"FI_WEFT_STATS = \"/it's # here\" # why", "/it's # here"},
+        {"FI_WEFT_STATS='/$a'", "/$a"},
+        {"FI_WEFT_STATS=/a\nFI_WEFT_STATS=/b\n#FI_WEFT_STATS=/c", "/b"},
+        {"FI_WEFT_STATS=/a\nFI_WEFT_STATS= # none", ""},
+        {"", ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        if (load_file(cases[i][0]) != 0)
+            fail_msg("%s: %s", cases[i][0], output);
+        assert_string_equal(settings.stats_directory, cases[i][1]);
+    }
+}
+
+static void a_wrong_line_is_named(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"FI_WEFT_CMA off", "NAME=value"},
+        {"=off", "NAME=value"},
+        {"FI_WEFT_CMA=maybe", "accepts on or off"},
+        {"FI_WEFT_STATS=\"/a", "is missing"},
+        {"FI_WEFT_STATS='/a'b", "only a comment"},
+        {"FI_WEFT_STATS=“/a”", "straight"},
+        {"FI_WEFT_STATS=$HOME/a", "not expanded"},
+        {"FI_WEFT_STATS=~/a", "not expanded"},
+        {"FI_WEFT_CONFIG=/a", "only the environment"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char text[128];
+        snprintf(text, sizeof text, "# ours\r\n\r\n%s\r\nFI_WEFT_CMA=on\r\n", cases[i][0]);
+        if (load_file(text) != -EINVAL || !strstr(output, ":3: ") || !strstr(output, cases[i][1]))
+            fail_msg("%s: %s", cases[i][0], output);
+    }
+}
+
+static void a_named_file_must_be_there(void **state)
+{
+    (void)state;
+    assert_int_equal(load("FI_WEFT_CONFIG", "/absent"), -EINVAL);
+    assert_non_null(strstr(output, "/absent (FI_WEFT_CONFIG): No such file"));
+    assert_int_equal(load("FI_WEFT_CONFIG", "/"), -EINVAL);
+    with("FI_WEFT_CONFIG", "/dev/null");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -158,6 +232,10 @@ int main(void)
         cmocka_unit_test(a_wrong_value_is_refused_by_name),
         cmocka_unit_test(an_oversized_value_is_refused),
         cmocka_unit_test(interfaces_are_chosen_by_name_glob_and_block),
+        cmocka_unit_test(a_list_may_end_with_a_comma),
+        cmocka_unit_test(a_file_is_read_as_people_write_it),
+        cmocka_unit_test(a_wrong_line_is_named),
+        cmocka_unit_test(a_named_file_must_be_there),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -98,6 +98,15 @@ class ReportTest(ReportCase):
         self.save(worker(0, 1, host="\033[2J", program="%n\033]0;", rails=[rail("\r\033c", 1)]))
         self.assertNotRegex(self.report().stdout, "[\033\r]")
 
+    def test_names_stay_text(self):
+        self.save(worker(0, 1, host="nœud", program="größe\x9b\u202e",
+                         rails=[rail("网卡", 1), rail("eth0", 1)]))
+        output = self.report().stdout
+        self.assertIn(r"größe\xc2\x9b\xe2\x80\xae: 1 rank", output)
+        self.assertIn("nœud -> nœud", output)
+        for name in "网卡", "eth0":  # each is four columns wide
+            self.assertIn(f"  {name}{'1 B':>24}", output)
+
     def test_many_ranks(self):
         self.save(*stencil(1024))
         output = self.report().stdout

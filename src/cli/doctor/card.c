@@ -33,8 +33,7 @@ static void add_settings(struct card *card)
 {
     for (size_t i = 0; i < min_u64(settings_count, SETTINGS_MAX); i++) {
         const struct setting *setting = &settings_table[i];
-        const char *text = setting_given(setting);
-        text = text ? text : setting->default_value;
+        const char *text = setting_value(setting, checked_settings_file()).text;
         struct settings alone;
         memset(&alone, 0, sizeof alone);
         if (text[0] != '\0')

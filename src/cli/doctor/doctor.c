@@ -167,7 +167,7 @@ static void print_lone_host(const struct card *card)
 {
     for (size_t i = 0; i < card->address_count; i++) {
         const struct host_address *address = &card->addresses[i];
-        printf("  %-10s %-28s MTU %-5u %s\n", printable(address->name).text,
+        printf("  %s %-28s MTU %-5u %s\n", padded(address->name, 10).text,
                ip_format(address->interface.ip).text, card->mtus[i],
                address->use == USE_DOWN                          ? "down"
                : address->interface.kind == INTERFACE_NO_CARRIER ? "no carrier"

@@ -61,7 +61,7 @@ static void print_rails(const struct summary *summary)
         print_columns("Rails", "sent", "received");
     for (size_t i = 0; i < summary->rail_count; i++) {
         const struct rail *rail = &summary->rails[i];
-        printf("  %-16s %11s %11s", printable(rail->name).text, human_size(rail->sent).text,
+        printf("  %s %11s %11s", padded(rail->name, 16).text, human_size(rail->sent).text,
                human_size(rail->received).text);
         end_with_bar(share(rail->sent, summary->rail_bytes));
     }
