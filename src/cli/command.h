@@ -3,6 +3,7 @@
 #pragma once
 
 int run_command(char **arguments);
+int env_command(char **arguments); /* checks the settings itself */
 int report_command(char **arguments);
 int info_command(char **arguments);
 int doctor_command(char **arguments);

@@ -2,23 +2,13 @@
 
 #include <stdlib.h>
 
-/* Options of either launcher that take no value. Any other is assumed to take one, so a mistake
+/* Options of these launchers that take no value. Any other is assumed to take one, so a mistake
  * has some of the program's arguments checked, and never lets an option pass unchecked. */
 static const char flags[] =
     " allow-run-as-root bynode byslot d disable-auto-cleanup disable-x display-allocation"
     " display-map enable-x envall envnone genvall genvnone l merge-stderr-to-stdout nolocal"
     " nooversubscribe oversubscribe prepend-rank print-all-exitcodes q quiet report-bindings"
-    " tag-output timestamp-output use-hwthread-cpus v verbose ";
-
-static bool listed(const char *list, const char *option)
-{
-    size_t length = strlen(option);
-    for (const char *at = list; length > 0 && (at = strstr(at + 1, option));) {
-        if (at[-1] == ' ' && at[length] == ' ')
-            return true;
-    }
-    return false;
-}
+    " print-rank-map tag-output timestamp-output use-hwthread-cpus v verbose ";
 
 static void check_assignment(const struct selection *selection, const char *assignment)
 {
@@ -37,11 +27,11 @@ static size_t check_option(const struct selection *selection, char **words)
                         "give the programs on the command line, separated by ':'");
     if (starts_with(option, "x="))
         check_assignment(selection, option + strlen("x="));
-    if (!first || first[0] == '-' || strchr(option, '=') || listed(flags, option))
+    if (!first || first[0] == '-' || strchr(option, '=') || is_listed(flags, option))
         return 1;
 
-    bool sets_variable = listed(" x env genv ", option);
-    bool sets_parameter = listed(" mca gmca omca gomca ", option);
+    bool sets_variable = is_listed(" x env genv ", option);
+    bool sets_parameter = is_listed(" mca gmca omca gomca ", option);
     if (sets_variable && (strchr(first, '=') || equal(option, "x"))) {
         check_assignment(selection, first);
         return 2;
@@ -53,7 +43,7 @@ static size_t check_option(const struct selection *selection, char **words)
                                words[2]);
         return 3;
     }
-    return listed(" prtemca pmixmca gpmixmca ", option) ? 3 : 2;
+    return is_listed(" prtemca pmixmca gpmixmca ", option) ? 3 : 2;
 }
 
 /* Checks the options of one program, and returns how many words there are up to the next ":". */
@@ -70,9 +60,9 @@ static size_t check_program(const struct selection *selection, char **words)
 static void add_variables(struct words *command, enum mpi mpi, const struct words *names)
 {
     for (size_t i = 0; i < names->count; i++) {
-        words_add(command, mpi == MPICH ? "-genv" : "-x");
+        words_add(command, mpi == OPEN_MPI ? "-x" : "-genv");
         words_add(command, names->at[i]);
-        if (mpi == MPICH)
+        if (mpi != OPEN_MPI)
             words_add(command, getenv(names->at[i]));
     }
 }

@@ -73,7 +73,7 @@ static json_t *describe_attach(const struct settings *settings)
 static json_t *describe_mpi(struct launcher *launcher)
 {
     launcher_identify(launcher);
-    struct selection selection = selection_choose(launcher, VIA_ANY);
+    struct selection selection = selection_choose(launcher, VIA_ANY, FOR_ONE_JOB);
     bool is_fit = launcher->obstacle[0] == '\0';
     const char *via = selection.via == VIA_PML ? "pml" : "provider";
     return json_pack("{so ss so ss? so}", "launcher", text(launcher->path.text), "name",
@@ -192,6 +192,9 @@ static void print_mpi(json_t *mpi)
            field(mpi, "version", "").text, field(mpi, "launcher", "").text,
            field(mpi, "via", "nothing").text);
     printf(" (%s)\n", field(mpi, "reason", "the direct component fits").text);
+    if (equal(field(mpi, "name", "").text, mpi_name(MPICH)) &&
+        !json_is_null(json_object_get(mpi, "via")))
+        puts("    inside a host: MPICH's own shared memory, unless MPIR_CVAR_NOLOCAL=1");
 }
 
 static void print_setting(json_t *setting)

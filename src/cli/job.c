@@ -27,10 +27,15 @@ static void give_up(int signal)
     _exit(EXIT_FAILURE);
 }
 
+uint64_t job_patience(void)
+{
+    return max_u64(checked_settings()->peer_timeout_ns, PATIENCE_MIN);
+}
+
 void job_watch(void)
 {
     signal(SIGALRM, give_up);
-    alarm(min_u64(max_u64(checked_settings()->peer_timeout_ns, PATIENCE_MIN) / SEC, INT_MAX));
+    alarm(min_u64(job_patience() / SEC, INT_MAX));
 }
 
 struct launch job_join(void)

@@ -1,12 +1,16 @@
 /* The command as a rank of a launcher's job. Failures end the process, and so the job. */
 #pragma once
 
+#include "base/compiler.h"
 #include "launch/launch.h"
 
 /* Takes the result of a call of launch/launch.h. */
 void job_check(const char *failure);
 
-/* Ends the process unless it is called again within FI_WEFT_PEER_TIMEOUT, or 20 s if that is more.
+/* FI_WEFT_PEER_TIMEOUT, or 20 s if that is more. */
+uint64_t job_patience(void);
+
+/* Ends the process unless it is called again within job_patience().
  * PMIx has no time-out that holds when a rank has stopped or a daemon is cut off. */
 void job_watch(void);
 

@@ -1,18 +1,12 @@
 #include "cli/launcher.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <poll.h>
-#include <signal.h>
-#include <spawn.h>
+#include "cli/subprocess.h"
+
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-enum { ANSWER_MAX = 4 * KIB, ANSWER_TIMEOUT_MS = 30000 };
 
 static bool is_program(const char *path)
 {
@@ -36,56 +30,6 @@ static bool locate(const char *command, char path[PATH_MAX])
     return false;
 }
 
-/* Returns the pipe that carries all that the program prints. */
-static int start(const char *const *words, pid_t *pid)
-{
-    const char *path = words[0];
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        die(EXIT_FAILURE, "cannot run %s: %s", path, strerror(errno));
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    int error = posix_spawn(pid, path, &actions, NULL, (char **)words, environ);
-    if (error != 0)
-        die(EXIT_FAILURE, "cannot run %s: %s", path, strerror(error));
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    return ends[0];
-}
-
-/* Runs a program for the start of its output. */
-static void ask(const char *const *words, char answer[ANSWER_MAX])
-{
-    pid_t pid;
-    struct pollfd output = {.fd = start(words, &pid), .events = POLLIN};
-    size_t length = 0;
-    while (length < ANSWER_MAX - 1 && poll(&output, 1, ANSWER_TIMEOUT_MS) > 0) {
-        ssize_t count = read(output.fd, answer + length, ANSWER_MAX - 1 - length);
-        if (count <= 0)
-            break;
-        length += count;
-    }
-    answer[length] = '\0';
-    kill(pid, SIGKILL);
-    waitpid(pid, NULL, 0);
-    close(output.fd);
-}
-
-/* What follows `label` on its line, or "". It cuts the answer there. */
-static const char *value_after(char *answer, const char *label)
-{
-    char *value = strstr(answer, label);
-    if (!value)
-        return "";
-    value += strlen(label);
-    value += strspn(value, " \t");
-    value[strcspn(value, "\n")] = '\0';
-    return value;
-}
-
 /* Finds another program of the launcher's MPI. */
 static bool find_tool(const struct launcher *launcher, const char *name, struct path *tool)
 {
@@ -101,15 +45,14 @@ static bool find_tool(const struct launcher *launcher, const char *name, struct 
  * another device ignores the request, and would run the job without weft. */
 static void check_device(struct launcher *launcher)
 {
-    char answer[ANSWER_MAX];
     struct path tool;
     if (!find_tool(launcher, "mpichversion", &tool)) {
         snprintf(launcher->obstacle, sizeof launcher->obstacle,
                  "no mpichversion beside it says whether this MPICH supports libfabric");
         return;
     }
-    ask((const char *[]){tool.text, "--device", NULL}, answer);
-    const char *device = value_after(answer, strstr(answer, "Device:") ? "Device:" : "");
+    struct answer answer = subprocess_ask((const char *[]){tool.text, "--device", NULL});
+    const char *device = answer_after(&answer, strstr(answer.text, "Device:") ? "Device:" : "");
     if (!starts_with(device, "ch4") || !strstr(device, "ofi"))
         snprintf(launcher->obstacle, sizeof launcher->obstacle,
                  "this MPICH cannot use libfabric: its device is %.64s, and weft needs ch4:ofi",
@@ -123,21 +66,23 @@ void launcher_identify(struct launcher *launcher)
         enum mpi mpi;
     } kinds[] = {{"(Open MPI)", "(Open MPI)", OPEN_MPI},
                  {"(OpenRTE)", "(OpenRTE)", OPEN_MPI},
+                 {"Intel(R) MPI", "Version", INTEL_MPI},
                  {"HYDRA", "Version:", MPICH},
                  {"", "", OTHER_MPI}};
-    char answer[ANSWER_MAX];
-    ask((const char *[]){launcher->path.text, "--version", NULL}, answer);
+    struct answer answer = subprocess_ask((const char *[]){launcher->path.text, "--version", NULL});
     size_t kind = 0;
-    while (!strstr(answer, kinds[kind].sign))
+    while (!strstr(answer.text, kinds[kind].sign))
         kind++;
     launcher->mpi = kinds[kind].mpi;
     snprintf(launcher->version, sizeof launcher->version, "%.63s",
-             value_after(answer, kinds[kind].version_label));
+             answer_after(&answer, kinds[kind].version_label));
+    if (launcher->mpi == INTEL_MPI) /* its build follows */
+        launcher->version[strcspn(launcher->version, " ")] = '\0';
     if (launcher->mpi == MPICH)
         check_device(launcher);
     if (launcher->mpi == OTHER_MPI)
         snprintf(launcher->obstacle, sizeof launcher->obstacle,
-                 "it belongs to neither Open MPI nor MPICH (its version is '%s')",
+                 "it belongs to none of Open MPI, MPICH and Intel MPI (its version is '%s')",
                  launcher->version);
 }
 
@@ -147,15 +92,53 @@ bool launcher_locate(const char *command, struct launcher *launcher)
     return locate(command, launcher->path.text);
 }
 
-struct launcher launcher_find(const char *command)
+bool launcher_locate_default(struct launcher *launcher)
+{
+    return launcher_locate("mpirun", launcher) || launcher_locate("mpiexec", launcher);
+}
+
+/* Finds the launcher that was installed with the MPI library that a program loads. */
+static bool locate_for_program(const char *word, struct launcher *launcher)
+{
+    static const char *const places[] = {"../bin/mpiexec", "../../bin/mpiexec"};
+    char ldd[PATH_MAX], program[PATH_MAX];
+    if (!locate(word, program) || !locate("ldd", ldd))
+        return false;
+    struct answer answer = subprocess_ask((const char *[]){ldd, "--", program, NULL});
+    char *library = strstr(answer_after(&answer, "libmpi.so"), "=> /");
+    if (!library)
+        return false;
+    const char *directory = dirname(library + strlen("=> "));
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (launcher_locate(path_format("%s/%s", directory, places[i]).text, launcher))
+            return true;
+    return false;
+}
+
+struct launcher launcher_inspect(const char *command, char **words)
 {
     struct launcher launcher;
-    if (command && !launcher_locate(command, &launcher))
+    bool is_found = command && launcher_locate(command, &launcher);
+    if (command && !is_found)
         die(EXIT_FAILURE, "--mpirun: there is no program '%s'", command);
-    if (!command && !launcher_locate("mpirun", &launcher) && !launcher_locate("mpiexec", &launcher))
-        die(EXIT_FAILURE, "there is no mpirun or mpiexec in PATH: install Open MPI or MPICH, "
-                          "or name the launcher with --mpirun");
+    /* Known by its name, because even srun --version needs a cluster. */
+    bool is_srun = command && equal(strrchr(launcher.path.text, '/'), "/srun");
+    if (is_srun)
+        for (is_found = false; *words && !is_found; words++)
+            is_found = locate_for_program(*words, &launcher);
+    if (!is_found && !launcher_locate_default(&launcher))
+        die(EXIT_FAILURE, "there is no mpirun or mpiexec in PATH: %s",
+            is_srun ? "load the program's MPI, so that weft can tell which it is"
+                    : "install Open MPI or MPICH, or name the launcher with --mpirun");
+    launcher.command = command ? command : launcher.command;
+    launcher.is_srun = is_srun;
     launcher_identify(&launcher);
+    return launcher;
+}
+
+struct launcher launcher_find(const char *command, char **words)
+{
+    struct launcher launcher = launcher_inspect(command, words);
     if (launcher.obstacle[0] != '\0')
         die(EXIT_FAILURE, "%s: %s; name another launcher with --mpirun", launcher.path.text,
             launcher.obstacle);
@@ -164,18 +147,35 @@ struct launcher launcher_find(const char *command)
 
 const char *mpi_name(enum mpi mpi)
 {
-    static const char *const names[] = {
-        [OTHER_MPI] = "unknown", [OPEN_MPI] = "Open MPI", [MPICH] = "MPICH"};
+    static const char *const names[] = {[OTHER_MPI] = "unknown",
+                                        [OPEN_MPI] = "Open MPI",
+                                        [MPICH] = "MPICH",
+                                        [INTEL_MPI] = "Intel MPI"};
     return names[mpi];
+}
+
+struct path launcher_library(const struct launcher *launcher)
+{
+    static const char *const directories[] = {"lib", "lib64", "lib/release"};
+    const char *name = launcher->mpi == OPEN_MPI ? "libmpi.so.40" : "libmpi.so.12";
+    char prefix[PATH_MAX];
+    bool has_prefix = realpath(launcher->path.text, prefix) != NULL;
+    const char *root = has_prefix ? dirname(dirname(prefix)) : NULL;
+    for (size_t i = 0; root && i < COUNT_OF(directories); i++) {
+        struct path library = path_format("%s/%s/%s", root, directories[i], name);
+        if (access(library.text, R_OK) == 0)
+            return library;
+    }
+    return path_format("%s", launcher->mpi == MPICH ? "libmpich.so.12" : name); /* as in Debian */
 }
 
 bool launcher_component_directory(const struct launcher *launcher, struct path *directory)
 {
-    char answer[ANSWER_MAX];
     struct path tool;
     if (!find_tool(launcher, "ompi_info", &tool))
         return false;
-    ask((const char *[]){tool.text, "--path", "pkglibdir", "--parsable", NULL}, answer);
-    *directory = path_format("%s", value_after(answer, "path:pkglibdir:"));
+    struct answer answer =
+        subprocess_ask((const char *[]){tool.text, "--path", "pkglibdir", "--parsable", NULL});
+    *directory = path_format("%s", answer_after(&answer, "path:pkglibdir:"));
     return directory->text[0] != '\0';
 }

@@ -11,6 +11,7 @@ static const struct command {
     int (*run)(char **arguments);
 } commands[] = {
     {"run", "start an MPI job on weft", run_command},
+    {"env", "print what selects weft, for a shell, a module or Open MPI", env_command},
     {"report", "summarise the statistics of a job", report_command},
     {"info", "show this host's interfaces, MPIs and settings", info_command},
     {"doctor", "check this host, or every rail of a cluster", doctor_command},
@@ -55,7 +56,7 @@ static int dispatch(const char *name, char **arguments)
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (!equal(name, commands[i].name))
             continue;
-        if (!*arguments || !is_help(*arguments))
+        if (commands[i].run != env_command && (!*arguments || !is_help(*arguments)))
             checked_settings();
         return commands[i].run(arguments);
     }

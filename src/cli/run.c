@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/command_line.h"
 #include "cli/selection.h"
+#include "cli/srun.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -11,11 +12,11 @@
 static const char usage[] =
     "usage: weft run [OPTION...] [LAUNCHER-OPTION...] PROGRAM [ARGUMENT...]\n"
     "\n"
-    "Starts an Open MPI or MPICH job on weft, for example: weft run -n 4 ./app\n"
+    "Starts an Open MPI, MPICH or Intel MPI job on weft, for example: weft run -n 4 ./app\n"
     "Every rank gets the FI_WEFT_* settings of this environment.\n"
     "\n"
     "  --dry-run       print the settings and the command as shell lines, and start nothing\n"
-    "  --mpirun PATH   the launcher to use (default: mpirun or mpiexec from PATH)\n"
+    "  --mpirun PATH   the launcher, which may be srun (default: mpirun or mpiexec from PATH)\n"
     "  --stats DIR     have each rank write its counters there, for 'weft report DIR'\n"
     "  --via WAY       pml, the direct Open MPI component, or provider, through libfabric\n"
     "                  (default: pml where it fits)\n"
@@ -46,34 +47,9 @@ static struct options parse_options(char **words)
     return options;
 }
 
-static enum via parse_via(const char *text)
-{
-    if (!text)
-        return VIA_ANY;
-    if (span_is(span_of(text), "pml"))
-        return VIA_PML;
-    if (span_is(span_of(text), "provider"))
-        return VIA_PROVIDER;
-    die(EXIT_USAGE, "--via takes pml or provider, not '%s'", text);
-}
-
-/* Absolute, because a rank may start in another directory. */
-static void set_stats_directory(const char *directory)
-{
-    char here[PATH_MAX] = "";
-    if (directory[0] != '/' && !getcwd(here, sizeof here))
-        die(EXIT_FAILURE, "--stats: cannot find the current directory: %s", strerror(errno));
-    struct path path = path_format("%s%s%s", here, strlen(here) > 1 ? "/" : "", directory);
-    set_variable("FI_WEFT_STATS", path.text);
-}
-
 static void print_script(const struct words *names, const struct words *command)
 {
-    for (size_t i = 0; i < names->count; i++) {
-        printf("export %s=", names->at[i]);
-        print_quoted(getenv(names->at[i]));
-        putchar('\n');
-    }
+    print_exports(names);
     for (size_t i = 0; i < command->count; i++) {
         print_quoted(command->at[i]);
         putchar(i + 1 < command->count ? ' ' : '\n');
@@ -89,15 +65,19 @@ int run_command(char **arguments)
     }
     if (!*options.rest)
         die(EXIT_USAGE, "there is no program to run; see 'weft run --help'");
-    if (options.stats)
-        set_stats_directory(options.stats);
+    if (options.stats) /* a rank may start in another directory */
+        set_variable("FI_WEFT_STATS", absolute_path(options.stats).text);
 
-    enum via wanted = parse_via(options.via);
-    struct launcher launcher = launcher_find(options.mpirun);
-    struct selection selection = selection_choose(&launcher, wanted);
+    enum via wanted = via_named(options.via);
+    struct launcher launcher = launcher_find(options.mpirun, options.rest);
+    struct selection selection = selection_choose(&launcher, wanted, FOR_ONE_JOB);
     struct words names = {0};
     selection_apply(&selection, &names);
-    struct words command = command_line_build(launcher.command, &selection, &names, options.rest);
+    struct words command =
+        launcher.is_srun ? srun_command_line(launcher.command, &selection, &names, options.rest)
+                         : command_line_build(launcher.command, &selection, &names, options.rest);
+    if (launcher.is_srun)
+        srun_choose_interface(launcher.mpi, &names);
     if (!options.dry_run) {
         execvp(launcher.command, command.at);
         die(EXIT_FAILURE, "cannot run %s: %s", launcher.command, strerror(errno));

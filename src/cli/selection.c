@@ -9,29 +9,39 @@
 #include <strings.h>
 #include <unistd.h>
 
+#define COMPONENT_PATH "OMPI_MCA_mca_base_component_path"
+#define LEFT_ALONE ""
+
 static const struct selector {
     unsigned mpis;
     const char *name;
     const char *value; /* of a list, the first item is weft's and the rest are harmless */
     const char *synonym;
     const char *alternative; /* another way through weft, which the user may ask for */
+    const char *shared;      /* the value FOR_ANY_MPI, where it differs */
     enum via via;
 } selectors[] = {
-    {OPEN_MPI | MPICH, "FI_PROVIDER", .value = "weft"},
-    {OPEN_MPI, "OMPI_MCA_pml", "weft", .via = VIA_PML},
-    {OPEN_MPI, "OMPI_MCA_pml", "cm", .via = VIA_PROVIDER},
-    {OPEN_MPI, "OMPI_MCA_mtl", "ofi", .via = VIA_PROVIDER},
+    /* Loading Intel MPI replaces FI_PROVIDER_PATH, and then it needs a provider of its own. */
+    {OPEN_MPI | INTEL_MPI, "FI_PROVIDER", "weft", .shared = "weft,tcp"},
+    /* A shared list names what to leave out: Open MPI stops if one that is asked for is missing.
+     * It also takes the place of Debian's, which leaves out ofi. */
+    {OPEN_MPI, "OMPI_MCA_pml", "weft", .shared = "^ucx", .via = VIA_PML},
+    {OPEN_MPI, "OMPI_MCA_pml", "cm", .shared = "^ucx", .via = VIA_PROVIDER},
+    {OPEN_MPI, "OMPI_MCA_mtl", "ofi", .shared = "^psm,psm2", .via = VIA_PROVIDER},
     {OPEN_MPI, "OMPI_MCA_mtl_ofi_provider_include", "weft",
      .synonym = "OMPI_MCA_opal_common_ofi_provider_include"},
     /* Only osc/sm can make a window of shared memory. */
-    {OPEN_MPI, "OMPI_MCA_osc", "rdma,sm", .alternative = "pt2pt,sm"},
+    {OPEN_MPI, "OMPI_MCA_osc", "rdma,sm", .alternative = "pt2pt,sm", .shared = LEFT_ALONE},
     /* Below osc/sm, as in version 5: in its place 4.1.4 crashes on compare-and-swap. */
     {OPEN_MPI, "OMPI_MCA_osc_rdma_priority", .value = "20"},
-    {OPEN_MPI, "OMPI_MCA_btl", .value = "ofi,self"},
-    {OPEN_MPI, "OMPI_MCA_osc_rdma_btls", .value = "ofi"},
+    {OPEN_MPI, "OMPI_MCA_btl", "ofi,self", .shared = "^openib,uct"},
+    {OPEN_MPI, "OMPI_MCA_osc_rdma_btls", "ofi", .shared = "ofi,ugni"},
+    /* Inside a host MPICH keeps to its own shared memory. Its one switch for that, NOLOCAL, makes
+     * every rank a host of its own, which breaks shared windows. */
+    {MPICH, "FI_PROVIDER", .value = "weft"},
     {MPICH, "MPIR_CVAR_CH4_NETMOD", "ofi", .synonym = "MPICH_CH4_NETMOD"},
-    /* Or MPICH would use its own shared memory inside a host. */
-    {MPICH, "MPIR_CVAR_NOLOCAL", "1", .synonym = "MPIR_CVAR_NO_LOCAL"},
+    {INTEL_MPI, "I_MPI_OFI_PROVIDER", .value = "weft"},
+    {INTEL_MPI, "I_MPI_FABRICS", "ofi", .alternative = "shm:ofi"},
 };
 
 static bool applies(const struct selector *selector, const struct selection *selection)
@@ -47,16 +57,15 @@ static struct span first_item(const char *text)
     return item;
 }
 
-static const char *const openshmem_variables[] = {
+/* The user's, which go to every rank beside the settings. */
+static const char *const passed_on[] = {
     "SHMEM_SYMMETRIC_SIZE", "SHMEM_VERSION", "SHMEM_INFO", "SHMEM_DEBUG",
     "SMA_SYMMETRIC_SIZE",   "SMA_VERSION",   "SMA_INFO",   "SMA_DEBUG",
+    "MPIR_CVAR_NOLOCAL",
 };
 
 static bool means(struct span text, struct span value)
 {
-    bool on;
-    if (span_is(value, "1"))
-        return parse_switch(text, &on) && on;
     return text.length == value.length && strncasecmp(text.start, value.start, text.length) == 0;
 }
 
@@ -97,13 +106,12 @@ static void set(const char *name, const char *value, struct words *names)
     words_add(names, name);
 }
 
-static void narrow(const char *name, const char *value, struct words *names)
+static void refuse_if_ruled_out(const char *name, const char *value)
 {
     const char *present = getenv(name);
     if (present && !admits(present, value))
         die(EXIT_USAGE, "%s=%s in the environment would keep the job off weft; unset it", name,
             present);
-    set(name, value, names);
 }
 
 static void set_provider_path(struct words *names)
@@ -124,9 +132,81 @@ static const char *chosen_value(const struct selector *selector)
     return is_ruled_out && selector->alternative ? selector->alternative : selector->value;
 }
 
-struct selection selection_choose(const struct launcher *launcher, enum via wanted)
+static void apply(const struct selector *selector, enum scope scope, struct words *names)
 {
-    struct selection selection = {.mpi = launcher->mpi, .via = VIA_PROVIDER};
+    const char *value = chosen_value(selector);
+    refuse_if_ruled_out(selector->name, value);
+    if (scope == FOR_ANY_MPI && selector->shared)
+        value = selector->shared;
+    if (!equal(value, LEFT_ALONE))
+        set(selector->name, value, names);
+    if (selector->synonym && getenv(selector->synonym)) {
+        refuse_if_ruled_out(selector->synonym, selector->value);
+        set(selector->synonym, selector->value, names);
+    }
+}
+
+/* Open MPI 5's -x stops at the first job. What PMIx gathers also reaches ranks that are spawned. */
+static void have_pmix_gather(struct words *names)
+{
+    static const char name[] = "PMIX_MCA_pmdl_ompi_include_envars";
+    static const char *const patterns[] = {"OMPI_*", "FI_PROVIDER*", SETTINGS_PREFIX "*"};
+    const char *present = getenv(name);
+    char *list = or_die(strdup(present ? present : ""));
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (!lists(span_of(list), span_of(patterns[i])))
+            append_item(&list, ',', patterns[i]);
+    set(name, list, names);
+    free(list);
+}
+
+/* Each directory once, however often the selection is made in one shell. */
+static void set_component_path(const char *directories, struct words *names)
+{
+    struct words seen = {0};
+    char *copy = or_die(strdup(directories)), *rest, *path = NULL;
+    for (char *each = strtok_r(copy, ":", &rest); each; each = strtok_r(NULL, ":", &rest)) {
+        if (!words_have(&seen, each))
+            append_item(&path, ':', each);
+        words_add(&seen, each);
+    }
+    set(COMPONENT_PATH, path, names);
+    words_free(&seen);
+    free(path);
+    free(copy);
+}
+
+/* Absolute, because a rank may start in another directory. */
+static void anchor_settings_file(void)
+{
+    const char *given = getenv(SETTINGS_FILE_VARIABLE), *path = checked_settings_file()->path;
+    if (given && span_of(given).length > 0 && path[0] != '\0')
+        set_variable(SETTINGS_FILE_VARIABLE, absolute_path(path).text);
+}
+
+enum via via_named(const char *text)
+{
+    if (!text)
+        return VIA_ANY;
+    if (span_is(span_of(text), "pml"))
+        return VIA_PML;
+    if (span_is(span_of(text), "provider"))
+        return VIA_PROVIDER;
+    die(EXIT_USAGE, "--via takes pml or provider, not '%s'", text);
+}
+
+struct selection selection_choose(const struct launcher *launcher, enum via wanted,
+                                  enum scope scope)
+{
+    struct selection selection = {.scope = scope,
+                                  .has_prrte = launcher->mpi == OPEN_MPI &&
+                                               strtol(launcher->version, NULL, 10) >= 5,
+                                  .mpi = launcher->mpi,
+                                  .via = VIA_PROVIDER};
+    /* Each Open MPI reads these as its own directories. One's components would crash another. */
+    const char *users = getenv(COMPONENT_PATH);
+    if (scope == FOR_ANY_MPI && (!users || users[0] == '\0'))
+        set_variable(COMPONENT_PATH, "SYSTEM_DEFAULT:USER_DEFAULT");
     if (wanted == VIA_PROVIDER)
         return selection;
     const char *present = getenv("OMPI_MCA_pml");
@@ -145,23 +225,21 @@ void selection_apply(const struct selection *selection, struct words *names)
 {
     set_provider_path(names);
     if (selection->via == VIA_PML)
-        set("OMPI_MCA_mca_base_component_path", selection->search_path.text, names);
-    for (size_t i = 0; i < COUNT_OF(selectors); i++) {
-        const struct selector *selector = &selectors[i];
-        if (!applies(selector, selection))
-            continue;
-        narrow(selector->name, chosen_value(selector), names);
-        if (selector->synonym && getenv(selector->synonym))
-            narrow(selector->synonym, selector->value, names);
-    }
+        set_component_path(selection->search_path.text, names);
+    for (size_t i = 0; i < COUNT_OF(selectors); i++)
+        if (applies(&selectors[i], selection))
+            apply(&selectors[i], selection->scope, names);
+    if (selection->has_prrte || selection->scope == FOR_ANY_MPI)
+        have_pmix_gather(names);
+    anchor_settings_file();
     for (size_t i = 0; i < settings_count; i++) {
         const char *value = getenv(settings_table[i].name);
         if (value && value[0] != '\0')
             words_add(names, settings_table[i].name);
     }
-    for (size_t i = 0; i < COUNT_OF(openshmem_variables); i++)
-        if (getenv(openshmem_variables[i]))
-            words_add(names, openshmem_variables[i]);
+    for (size_t i = 0; i < COUNT_OF(passed_on); i++)
+        if (getenv(passed_on[i]))
+            words_add(names, passed_on[i]);
 }
 
 static bool names_variable(const char *prefix, struct span name, const char *variable)

@@ -26,6 +26,33 @@ void *or_die(void *allocated)
     return allocated;
 }
 
+char *format_or_die(const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return or_die(length < 0 ? NULL : text);
+}
+
+void append_item(char **list, char separator, const char *item)
+{
+    char *old = *list;
+    *list = old && *old ? format_or_die("%s%c%s", old, separator, item) : or_die(strdup(item));
+    free(old);
+}
+
+bool is_listed(const char *list, const char *word)
+{
+    size_t length = strlen(word);
+    for (const char *at = list; length > 0 && (at = strstr(at + 1, word));) {
+        if (at[-1] == ' ' && at[length] == ' ')
+            return true;
+    }
+    return false;
+}
+
 void *allocate_or_die(size_t count, size_t size)
 {
     return or_die(calloc(count ? count : 1, size));
@@ -107,11 +134,27 @@ struct path path_format(const char *format, ...)
     return path;
 }
 
+struct path absolute_path(const char *path)
+{
+    char here[PATH_MAX] = "";
+    if (path[0] != '/' && !getcwd(here, sizeof here))
+        die(EXIT_FAILURE, "%s: cannot find the current directory: %s", path, strerror(errno));
+    return path_format("%s%s%s", here, strlen(here) > 1 ? "/" : "", path);
+}
+
 void words_add(struct words *words, const char *word)
 {
     words->at = or_die(reallocarray(words->at, words->count + 2, sizeof *words->at));
     words->at[words->count++] = or_die(strdup(word));
     words->at[words->count] = NULL;
+}
+
+bool words_have(const struct words *words, const char *word)
+{
+    for (size_t i = 0; i < words->count; i++)
+        if (equal(words->at[i], word))
+            return true;
+    return false;
 }
 
 void words_free(struct words *words)
@@ -137,4 +180,13 @@ void print_quoted(const char *word)
             putchar(*word);
     }
     putchar('\'');
+}
+
+void print_exports(const struct words *names)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        printf("export %s=", names->at[i]);
+        print_quoted(getenv(names->at[i]));
+        putchar('\n');
+    }
 }

@@ -14,6 +14,15 @@ _Noreturn void die(int status, const char *format, ...) PRINTF_LIKE(2);
 /* Passes on what an allocation has returned, unless that is null. */
 void *or_die(void *allocated);
 
+/* The caller frees the result. */
+char *format_or_die(const char *format, ...) PRINTF_LIKE(1);
+
+/* Grows an allocated list, which may be null or empty. */
+void append_item(char **list, char separator, const char *item);
+
+/* Whether a list such as " a b c ", with a space on both sides of each word, has this one. */
+bool is_listed(const char *list, const char *word);
+
 /* Zeroed. A count may be 0. */
 void *allocate_or_die(size_t count, size_t size);
 
@@ -43,6 +52,9 @@ struct path {
 /* Exits if it is too long. */
 struct path path_format(const char *format, ...) PRINTF_LIKE(1);
 
+/* Taken from the current directory. */
+struct path absolute_path(const char *path);
+
 /* A growing list that owns its words. Unless empty, it ends with NULL, as exec wants. */
 struct words {
     char **at;
@@ -50,10 +62,14 @@ struct words {
 };
 
 void words_add(struct words *words, const char *word);
+bool words_have(const struct words *words, const char *word);
 void words_free(struct words *words);
 
 /* Prints `word` so that a POSIX shell reads it back unchanged. */
 void print_quoted(const char *word);
+
+/* Prints a shell's line for each of these variables of this process. */
+void print_exports(const struct words *names);
 
 static inline bool equal(const char *a, const char *b)
 {

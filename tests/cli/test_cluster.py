@@ -24,7 +24,8 @@ RAIL1 = r"host1 rail1 \(10.77.1.1\) -> host2 rail1 \(10.77.1.2\): "
 # Hosts, a script, the problems that it must find and no others, and a pattern in the output.
 CASES = {
     "healthy": (2, f"{PORTS}; cluster decoy; launch -H host1:2,host2:2 $WEFT doctor",
-                [], r"rail2 +host1 +host2\n +host1 +- +[\d.]+ .?s +[\d.]+ .?B/s\n"),
+                [], r"rail2 +host1 +host2\n +host1 +- +[\d.]+ .?s +[\d.]+ .?B/s\n"
+                    r"(?s:.*)a job of 2 ranks ran on weft"),
     # ARP would give up just after the doctor, and a late doctor would pass on its error.
     "dead rail": (2, "for h in 1 2; do ip -n host$h link set rail1 arp off; done; "
                      "cluster cut host2 rail1; doctor", ["dead rail"], RAIL1 + "no answer"),

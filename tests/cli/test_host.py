@@ -58,7 +58,7 @@ class HostTest(unittest.TestCase):
     def test_colour_on_a_terminal(self):
         for no_color, expected in ("", True), ("1", False):
             ours, theirs = pty.openpty()
-            execute(WEFT, "doctor", stdout=theirs, NO_COLOR=no_color, TERM="xterm")
+            execute(WEFT, "doctor", PATH="", stdout=theirs, NO_COLOR=no_color, TERM="xterm")
             os.close(theirs)
             output = b""
             with contextlib.suppress(OSError):  # a terminal's output ends with EIO
@@ -83,6 +83,19 @@ class HostTest(unittest.TestCase):
         job = execute(WEFT, "doctor", FI_WEFT_IFACE="absent0")
         self.assertEqual(job.returncode, 1)
         self.assertIn("weft cannot start", job.stdout)
+
+    def test_doctor_tries_the_mpi(self):
+        self.assertIn("Warning: no MPI job was tried", self.output(WEFT, "doctor", PATH=""))
+        launcher = Path(os.environ["TMPDIR"], "mpirun")
+        for body, reason in [("echo ------; echo no such luck; exit 3", "status 3. no such luck"),
+                             ("true", "status 0"),
+                             ("yes ranks in the job: 1 | head -2", "took itself for the whole")]:
+            launcher.write_text('#!/bin/sh\n[ $1 != --version ] || exec echo "(Open MPI) 4"\n'
+                                + body)
+            launcher.chmod(0o755)
+            job = execute(WEFT, "doctor", "--mpirun", launcher)
+            self.assertEqual(job.returncode, 1)
+            self.assertIn(reason, job.stdout)
 
     def test_bench_alone(self):
         rows = json.loads(self.output(WEFT, "bench", "--json", "--time", "1us"))

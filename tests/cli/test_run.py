@@ -1,5 +1,6 @@
-"""`weft run` from a relocated install, with launchers that only report how they were called."""
+"""`weft run` and `env` from a relocated install, with launchers that only echo their call."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -10,6 +11,8 @@ from pathlib import Path
 OPEN_MPI_4 = "mpiexec (OpenRTE) 4.1.4"
 OPEN_MPI_5 = "mpirun (Open MPI) 5.0.11"
 MPICH = "HYDRA build details:"
+INTEL = "Intel(R) MPI Library for Linux* OS, Version 2021.17 Build 20251009"
+GATHER = "PMIX_MCA_pmdl_ompi_include_envars"
 AWKWARD = ["", "two words", "it's", '"$HOME"', "`id`;*", "a\nb", "~", "--dry-run", "\\"]
 
 
@@ -41,7 +44,7 @@ class RunTest(unittest.TestCase):
     def launched(self, job):
         self.assertEqual(job.returncode, 0, job.stderr)
         env = dict(line.split("=", 1) for line in job.stderr.splitlines()
-                   if line.startswith(("FI_", "OMPI_", "MPIR_")))
+                   if line.startswith(("FI_", "OMPI_", "MPIR_", "I_MPI_", "PMIX_", "SLURM_MPI")))
         return job.stdout.split("\0")[:-1], env
 
     def launch(self, *words, **env):
@@ -75,7 +78,8 @@ class RunTest(unittest.TestCase):
                 "OMPI_MCA_pml": "cm", "OMPI_MCA_mtl": "ofi", "OMPI_MCA_osc": "rdma,sm",
                 "OMPI_MCA_btl": "ofi,self", "OMPI_MCA_osc_rdma_btls": "ofi",
                 "OMPI_MCA_osc_rdma_priority": "20",
-                "OMPI_MCA_mtl_ofi_provider_include": "weft", "FI_WEFT_CMA": "off"})
+                "OMPI_MCA_mtl_ofi_provider_include": "weft", "FI_WEFT_CMA": "off",
+                **({GATHER: "OMPI_*,FI_PROVIDER*,FI_WEFT_*"} if version == OPEN_MPI_5 else {})})
             exports = words[:2 * len(env)]
             self.assertEqual(set(exports), {"-x", *env})
             self.assertEqual(words, [*exports, "-n", "1", "a", ":", *exports, "b"])
@@ -85,9 +89,87 @@ class RunTest(unittest.TestCase):
         words, env = self.launch("a", ":", "b", FI_WEFT_IFACE="eth*, ib0")
         self.assertEqual(env, {
             "FI_PROVIDER": "weft", "FI_PROVIDER_PATH": str(self.provider.parent),
-            "MPIR_CVAR_CH4_NETMOD": "ofi", "MPIR_CVAR_NOLOCAL": "1", "FI_WEFT_IFACE": "eth*, ib0"})
+            "MPIR_CVAR_CH4_NETMOD": "ofi", "FI_WEFT_IFACE": "eth*, ib0"})
         self.assertEqual(dict(zip(words[1:-3:3], words[2:-3:3])), env)
         self.assertEqual(words[-3:], ["a", ":", "b"])
+        self.assertIn("MPIR_CVAR_NOLOCAL", self.launch("a", MPIR_CVAR_NOLOCAL="1")[0])
+
+    def test_intel_mpi(self):
+        self.install(INTEL)
+        words, env = self.launch("app")
+        self.assertEqual(env, {"FI_PROVIDER": "weft", "FI_PROVIDER_PATH": str(self.provider.parent),
+                               "I_MPI_OFI_PROVIDER": "weft", "I_MPI_FABRICS": "ofi"})
+        self.assertEqual(dict(zip(words[1::3], words[2::3])), env)
+        self.assertEqual(self.launch("app", I_MPI_FABRICS="shm:ofi")[1]["I_MPI_FABRICS"], "shm:ofi")
+        self.refused("I_MPI_FABRICS=shm ", "run", "app", I_MPI_FABRICS="shm")
+        self.refused("off weft", "run", "-genv", "I_MPI_OFI_PROVIDER", "psm3", "app")
+
+    def test_srun(self):
+        self.install("slurm", "srun")
+        srun = "--mpirun", "srun"
+        given = ["-n4", "--label", "app", "--export", "NONE", *AWKWARD]
+        words, env = self.launch(*srun, *given)
+        self.assertEqual((words, env["SLURM_MPI_TYPE"], env["FI_PROVIDER"]),
+                         (given, "pmix", "weft"))
+        self.install(MPICH)
+        ours = "FI_PROVIDER_PATH,FI_PROVIDER,MPIR_CVAR_CH4_NETMOD"
+        self.assertEqual(self.launch(*srun, "app")[1]["SLURM_MPI_TYPE"], "pmi2")
+        self.assertEqual(self.launch(*srun, "app", SLURM_MPI_TYPE="x")[1]["SLURM_MPI_TYPE"], "x")
+        self.assertEqual(self.launch(*srun, "app", SLURM_EXPORT_ENV="NONE")[0],
+                         [f"--export={ours}", "app"])
+        self.assertEqual(
+            self.launch(*srun, *"-n 1 --export A=1 a : --export=ALL,B=2 b".split())[0],
+            ["-n", "1", f"--export=A=1,{ours}", "a", ":", "--export=ALL,B=2", "b"])
+        self.refused("off weft", "run", *srun, "--export=ALL,FI_PROVIDER=tcp", "app")
+        (self.bin / "mpirun").unlink()
+        self.refused("load the program's MPI", "run", *srun, "app")
+
+    def after_env(self, script, options="", **env):
+        return self.execute("/bin/sh", "-c", f'eval "$(weft env {options})"; {script}', **env)
+
+    def test_env_is_read_back_by_a_shell(self):
+        key = "~/it's $mine"
+        once = self.launched(self.after_env("mpirun", FI_WEFT_KEY_FILE=key))[1]
+        self.assertEqual((once["FI_WEFT_KEY_FILE"], once["FI_PROVIDER_PATH"]),
+                         (key, str(self.provider.parent)))
+        self.assertEqual(self.launched(self.after_env("mpirun", **once))[1], once)
+        self.assertEqual(self.launch("app", **once)[1]["OMPI_MCA_pml"], "cm")
+
+    def test_refusal_of_env_stops_a_script(self):
+        for options, env, reason in [("", {"FI_PROVIDER": "tcp"}, "off weft"),
+                                     ("", {"FI_WEFT_CMA": "maybe"}, "not valid"),
+                                     ("--mpirun absent", {}, "no program"),
+                                     ("--format csv", {}, "sh, module or mca")]:
+            job = self.after_env("echo carried on", options, **env)
+            self.assertNotEqual(job.returncode, 0)
+            self.assertEqual(job.stdout, "")
+            self.assertIn(reason, job.stderr)
+        self.assertIn("\nerror ", self.execute("weft", "env", "--format=module",
+                                               FI_PROVIDER="tcp").stdout)
+        self.refused("semicolon", "env", "--format=mca", FI_WEFT_STATS="a;b")
+        self.install(MPICH)
+        self.refused("only Open MPI", "env", "--format=mca")
+
+    def test_settings_file(self):
+        def settings(**env):
+            info = json.loads(self.execute("weft", "info", "--json", **env).stdout)
+            return {each["name"][len("FI_WEFT_"):]: (each["value"], each["origin"], each["line"])
+                    for each in info["settings"]}
+
+        file = self.prefix / "etc/weft.conf"
+        file.parent.mkdir()
+        file.write_text("# ours\nFI_WEFT_CMA=off\nFI_WEFT_PORTS=1-9\nFI_WEFT_LOGG=info\n")
+        seen = settings(FI_WEFT_PORTS="80", FI_WEFT_CMA="")
+        self.assertEqual([seen[name] for name in ("CMA", "PORTS", "LOG")], [
+            ("off", "file", 2), ("80", "environment", None), ("warn", "default", None)])
+        page = self.execute("weft", "info")
+        self.assertIn(f"FI_WEFT_CMA = off (from {file}:2;", page.stdout)
+        self.assertIn(f"{file}:4: FI_WEFT_LOGG is not a setting", page.stderr)
+        self.assertEqual(settings(FI_WEFT_CONFIG="/dev/null")["CMA"][0], "on")
+        passed = self.launch("app", FI_WEFT_CONFIG=os.path.relpath(file))[1]["FI_WEFT_CONFIG"]
+        self.assertTrue(os.path.isabs(passed) and file.samefile(passed))
+        file.write_text("FI_WEFT_CMA=off", encoding="utf-16")
+        self.refused("save it as UTF-8", "run", "app")
 
     def test_arguments_and_status_pass_through(self):
         arguments = ["--oversubscribe", "app", "--mca", "pml", "ob1", *AWKWARD]
@@ -175,10 +257,10 @@ class RunTest(unittest.TestCase):
         self.refused("OMPI_MCA_mtl=^psm2,ofi", "run", "app", OMPI_MCA_mtl="^psm2,ofi")
         self.refused("OMPI_MCA_btl=self,tcp", "run", "app", OMPI_MCA_btl="self,tcp")
         self.install(MPICH)
-        self.refused("MPIR_CVAR_NOLOCAL=0", "run", "app", MPIR_CVAR_NOLOCAL="0")
+        self.refused("MPICH_CH4_NETMOD=ucx", "run", "app", MPICH_CH4_NETMOD="ucx")
 
     def test_environment_that_permits_weft_is_narrowed(self):
-        for value in "", "^ucx", "ob1,cm":
+        for value in "", "^ucx", "ob1,cm", "cm,":
             self.assertEqual(self.launch("app", OMPI_MCA_pml=value)[1]["OMPI_MCA_pml"], "cm")
 
     def test_one_sided_operations_may_go_as_messages(self):

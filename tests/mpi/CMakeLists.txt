@@ -17,6 +17,7 @@ add_mpi_program(mpi-checks checks.c communicators.c datatypes.c delivery.c match
 set_target_properties(mpi-checks PROPERTIES ENABLE_EXPORTS ON) # its sched_yield()
 add_mpi_program(mpi-soak soak.c support.c)
 add_mpi_program(mpi-known-traffic known_traffic.c)
+add_mpi_program(mpi-ring ${PROJECT_SOURCE_DIR}/tests/cli/ring.c)
 add_mpi_program(mpi-poisson ${PROJECT_SOURCE_DIR}/examples/poisson.c)
 foreach(program mpibench limits)
   add_mpi_program(${program} ${PROJECT_SOURCE_DIR}/bench/${program}.c
@@ -80,6 +81,7 @@ add_mpi_test(settings ${CMAKE_CURRENT_SOURCE_DIR}/settings ${soak})
 
 if(NOT WEFT_SANITIZE)
   add_mpi_test(unasked ${CMAKE_CURRENT_SOURCE_DIR}/unasked $<TARGET_FILE:mpi-checks> cancel)
+  add_mpi_test(site ${PROJECT_SOURCE_DIR}/tests/cli/site sh $<TARGET_FILE:mpi-ring>)
   add_mpi_test(crowded ${CMAKE_CURRENT_SOURCE_DIR}/two-cores ${job} 8 ${checks} crowded)
   # Debian builds these for its own Open MPI. The test presets leave them out.
   foreach(application hpcc lammps)

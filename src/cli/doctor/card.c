@@ -100,6 +100,8 @@ void card_write(struct card *card, const struct settings *settings)
 void card_clean(struct card *card)
 {
     card->name[HOST_NAME_MAX] = '\0';
+    card->trial.mpi[sizeof card->trial.mpi - 1] = '\0';
+    card->trial.text[sizeof card->trial.text - 1] = '\0';
     card->address_count = min_u64(card->address_count, ADDRESSES_MAX);
     card->port_count = min_u64(card->port_count, PORTS_MAX);
     for (size_t i = 0; i < ADDRESSES_MAX; i++) {

@@ -99,6 +99,20 @@ static void check_address(const struct cluster *cluster, const struct card *card
     }
 }
 
+static void check_trial(const struct card *card)
+{
+    static const struct finding_kind no_mpi = {
+        WARNING, "no MPI job was tried",
+        "load the MPI that your programs use, or name its launcher with --mpirun."};
+    static const struct finding_kind failed = {
+        PROBLEM, "an MPI job does not run on weft",
+        "mend what it names. If this is not your programs' MPI, name theirs with --mpirun."};
+    if (card->trial.outcome == TRIAL_NO_MPI)
+        found(&no_mpi, "%s has no mpirun or mpiexec in PATH", card->name);
+    if (card->trial.outcome == TRIAL_FAILED)
+        found(&failed, "%s on %s: %s", card->trial.mpi, card->name, card->trial.text);
+}
+
 void diagnose_hosts(const struct cluster *cluster)
 {
     uint64_t all_cores = 0;
@@ -107,6 +121,7 @@ void diagnose_hosts(const struct cluster *cluster)
     for (size_t host = 0; host < cluster->host_count; host++) {
         const struct card *card = &cluster->cards[host];
         check_host(card, descriptors_needed(card, all_cores, cluster->visits[host][0].probe_count));
+        check_trial(card);
         compare_settings(cluster->cards, card);
         for (size_t i = 0; i < card->address_count; i++)
             if (is_real(&card->addresses[i]))

@@ -11,13 +11,15 @@
 #include <sys/stat.h>
 
 static const char usage[] =
-    "usage: weft doctor\n"
+    "usage: weft doctor [--mpirun PATH] [-- LAUNCHER-OPTION...]\n"
     "\n"
     "Checks this host or, under a PMIx launcher, every rail between the job's hosts.\n"
+    "On each it starts a small MPI job, with the launcher in PATH or the one named.\n"
     "It says what is wrong and what to do, and exits with 1 if there is a problem.\n"
     "\n"
     "Examples:\n"
     "  weft doctor                     this host\n"
+    "  weft doctor -- -H a,b           this host, and an MPI job between two hosts\n"
     "  mpirun -H a,b weft doctor       two hosts\n"
     "  weft run -H a,b weft doctor     the same, with this shell's FI_WEFT_* settings\n";
 
@@ -142,7 +144,8 @@ static void check_visit(const struct cluster *cluster, const struct visit *visit
         die(EXIT_FAILURE, "a rank's results make no sense: it may run another build of weft");
 }
 
-static void examine(struct party *party, struct card *card, const struct settings *settings)
+static void examine(struct party *party, struct card *card, const struct settings *settings,
+                    const struct trial_options *options)
 {
     struct cluster *cluster = &party->cluster;
     bool leads = party->host >= 0, listens = leads && cluster->host_count > 1;
@@ -150,6 +153,9 @@ static void examine(struct party *party, struct card *card, const struct setting
     cluster->visits = allocate_or_die(cluster->host_count, sizeof *cluster->visits);
     if (leads) {
         card->start_error = card_try_engine(settings);
+        job_watch();
+        if (card->start_error == 0)
+            card->trial = trial_run(options, card);
         if (listens)
             responder_start(card, settings);
         cluster->cards[party->host] = *card;
@@ -188,14 +194,21 @@ static void judge(const struct cluster *cluster)
         print_heading("weft " WEFT_VERSION " on %zu hosts", cluster->host_count);
         print_rails(cluster);
     }
+    const struct card *first = cluster->cards;
+    if (first->trial.outcome == TRIAL_RAN)
+        printf("\nFrom %s, a job of %u rank%s ran on weft under %s.\n", printable(first->name).text,
+               first->trial.ranks, plural(first->trial.ranks), printable(first->trial.mpi).text);
     diagnose_hosts(cluster);
     diagnose_rails(cluster);
 }
 
 int doctor_command(char **arguments)
 {
-    if (*arguments)
-        return help_or_refuse("doctor", usage, *arguments);
+    struct trial_options options = {0};
+    for (; *arguments && !equal(*arguments, "--"); arguments++)
+        if (!take_option(&arguments, "--mpirun", &options.mpirun))
+            return help_or_refuse("doctor", usage, *arguments);
+    options.launcher_options = *arguments ? arguments + 1 : arguments;
     struct settings settings = *checked_settings();
     struct card card;
     card_write(&card, &settings);
@@ -206,7 +219,7 @@ int doctor_command(char **arguments)
     job_check(launch_exchange(&badge, party.badges, sizeof badge));
     elect_leaders(&party);
     if (versions_agree(&party)) {
-        examine(&party, &card, &settings);
+        examine(&party, &card, &settings, &options);
         if (party.launch.rank == 0)
             judge(&party.cluster);
     }

@@ -23,6 +23,19 @@ struct card_setting {
     uint32_t meaning; /* a digest: equal for 60s and 1min, and for two copies of one key */
 };
 
+/* A real job on a host's MPI. */
+struct trial {
+    enum { TRIAL_SKIPPED, TRIAL_NO_MPI, TRIAL_FAILED, TRIAL_RAN } outcome;
+    uint32_t ranks;
+    char mpi[224];
+    char text[640]; /* why it failed */
+};
+
+struct trial_options {
+    const char *mpirun;      /* or NULL */
+    char **launcher_options; /* none for two ranks on this host */
+};
+
 struct card {
     char name[HOST_NAME_MAX + 1];
     uint8_t question[SECRET_SIZE], answer[SECRET_SIZE]; /* tell this host from any other */
@@ -36,6 +49,7 @@ struct card {
     uint16_t ports[PORTS_MAX];
     uint16_t control_port; /* outside FI_WEFT_PORTS, to tell a firewall from a dead rail; or 0 */
     struct card_setting settings[SETTINGS_MAX];
+    struct trial trial;
 };
 
 enum outcome { WORKS, UNREACHABLE, PORTS_BLOCKED, WRONG_HOST, SMALL_LOST, LARGE_LOST };
@@ -73,6 +87,9 @@ void card_clean(struct card *card);
 
 /* The index of that address, or -1. */
 int card_find(const struct card *card, struct ip ip);
+
+/* trial.c. It ends within job_patience(). */
+struct trial trial_run(const struct trial_options *options, const struct card *card);
 
 /* plan.c. If a visits b, then b visits a. */
 void plan_peers(size_t host, size_t host_count, struct visit visits[PEERS_MAX]);
