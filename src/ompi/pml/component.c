@@ -1,6 +1,7 @@
-/* What Open MPI loads. It is chosen only by name: `--mca pml weft`. */
+/* What Open MPI loads. It lies outside Open MPI's directories, so only those who ask get it. */
 #include "ompi/pml/request.h"
 
+#include <ompi/mca/pml/base/base.h>
 #include <opal/mca/pmix/pmix.h>
 #include <stdio.h>
 
@@ -56,6 +57,14 @@ static bool fits_this_open_mpi(void)
               ", and this is %.*s; rebuild weft, or use weft run --via provider",
               (int)strcspn(running, ","), running);
     return false;
+}
+
+/* Unless a pml is named, Open MPI tries only those on a list of its own. `weft env` cannot name
+ * this one, since that would stop any other Open MPI that is started from the same shell. */
+static int join_candidates(void)
+{
+    opal_pointer_array_add(&mca_pml_base_pml, strdup("weft"));
+    return OMPI_SUCCESS;
 }
 
 static void on_lost_sends(void *owner, int error)
@@ -116,7 +125,8 @@ static __attribute__((destructor)) void on_exit_without_finalize(void)
 __attribute__((visibility("default"))) mca_pml_base_component_t mca_pml_weft_component = {
     .pmlm_version = {MCA_PML_BASE_VERSION_2_0_0, .mca_component_name = "weft",
                      .mca_component_major_version = WEFT_VERSION_MAJOR,
-                     .mca_component_minor_version = WEFT_VERSION_MINOR},
+                     .mca_component_minor_version = WEFT_VERSION_MINOR,
+                     .mca_open_component = join_candidates},
     .pmlm_init = start,
     .pmlm_finalize = finish,
 };
