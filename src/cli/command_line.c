@@ -63,7 +63,7 @@ static void add_variables(struct words *command, enum mpi mpi, const struct word
         words_add(command, mpi == OPEN_MPI ? "-x" : "-genv");
         words_add(command, names->at[i]);
         if (mpi != OPEN_MPI)
-            words_add(command, getenv(names->at[i]));
+            words_add(command, variable(names->at[i]));
     }
 }
 

@@ -61,7 +61,7 @@ static void print_module(const struct selection *selection, struct words *names)
            mpi_name(selection->mpi));
     for (size_t i = 0; i < names->count; i++) {
         printf("setenv %s \"", names->at[i]);
-        for (const char *letter = getenv(names->at[i]); *letter; letter++)
+        for (const char *letter = variable(names->at[i]); *letter; letter++)
             printf(strchr("\"$[]{}\\", *letter) ? "\\%c" : "%c", *letter);
         puts("\"");
     }
@@ -76,7 +76,7 @@ static void print_parameters(const struct selection *selection, struct words *na
         die(EXIT_FAILURE, "only Open MPI reads mca-params.conf, and this is %s",
             mpi_name(selection->mpi));
     for (size_t i = 0; i < names->count; i++)
-        if (strpbrk(getenv(names->at[i]), ";\r\n"))
+        if (strpbrk(variable(names->at[i]), ";\r\n"))
             die(EXIT_FAILURE, "mca-params.conf cannot hold the semicolon or line break in %s",
                 names->at[i]);
     if (selection->has_prrte && selection->via == VIA_PROVIDER)
@@ -89,9 +89,9 @@ static void print_parameters(const struct selection *selection, struct words *na
     for (size_t i = 0; i < names->count; i++) {
         const char *name = names->at[i];
         if (starts_with(name, MCA_PREFIX)) {
-            printf("%s = %s\n", name + strlen(MCA_PREFIX), getenv(name));
+            printf("%s = %s\n", name + strlen(MCA_PREFIX), variable(name));
         } else if (starts_with(name, "FI_")) {
-            char *assignment = format_or_die("%s=%s", name, getenv(name));
+            char *assignment = format_or_die("%s=%s", name, variable(name));
             append_item(&list, ';', assignment);
             free(assignment);
         }

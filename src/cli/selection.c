@@ -151,8 +151,7 @@ static void have_pmix_gather(struct words *names)
 {
     static const char name[] = "PMIX_MCA_pmdl_ompi_include_envars";
     static const char *const patterns[] = {"OMPI_*", "FI_PROVIDER*", SETTINGS_PREFIX "*"};
-    const char *present = getenv(name);
-    char *list = or_die(strdup(present ? present : ""));
+    char *list = or_die(strdup(variable(name)));
     for (size_t i = 0; i < COUNT_OF(patterns); i++)
         if (!lists(span_of(list), span_of(patterns[i])))
             append_item(&list, ',', patterns[i]);
@@ -179,8 +178,8 @@ static void set_component_path(const char *directories, struct words *names)
 /* Absolute, because a rank may start in another directory. */
 static void anchor_settings_file(void)
 {
-    const char *given = getenv(SETTINGS_FILE_VARIABLE), *path = checked_settings_file()->path;
-    if (given && span_of(given).length > 0 && path[0] != '\0')
+    const char *path = checked_settings_file()->path;
+    if (span_of(variable(SETTINGS_FILE_VARIABLE)).length > 0 && path[0] != '\0')
         set_variable(SETTINGS_FILE_VARIABLE, absolute_path(path).text);
 }
 
@@ -204,8 +203,7 @@ struct selection selection_choose(const struct launcher *launcher, enum via want
                                   .mpi = launcher->mpi,
                                   .via = VIA_PROVIDER};
     /* Each Open MPI reads these as its own directories. One's components would crash another. */
-    const char *users = getenv(COMPONENT_PATH);
-    if (scope == FOR_ANY_MPI && (!users || users[0] == '\0'))
+    if (scope == FOR_ANY_MPI && variable(COMPONENT_PATH)[0] == '\0')
         set_variable(COMPONENT_PATH, "SYSTEM_DEFAULT:USER_DEFAULT");
     if (wanted == VIA_PROVIDER)
         return selection;
@@ -242,9 +240,9 @@ void selection_apply(const struct selection *selection, struct words *names)
             words_add(names, passed_on[i]);
 }
 
-static bool names_variable(const char *prefix, struct span name, const char *variable)
+static bool names_variable(const char *prefix, struct span name, const char *ours)
 {
-    return variable && starts_with(variable, prefix) && span_is(name, variable + strlen(prefix));
+    return ours && starts_with(ours, prefix) && span_is(name, ours + strlen(prefix));
 }
 
 /* An option overrides our variable, so unlike the environment it must leave no other choice. */

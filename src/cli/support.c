@@ -97,6 +97,12 @@ int help_or_refuse(const char *command, const char *usage, const char *word)
     return EXIT_SUCCESS;
 }
 
+const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value ? value : "";
+}
+
 void set_variable(const char *name, const char *value)
 {
     if (setenv(name, value, 1) != 0)
@@ -186,7 +192,7 @@ void print_exports(const struct words *names)
 {
     for (size_t i = 0; i < names->count; i++) {
         printf("export %s=", names->at[i]);
-        print_quoted(getenv(names->at[i]));
+        print_quoted(variable(names->at[i]));
         putchar('\n');
     }
 }

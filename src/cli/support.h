@@ -38,6 +38,8 @@ bool take_option(char ***words, const char *name, const char **value);
 /* For a word that is none of a command's own: prints `usage` if it asks for help, or else exits. */
 int help_or_refuse(const char *command, const char *usage, const char *word);
 
+/* Empty if it is unset. */
+const char *variable(const char *name);
 void set_variable(const char *name, const char *value);
 
 pthread_t start_thread_or_die(void *(*run)(void *), void *argument);
