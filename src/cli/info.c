@@ -31,7 +31,7 @@ static const char *reason_for(const struct host_address *address, const struct s
                                          [USE_EXCLUDED] = "FI_WEFT_IFACE leaves it out",
                                          [USE_LOOPBACK_NEEDLESS] =
                                              "loopback leads to no other host",
-                                         [USE_TOO_MANY] = "there are 32 better addresses"};
+                                         [USE_TOO_MANY] = "there are 256 better addresses"};
     static const char *const used[] = {[INTERFACE_PLAIN] = "it is up",
                                        [INTERFACE_VIRTUAL] = "after the others: a bridge or tunnel",
                                        [INTERFACE_NO_CARRIER] = "last: it has no carrier",

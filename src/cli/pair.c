@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 struct introduction_card {
-    struct address address;
+    struct long_address address;
     char host[HOST_NAME_MAX + 1];
 };
 
@@ -35,7 +35,8 @@ static struct introduction_card start_engine(const struct settings *settings)
     worker_lock(worker);
     check("cannot start",
           endpoint_open(worker, &(struct endpoint_config){.hooks = &no_hooks}, &endpoint));
-    struct introduction_card card = {.address = endpoint_address(endpoint)};
+    struct introduction_card card = {0};
+    endpoint_long_address(endpoint, &card.address);
     worker_unlock(worker);
     gethostname(card.host, sizeof card.host - 1);
     return card;
@@ -74,9 +75,11 @@ struct pair pair_open(void)
     }
     alarm(0); /* from here on the engine notices a lost peer */
 
-    check("the other rank's address", address_check(&cards[!launch.rank].address));
+    struct long_address address;
+    check("the other rank's address",
+          long_address_parse(&cards[!launch.rank].address, sizeof address, &address));
     worker_lock(worker);
-    check("cannot start", remote_open(endpoint, &cards[!launch.rank].address, &partner));
+    check("cannot start", remote_open_long(endpoint, &address, &partner));
     worker_unlock(worker);
     struct pair pair = {.leads = launch.rank == 0};
     for (size_t i = 0; i < COUNT_OF(cards); i++)

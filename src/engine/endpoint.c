@@ -102,6 +102,12 @@ struct address endpoint_address(const struct endpoint *endpoint)
     return address;
 }
 
+void endpoint_long_address(const struct endpoint *endpoint, struct long_address *address)
+{
+    *address = (struct long_address){.address = endpoint_address(endpoint)};
+    transport_extend_address(&endpoint->identity->transport, address);
+}
+
 void endpoint_set_min_multi_recv(struct endpoint *endpoint, size_t size)
 {
     endpoint->min_multi_recv = size;

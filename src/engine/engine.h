@@ -116,6 +116,7 @@ int endpoint_open(struct worker *worker, const struct endpoint_config *config,
 void endpoint_close(struct endpoint *endpoint);
 
 struct address endpoint_address(const struct endpoint *endpoint);
+void endpoint_long_address(const struct endpoint *endpoint, struct long_address *address);
 
 /* A multiple receive is released once it has less room than this. */
 void endpoint_set_min_multi_recv(struct endpoint *endpoint, size_t size);
@@ -124,11 +125,16 @@ void endpoint_set_min_multi_recv(struct endpoint *endpoint, size_t size);
  * address_check(). A named one is looked up then, while operations wait. */
 int remote_open(struct endpoint *endpoint, const struct address *address, struct remote *remote);
 
+/* The same for an address from long_address_parse(). */
+int remote_open_long(struct endpoint *endpoint, const struct long_address *address,
+                     struct remote *remote);
+
 /* Does not block: pending operations finish, and then the session is wound up. */
 void remote_close(struct remote remote);
 
-/* The application has inserted this address again: if its peer was lost, try afresh. */
-void worker_revive(struct worker *worker, const struct address *address);
+/* The application has inserted this address. If its peer was lost, it is tried afresh. If it may be
+ * unable to find this host by a short address, it is dialled before long. */
+void worker_expect(struct worker *worker, const struct address *address);
 
 struct address remote_address(struct remote remote);
 

@@ -45,6 +45,7 @@ static void peer_free(struct peer *peer)
     list_remove(&peer->busy_link);
     list_remove(&peer->due_link);
     free(peer->message);
+    free(peer->more_ips);
     free(peer);
 }
 
@@ -134,7 +135,8 @@ void peer_connect(struct peer *peer)
 {
     struct channel *channel = NULL;
     const char *why = NULL;
-    int status = transport_connect(&peer->identity->transport, &peer->address, &channel, &why);
+    int status = transport_connect(&peer->identity->transport, &peer->address, peer->more_ips,
+                                   &channel, &why);
     if (status == 0)
         adopt_channel(peer, channel);
     else if (status != -EEXIST)
@@ -195,6 +197,23 @@ int remote_open(struct endpoint *endpoint, const struct address *address, struct
     return 0;
 }
 
+int remote_open_long(struct endpoint *endpoint, const struct long_address *address,
+                     struct remote *remote)
+{
+    int status = remote_open(endpoint, &address->address, remote);
+    if (status < 0 || address->more_count == 0 || remote->peer->more_ips)
+        return status;
+    size_t size = address->more_count * sizeof(struct ip);
+    struct ip_list *more = remote->peer->more_ips = malloc(sizeof *more + size);
+    if (!more) {
+        remote_close(*remote);
+        return -ENOMEM;
+    }
+    more->count = address->more_count;
+    memcpy(more->ips, address->more, size);
+    return 0;
+}
+
 void remote_close(struct remote remote)
 {
     struct peer *peer = remote.peer;
@@ -215,8 +234,9 @@ struct address remote_address(struct remote remote)
     return address;
 }
 
-void worker_revive(struct worker *worker, const struct address *address)
+void worker_expect(struct worker *worker, const struct address *address)
 {
+    transport_expect(&worker->identity.transport, address);
     list_for_each (link, &worker->identities) {
         struct identity *identity = CONTAINER_OF(link, struct identity, link);
         struct peer *peer = identity->peers.count ? find(identity, address_id(address)) : NULL;

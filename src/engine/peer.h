@@ -60,7 +60,8 @@ struct peer {
 
     struct identity *identity;
     struct address address;
-    unsigned sessions; /* counts its channels, to tell an offer of a past one */
+    struct ip_list *more_ips; /* from its long address, or null */
+    unsigned sessions;        /* counts its channels, to tell an offer of a past one */
     struct list due_link;
     uint64_t due;
     int error;     /* why it is gone or lost, or is about to be */

@@ -31,6 +31,16 @@ int address_check(const struct address *address)
     return ip_bytes_used(address) <= ADDRESS_IP_BYTES ? 0 : -EINVAL;
 }
 
+int long_address_parse(const void *bytes, size_t size, struct long_address *address)
+{
+    memset(address, 0, offsetof(struct long_address, more));
+    memcpy(address, bytes, min_u64(size, sizeof *address));
+    int status = address_check(&address->address);
+    if (status == 0 && (address->more_count > HOST_IPS_MAX || size < long_address_size(address)))
+        return -EINVAL;
+    return status;
+}
+
 bool address_add_ip(struct address *address, struct ip ip)
 {
     size_t used = ip_bytes_used(address);
@@ -57,6 +67,15 @@ size_t address_ips(const struct address *address, struct ip ips[ADDRESS_IPS_MAX]
     for (size_t i = 0; i < v4_count(address); i++, next += V4_SIZE)
         ips[count++] = ip_from_v4(next);
     return count;
+}
+
+bool address_has_ip(const struct address *address, struct ip ip)
+{
+    struct ip ips[ADDRESS_IPS_MAX];
+    for (size_t i = address_ips(address, ips); i-- > 0;)
+        if (ip_equal(ips[i], ip))
+            return true;
+    return false;
 }
 
 struct public_id address_id(const struct address *address)

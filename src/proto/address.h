@@ -8,6 +8,7 @@ enum {
     TOKEN_SIZE = 16,
     ADDRESS_IP_BYTES = 32,
     ADDRESS_IPS_MAX = ADDRESS_IP_BYTES / 4,
+    HOST_IPS_MAX = 256, /* that a worker uses */
 };
 
 struct PACKED address {
@@ -19,6 +20,18 @@ struct PACKED address {
     uint8_t ips[ADDRESS_IP_BYTES]; /* IPv6 first */
 };
 _Static_assert(sizeof(struct address) == 56, "clients allow an address 56 bytes");
+
+/* For launchers that carry any number of bytes. Only the first long_address_size() count. */
+struct PACKED long_address {
+    struct address address;
+    uint16_t more_count;
+    struct ip more[HOST_IPS_MAX]; /* those that the address has no room for, best first */
+};
+
+struct ip_list {
+    size_t count;
+    struct ip ips[];
+};
 
 /* A hash of the token. It names a worker in public and admits nobody. */
 struct PACKED public_id {
@@ -32,6 +45,14 @@ struct address_text {
 /* Returns 0, -EPROTONOSUPPORT for another wire version, or -EINVAL. */
 int address_check(const struct address *address);
 
+/* The same for `size` bytes from a launcher, which may have padded them. */
+int long_address_parse(const void *bytes, size_t size, struct long_address *address);
+
+static inline size_t long_address_size(const struct long_address *address)
+{
+    return offsetof(struct long_address, more) + address->more_count * sizeof(struct ip);
+}
+
 /* A named address has a host's IP addresses and a port, and no token until it is looked up. */
 static inline bool address_is_named(const struct address *address)
 {
@@ -43,6 +64,7 @@ static inline bool address_is_named(const struct address *address)
 bool address_add_ip(struct address *address, struct ip ip);
 
 size_t address_ips(const struct address *address, struct ip ips[ADDRESS_IPS_MAX]);
+bool address_has_ip(const struct address *address, struct ip ip);
 struct public_id address_id(const struct address *address);
 
 /* The number by which matching knows this endpoint as a sender. */

@@ -2,21 +2,29 @@
 
 /* Each weight outranks all those below it together. */
 enum {
-    PER_KIND = 2048,
+    PER_TIER = 2048,
     SAME_SUBNET = 1024,
-    NOT_LINK_LOCAL = 256,
     PER_DOUBLING_OF_SPEED = 4,
     IPV4 = 1, /* shorter headers, and more of them fit an address */
     ASSUMED_SPEED = 1000,
 };
 
+/* Every port of a guest or container has a link-local address, which leads to no other host. */
+static int tier_of(const struct interface *interface)
+{
+    static const int tiers[][2] = {[INTERFACE_PLAIN] = {6, 4},
+                                   [INTERFACE_VIRTUAL] = {5, 3},
+                                   [INTERFACE_NO_CARRIER] = {2, 1},
+                                   [INTERFACE_LOOPBACK] = {0, 0}};
+    return tiers[interface->kind][ip_is_link_local(interface->ip)];
+}
+
 int interface_score(const struct interface *interface)
 {
     unsigned speed = interface->speed ? interface->speed : ASSUMED_SPEED;
     int doublings = 31 - __builtin_clz(speed);
-    return (INTERFACE_LOOPBACK - interface->kind) * PER_KIND +
-           (ip_is_link_local(interface->ip) ? 0 : NOT_LINK_LOCAL) +
-           doublings * PER_DOUBLING_OF_SPEED + (ip_is_v4(interface->ip) ? IPV4 : 0);
+    return tier_of(interface) * PER_TIER + doublings * PER_DOUBLING_OF_SPEED +
+           (ip_is_v4(interface->ip) ? IPV4 : 0);
 }
 
 int interface_pair_score(const struct interface *local, const struct interface *remote)

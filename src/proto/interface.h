@@ -3,7 +3,10 @@
 
 #include "base/ip.h"
 
-enum { INTERFACES_MAX = 32, INTERFACE_NAME_SIZE = 16 };
+enum {
+    INTERFACES_MAX = 32, /* that a handshake carries */
+    INTERFACE_NAME_SIZE = 16,
+};
 
 enum interface_kind {
     INTERFACE_PLAIN,

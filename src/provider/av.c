@@ -197,7 +197,7 @@ static int insert_one(struct av *av, const struct address *address, fi_addr_t *i
         free_slot(av, index);
         return error;
     }
-    worker_revive(av->domain->worker, address);
+    worker_expect(av->domain->worker, address);
     *inserted = index;
     return 0;
 }

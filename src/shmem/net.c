@@ -64,7 +64,7 @@ void net_announce_exit(int status)
     workers_exit(EXIT_IN_GOOD_ORDER);
 }
 
-struct address net_start(const char *routine, const struct settings *settings)
+void net_start(const char *routine, const struct settings *settings, struct long_address *address)
 {
     static const struct endpoint_hooks hooks = {.lost_peer = on_lost_peer};
     struct endpoint_config config = {.hooks = &hooks, .rights = ACCESS_READ | ACCESS_WRITE};
@@ -83,18 +83,18 @@ struct address net_start(const char *routine, const struct settings *settings)
         fatal(routine, "cannot start weft: %s", error_text(-status));
     segments_register(routine, net.worker);
     await_global_exit();
-    struct address address = endpoint_address(net.endpoint);
+    endpoint_long_address(net.endpoint, address);
     worker_unlock(net.worker);
-    return address;
 }
 
-void net_meet(const char *routine, int pe, const struct address *address)
+void net_meet(const char *routine, int pe, const void *published, size_t size)
 {
-    if (address_check(address) < 0)
+    struct long_address address;
+    if (long_address_parse(published, size, &address) < 0)
         fatal(routine, "PE %d runs a weft with another wire version", pe);
     worker_lock(net.worker);
     list_init(&net.pes[pe].dirty_link);
-    if (remote_open(net.endpoint, address, &net.pes[pe].remote) < 0)
+    if (remote_open_long(net.endpoint, &address, &net.pes[pe].remote) < 0)
         out_of_memory(routine);
     worker_unlock(net.worker);
 }

@@ -27,9 +27,9 @@ struct net {
 extern __attribute__((visibility("hidden"))) struct net net;
 
 /* Opens a worker that serves the symmetric segments. Failures end the job. */
-struct address net_start(const char *routine, const struct settings *settings);
+void net_start(const char *routine, const struct settings *settings, struct long_address *address);
 
-void net_meet(const char *routine, int pe, const struct address *address);
+void net_meet(const char *routine, int pe, const void *published, size_t size);
 
 /* Connects to the next PE, so that no PE's death goes unnoticed. */
 void net_watch_neighbour(const char *routine);

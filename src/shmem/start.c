@@ -25,7 +25,7 @@ static atomic_bool is_ending;
 
 /* What each PE tells all the others. */
 struct card {
-    struct address address;
+    uint64_t address_size;
     struct heap_handle heap;
     uint64_t host; /* equal where memory may be shared */
 };
@@ -187,17 +187,33 @@ static void form_domains(const char *routine, const struct card *cards, bool may
     free(mapped_all);
 }
 
+/* The launcher exchanges pieces of one size, so each address is padded to the longest. */
+static void exchange_addresses(const char *routine, const struct card *cards,
+                               const struct long_address *mine)
+{
+    size_t size = long_address_size(mine);
+    for (int pe = 0; pe < job.count; pe++)
+        size = max_u64(size, min_u64(cards[pe].address_size, sizeof *mine));
+    char *all = allocate_per_pe(routine, size);
+    check_launch(routine, launch_exchange(mine, all, size));
+    for (int pe = 0; pe < job.count; pe++)
+        net_meet(routine, pe, all + (size_t)pe * size, size);
+    free(all);
+}
+
 static void meet_everyone(const char *routine, const struct settings *settings, size_t heap_size)
 {
     struct card *cards = allocate_per_pe(routine, sizeof *cards);
     struct card mine = {.heap = segments_create(routine, heap_size), .host = host_number()};
-    mine.address = net_start(routine, settings);
+    struct long_address address;
+    net_start(routine, settings, &address);
+    mine.address_size = long_address_size(&address);
     check_launch(routine, launch_exchange(&mine, cards, sizeof mine));
     for (int pe = 0; pe < job.count; pe++) {
         if (cards[pe].heap.size != job.heap_size)
             fatal(routine, "SHMEM_SYMMETRIC_SIZE differs between this PE and PE %d", pe);
-        net_meet(routine, pe, &cards[pe].address);
     }
+    exchange_addresses(routine, cards, &address);
     job.heaps[job.me] = job.heap;
     form_domains(routine, cards, settings->shm);
     segments_close_handle(&mine.heap);

@@ -86,12 +86,12 @@ void transport_close(struct transport *transport)
 }
 
 int transport_connect(struct transport *transport, const struct address *address,
-                      struct channel **channel, const char **why)
+                      const struct ip_list *more, struct channel **channel, const char **why)
 {
     int status =
         address_is_named(address) ? -ECONNREFUSED : shm_connect(&transport->shm, address, channel);
     if (status == -ECONNREFUSED && transport->tcp.mesh && address->port != 0) {
-        *channel = tcp_connect(&transport->tcp, address);
+        *channel = tcp_connect(&transport->tcp, address, more);
         status = *channel ? 0 : -ENOMEM;
     }
     if (status == -ECONNREFUSED && address_is_named(address))

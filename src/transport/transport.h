@@ -22,7 +22,20 @@ void transport_close(struct transport *transport);
 /* Never from an event. It may raise some, and `admit` for this very peer: it then returns -EEXIST.
  * Other failures come with their reason. */
 int transport_connect(struct transport *transport, const struct address *address,
-                      struct channel **channel, const char **why);
+                      const struct ip_list *more, struct channel **channel, const char **why);
+
+/* That peer may call, knowing only the short address. */
+static inline void transport_expect(struct transport *transport, const struct address *address)
+{
+    if (transport->tcp.mesh)
+        mesh_expect(transport->tcp.mesh, address);
+}
+
+static inline void transport_extend_address(const struct transport *transport,
+                                            struct long_address *address)
+{
+    tcp_extend_address(&transport->tcp, address);
+}
 
 /* One round of sending and receiving; true if anything happened. A round that is not thorough
  * skips the timers, and all system calls unless TCP is in use. */

@@ -4,6 +4,10 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    struct long_address whole;
+    if (long_address_parse(data, size, &whole) == 0)
+        require(long_address_size(&whole) <= min_u64(size, sizeof whole));
+
     struct address address;
     take(&(struct input){data, size}, &address, sizeof address);
     if (address_check(&address) < 0)

@@ -134,7 +134,7 @@ void rig_accept(void)
 
 void rig_dial(void)
 {
-    struct channel *channel = mesh_connect(rig.mesh, &rig.far_address);
+    struct channel *channel = mesh_connect(rig.mesh, &rig.far_address, NULL);
     require(channel && peer_admit(&rig.worker->identity, channel, &rig.far_address));
     mesh_writable(rig.socket);
 }

@@ -92,5 +92,6 @@ endif()
 
 if(pml IN_LIST roads)
   set(roads pml)
+  add_mpi_test(clutter ${CMAKE_CURRENT_SOURCE_DIR}/faults clutter ${soak})
   add_mpi_test(spawn OMPI_MCA_rmaps_base_oversubscribe=1 ${job} 1,1 ${checks} spawn)
 endif()

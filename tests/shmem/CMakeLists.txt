@@ -53,6 +53,8 @@ add_shmem_test(net.2 2 ${job} 1,1 ${checks})
 add_shmem_test(net.3 3 ${job} 1,1,1 ${checks})
 add_shmem_test(mixed.7 3 ${job} 4,1,2 ${checks})
 add_shmem_test(failover 2 ${faults} failover ${checks})
+add_shmem_test(clutter 2 ${PROJECT_SOURCE_DIR}/tests/mpi/faults clutter
+  $<TARGET_FILE:shmem-halo> 1)
 add_shmem_test(killed 2 ${faults} killed ${checks})
 add_shmem_test(global_exit 2 ${faults} global_exit ${checks})
 foreach(first mpi shmem)

@@ -437,7 +437,8 @@ void node_open(struct node *node, struct mesh_config *config)
         config->interfaces[i] =
             (struct interface){.ip = ip, .link = rail + 1, .prefix = IP_BITS - 16};
         memcpy(config->interface_names[i], (char[]){'e', 't', 'h', (char)('0' + rail)}, 4);
-        address_add_ip(&config->address, ip);
+        if (rail + 1 != net.unpublished)
+            address_add_ip(&config->address, ip);
     }
 }
 

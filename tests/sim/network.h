@@ -32,6 +32,7 @@ struct net {
     size_t rail_count;
     unsigned dials;
     bool aliases;
+    size_t unpublished;  /* one more than the rail that short addresses omit, or 0 */
     size_t buffer_size;  /* of each socket, each way */
     unsigned short_odds; /* that a read or write does less than it could */
     unsigned doom_odds;  /* that a new connection is reset within its first bytes */

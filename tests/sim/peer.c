@@ -154,7 +154,7 @@ void peer_serve(struct peer *peer)
     if (!peer->channel) {
         if (list_empty(&peer->requests))
             return;
-        struct channel *channel = mesh_connect(peer->self->mesh, &peer->other->address);
+        struct channel *channel = mesh_connect(peer->self->mesh, &peer->other->address, NULL);
         if (!channel) {
             peer_break_off(peer);
             return;

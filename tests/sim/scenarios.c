@@ -121,8 +121,31 @@ static void silence_ends_in_loss(void)
     simulation_finish();
 }
 
+static void dial_back_calls(bool is_hidden, size_t expected_calls)
+{
+    enum { CALLERS = 20 };
+    simulation_start(1);
+    net.rails[0] = net.rails[1] = (struct rail){GBIT, 25 * USEC, 0};
+    net.rails[0].silent_until = is_hidden ? NEVER : 0;
+    net.rail_count = net.unpublished = 2;
+    struct process *host = process_start(1, 1);
+    net.unpublished = 0;
+    for (unsigned i = 0; i < CALLERS; i++) {
+        struct process *caller = process_start(2 + i, 2 + i);
+        process_enter(host);
+        mesh_expect(host->mesh, &caller->address);
+    }
+    if (is_hidden)
+        traffic_request(peer_between(processes[CALLERS], host), FRAME_MESSAGE, 8);
+    world_run_for(SEC);
+    require(host->channels == expected_calls, "%zu peers were dialled back", host->channels);
+    simulation_finish();
+}
+
 void run_scenarios(void)
 {
+    dial_back_calls(false, 1);
+    dial_back_calls(true, 20);
     rails_add_up(2, 0.5);
     rails_add_up(0.5, 2);
     rails_add_up(10, 10);

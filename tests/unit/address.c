@@ -89,6 +89,22 @@ static void text_leaves_the_token_out(void **state)
     assert_null(strcasestr(text.text, "ababab"));
 }
 
+static void long_address_is_checked_against_its_size(void **state)
+{
+    (void)state;
+    struct long_address sent = {sample(), 2, {parsed("192.0.2.1"), parsed("2001:db8::1")}}, got;
+    size_t size = long_address_size(&sent);
+    for (size_t cut = 0; cut < size; cut++)
+        assert_int_equal(long_address_parse(&sent, cut, &got), -EINVAL);
+    assert_int_equal(long_address_parse(&sent, size, &got), 0);
+    assert_memory_equal(&got, &sent, size);
+    assert_int_equal(long_address_parse(&sent, sizeof sent, &got), 0);
+    sent.more_count = HOST_IPS_MAX + 1;
+    assert_int_equal(long_address_parse(&sent, sizeof sent, &got), -EINVAL);
+    sent.address.version++;
+    assert_int_equal(long_address_parse(&sent, size, &got), -EPROTONOSUPPORT);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -96,6 +112,7 @@ int main(void)
         cmocka_unit_test(families_mix_in_any_order),
         cmocka_unit_test(check_refuses_other_versions_and_overfull_lists),
         cmocka_unit_test(id_follows_the_token_and_source_the_endpoint),
+        cmocka_unit_test(long_address_is_checked_against_its_size),
         cmocka_unit_test(text_leaves_the_token_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

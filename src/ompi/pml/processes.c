@@ -14,11 +14,12 @@ static struct map own_job; /* from vpid to a `struct remote` that holds it */
 int processes_start(void)
 {
     int status;
+    struct long_address address;
     worker_lock(pml.worker);
-    struct address address = endpoint_address(pml.endpoint);
+    endpoint_long_address(pml.endpoint, &address);
     worker_unlock(pml.worker);
     OPAL_MODEX_SEND(status, OPAL_PMIX_GLOBAL, &mca_pml_weft_component.pmlm_version, &address,
-                    sizeof address)
+                    long_address_size(&address))
     return status;
 }
 
@@ -62,17 +63,14 @@ int pml_del_comm(ompi_communicator_t *comm)
 }
 
 // NOLINTNEXTLINE(readability-function-size): as above
-static int fetch_address(opal_process_name_t *name, struct address *address)
+static int fetch_address(opal_process_name_t *name, struct long_address *address)
 {
     void *published = NULL;
     size_t size = 0;
     int status;
     OPAL_MODEX_RECV(status, &mca_pml_weft_component.pmlm_version, name, &published, &size)
-    bool is_valid =
-        status == OPAL_SUCCESS && size == sizeof *address && address_check(published) == 0;
-    if (is_valid)
-        memcpy(address, published, sizeof *address);
-    else
+    bool is_valid = status == OPAL_SUCCESS && long_address_parse(published, size, address) == 0;
+    if (!is_valid)
         log_error("process %s %s", OPAL_NAME_PRINT(*name),
                   status == OPAL_SUCCESS ? "runs a weft with another wire version"
                                          : "has published no weft address: is it running on weft?");
@@ -85,30 +83,32 @@ static bool is_own(opal_process_name_t name)
     return name.jobid == OMPI_PROC_MY_NAME->jobid;
 }
 
-static bool recall_address(opal_process_name_t name, struct address *address)
+/* The peer itself has kept the rest of the long address. */
+static bool recall_address(opal_process_name_t name, struct long_address *address)
 {
     worker_lock(pml.worker);
     const struct remote *known = is_own(name) ? map_get(&own_job, name.vpid) : NULL;
     if (known)
-        *address = remote_address(*known);
+        address->address = remote_address(*known);
+    address->more_count = 0;
     worker_unlock(pml.worker);
     return known != NULL;
 }
 
 /* Only a saving, so it may fail. */
-static void keep_address(opal_process_name_t name, const struct address *address)
+static void keep_address(opal_process_name_t name, const struct long_address *address)
 {
     struct remote *kept =
         is_own(name) && !map_get(&own_job, name.vpid) ? malloc(sizeof *kept) : NULL;
-    if (kept &&
-        (remote_open(pml.endpoint, address, kept) < 0 || map_put(&own_job, name.vpid, kept) < 0))
+    if (kept && (remote_open_long(pml.endpoint, address, kept) < 0 ||
+                 map_put(&own_job, name.vpid, kept) < 0))
         free(kept);
 }
 
 int meet_rank(ompi_communicator_t *comm, int rank)
 {
     opal_process_name_t name = ompi_group_get_proc_name(comm->c_remote_group, rank);
-    struct address address;
+    struct long_address address;
     int status = recall_address(name, &address) ? OMPI_SUCCESS : fetch_address(&name, &address);
     if (status != OMPI_SUCCESS)
         return status;
@@ -117,7 +117,7 @@ int meet_rank(ompi_communicator_t *comm, int rank)
     struct remote remote;
     worker_lock(pml.worker);
     keep_address(name, &address);
-    if (!entry->peer && remote_open(pml.endpoint, &address, &remote) == 0) {
+    if (!entry->peer && remote_open_long(pml.endpoint, &address, &remote) == 0) {
         entry->endpoint = remote.endpoint;
         __atomic_store_n(&entry->peer, remote.peer, __ATOMIC_RELEASE); /* read without the lock */
     }

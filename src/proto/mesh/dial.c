@@ -26,13 +26,19 @@ static bool is_dialling(const struct path *path)
     return path->dialled && path->state < PATH_READY;
 }
 
+/* However many routes there are, each joins the race before the first is given up. */
+static uint64_t stagger_of(const struct session *session)
+{
+    return min_u64(STAGGER, DIAL_PATIENCE / session->route_count);
+}
+
 /* An interface serves in one rail to a peer, at each end. */
 static bool is_taken(const struct session *session, const struct route *route, uint64_t now)
 {
     uint32_t local_link = interface_link(session->mesh, route->local);
     list_for_each (link, &session->paths) {
         const struct path *path = path_at(link);
-        uint64_t claim = path->state == PATH_CONNECTING ? STAGGER : HEAD_START;
+        uint64_t claim = path->state == PATH_CONNECTING ? stagger_of(session) : HEAD_START;
         bool holds =
             path_is_healthy(path) || (path->state < PATH_READY && now < path->since + claim);
         if (holds && (session->ready_paths == 0 || path->local_link == local_link ||
@@ -48,9 +54,12 @@ static int rank_of(const struct session *session, const struct route *route)
     return route->score - (outrun ? OUTRUN_PENALTY : 0);
 }
 
-/* Equal routes go by address, so that both ends prefer the same network. */
+/* A route that has failed waits for those that have not, or many good-looking ones would take every
+ * turn. Equal routes go by address, so that both ends prefer the same network. */
 static bool is_better(const struct session *session, const struct route *a, const struct route *b)
 {
+    if (a->failures != b->failures)
+        return a->failures < b->failures;
     if (rank_of(session, a) != rank_of(session, b))
         return rank_of(session, a) > rank_of(session, b);
     return memcmp(&a->remote.ip, &b->remote.ip, sizeof(struct ip)) < 0;
@@ -151,6 +160,9 @@ void dial_succeeded(struct path *path)
             outrun[rival->local] = true;
         path_close(rival);
     }
+    for (size_t i = 0; ends_race && i < session->route_count; i++)
+        if (session->routes[i].error == ETIMEDOUT && session->routes[i].local >= 0)
+            outrun[session->routes[i].local] = true;
     if (path->local >= 0)
         outrun[path->local] = false;
 }
@@ -214,7 +226,10 @@ static int common_refusal(const struct session *session)
         int error = refusal_of(route);
         if (error == EACCES || error == EPROTONOSUPPORT)
             return error; /* the peer itself has spoken */
-        if (only_worked ? !route->worked : route->local == SOURCE_NONE)
+        /* Most pairs of link-local addresses share no link, so their silence says nothing. */
+        bool is_guess =
+            route->local == SOURCE_NONE || (!error && ip_is_link_local(route->remote.ip));
+        if (only_worked ? !route->worked : is_guess)
             continue;
         if (error == 0)
             return 0;
@@ -251,7 +266,8 @@ static void warn_of_silence(struct session *session, uint64_t elapsed)
     uint64_t timeout = session->mesh->config.peer_timeout;
     bool warned = session->unanswered_for >= timeout;
     session->unanswered_for += elapsed;
-    if (!warned && session->unanswered_for >= timeout && timeout >= 10 * SEC)
+    if (!warned && session->unanswered_for >= timeout && timeout >= 10 * SEC &&
+        !session->is_unclaimed)
         log_warn("%s accepts connections but has not answered for %g s; it may be stopped, and is "
                  "not given up",
                  address_format(&session->address).text, (double)timeout / SEC);

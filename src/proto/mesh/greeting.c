@@ -81,12 +81,13 @@ static bool is_lookup(const struct path *path)
 static void introduce(struct path *path, const struct session *session, enum verdict verdict)
 {
     const struct mesh_config *config = &path->mesh->config;
+    size_t interface_count = min_u64(config->interface_count, INTERFACES_MAX);
     struct introduction plain = {.address = config->address,
                                  .my_session = session ? session->number : 0,
                                  .your_session = session ? session->peer_number : 0,
                                  .link = path->local_link,
                                  .verdict = (uint8_t)verdict,
-                                 .interface_count = (uint8_t)config->interface_count};
+                                 .interface_count = (uint8_t)interface_count};
     memcpy(plain.host, config->host, sizeof plain.host);
     memcpy(plain.interfaces, config->interfaces, sizeof plain.interfaces);
     if (is_lookup(path) && path->dialled)
@@ -116,6 +117,7 @@ static void become_ready(struct path *path)
     free(path->greeting);
     path->greeting = NULL;
     dial_succeeded(path);
+    dial_back_note_path(path);
     rails_add(path);
 }
 
@@ -131,6 +133,8 @@ static void on_challenge(struct path *path)
         dial_failed(path, ECONNABORTED, VERDICT_WRONG_KEY);
         return;
     }
+    if (session->is_unclaimed && !dial_back_claim(session))
+        return;
     introduce(path, session, VERDICT_WELCOME);
     expect(path, PATH_AWAITING_INTRODUCTION);
 }
@@ -223,6 +227,7 @@ static struct session *admit(struct mesh *mesh, const struct address *address)
 static struct session *session_to_join(struct mesh *mesh, struct public_id id,
                                        const struct introduction *peer)
 {
+    dial_back_cancel(mesh, id);
     struct session *session = map_get(&mesh->sessions, id.words[0]);
     if (session && !id_equal(session->id, id))
         return NULL;

@@ -25,6 +25,7 @@ struct mesh *mesh_open(const struct mesh_config *config)
     list_init(&mesh->closed_sessions);
     block_cache_init(&mesh->blocks);
     pool_init(&mesh->chunks, sizeof(struct chunk));
+    dial_back_open(mesh);
     return mesh;
 }
 
@@ -45,6 +46,7 @@ void mesh_observe(struct mesh *mesh, struct mesh_observer *observer)
 
 void mesh_close(struct mesh *mesh)
 {
+    dial_back_close(mesh);
     assert(mesh->sessions.count == 0);
     while (!list_empty(&mesh->strangers))
         path_close(path_at(mesh->strangers.next));
@@ -56,18 +58,14 @@ void mesh_close(struct mesh *mesh)
     free(mesh);
 }
 
-struct channel *mesh_connect(struct mesh *mesh, const struct address *address)
+struct channel *mesh_connect(struct mesh *mesh, const struct address *address,
+                             const struct ip_list *more)
 {
+    dial_back_cancel(mesh, address_id(address));
     struct session *session = session_open(mesh, address);
     if (!session)
         return NULL;
-    struct ip ips[ADDRESS_IPS_MAX];
-    struct interface remotes[ADDRESS_IPS_MAX];
-    size_t count = address_ips(address, ips);
-    /* Nothing is known of them yet, so the local end decides their scores. */
-    for (size_t i = 0; i < count; i++)
-        remotes[i] = (struct interface){.ip = ips[i], .speed = UINT32_MAX};
-    routes_add(session, remotes, count);
+    routes_add_published(session, more);
     dial_more(session, mesh_now(mesh));
     return &session->channel;
 }
@@ -125,7 +123,8 @@ bool mesh_is_urgent(const struct mesh *mesh)
 
 uint64_t mesh_deadline(const struct mesh *mesh)
 {
-    return list_empty(&mesh->watched) && mesh->stranger_count == 0 ? NEVER : mesh->last_tick + TICK;
+    bool is_idle = list_empty(&mesh->watched) && mesh->stranger_count == 0;
+    return is_idle ? dial_back_deadline(mesh) : mesh->last_tick + TICK;
 }
 
 void mesh_tick(struct mesh *mesh)
@@ -135,6 +134,7 @@ void mesh_tick(struct mesh *mesh)
     uint64_t elapsed = min_u64(now - mesh->last_tick, 10 * TICK);
     mesh->last_tick = now;
     strangers_tick(mesh, now);
+    dial_back_tick(mesh, now);
 
     struct list turn;
     for (list_take(&turn, &mesh->watched); !list_empty(&turn);) {

@@ -56,8 +56,8 @@ struct mesh_config {
     uint64_t peer_timeout;
     char host[HOST_NAME_SIZE];
     size_t interface_count;
-    struct interface interfaces[INTERFACES_MAX];
-    char interface_names[INTERFACES_MAX][INTERFACE_NAME_SIZE];
+    struct interface interfaces[HOST_IPS_MAX]; /* in the order in which peers should hear of them */
+    char interface_names[HOST_IPS_MAX][INTERFACE_NAME_SIZE];
 };
 
 struct mesh *mesh_open(const struct mesh_config *config);
@@ -69,8 +69,13 @@ void mesh_observe(struct mesh *mesh, struct mesh_observer *observer);
 void mesh_close(struct mesh *mesh);
 
 /* Frames may be committed at once, unless the address is named: that channel only looks it up.
- * Null if memory has run out. */
-struct channel *mesh_connect(struct mesh *mesh, const struct address *address);
+ * `more` may be null. Returns null if memory has run out. */
+struct channel *mesh_connect(struct mesh *mesh, const struct address *address,
+                             const struct ip_list *more);
+
+/* That peer may call, knowing only this worker's short address. If that might not lead here, the
+ * mesh dials it before long, and raises `admit` once it answers. */
+void mesh_expect(struct mesh *mesh, const struct address *address);
 
 /* False while too many connections have yet to prove themselves: leave the rest in the queue. */
 bool mesh_can_accept(const struct mesh *mesh);

@@ -7,6 +7,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum {
+    ROUTES_MAX = 2 * HOST_IPS_MAX,
+    /* Link-local addresses pair each with each, so their number squares. */
+    ROUTES_MAX_WITH_LINK_LOCAL = 64,
+};
+
 const char *interface_name(const struct mesh *mesh, int local)
 {
     return local < 0 ? "this host" : mesh->config.interface_names[local];
@@ -39,7 +45,9 @@ static void put_route(struct session *session, int local, const struct interface
 {
     int index = routes_find(session, local, remote->ip);
     if (index == NO_ROUTE) {
-        if (session->route_count == ROUTES_MAX)
+        bool is_last_resort = ip_is_link_local(remote->ip) &&
+                              !ip_is_link_local(session->mesh->config.interfaces[0].ip);
+        if (session->route_count >= (is_last_resort ? ROUTES_MAX_WITH_LINK_LOCAL : ROUTES_MAX))
             return;
         struct route *routes =
             realloc(session->routes, (session->route_count + 1) * sizeof *routes);
@@ -93,6 +101,19 @@ void routes_add(struct session *session, const struct interface *remotes, size_t
     for (size_t i = 0; own == count && i < count; i++)
         if (!ip_is_link_local(remotes[i].ip) || count == 1)
             put_route(session, SOURCE_OWN, &remotes[i]);
+}
+
+void routes_add_published(struct session *session, const struct ip_list *more)
+{
+    struct ip ips[ADDRESS_IPS_MAX];
+    struct interface remotes[ADDRESS_IPS_MAX + HOST_IPS_MAX];
+    size_t short_count = address_ips(&session->address, ips);
+    size_t count = short_count + (more ? more->count : 0);
+    /* Nothing is known of them yet, so the local end decides their scores. */
+    for (size_t i = 0; i < count; i++)
+        remotes[i] = (struct interface){.ip = i < short_count ? ips[i] : more->ips[i - short_count],
+                                        .speed = UINT32_MAX};
+    routes_add(session, remotes, count);
 }
 
 static const char *last_answer(const struct route *route)

@@ -25,7 +25,10 @@ void session_watch(struct session *session)
 
 void session_end(struct session *session, int error, const char *why)
 {
-    session->mesh->config.events->ended(&session->channel, error, why);
+    if (session->is_unclaimed)
+        session->channel.ops->close(&session->channel);
+    else
+        session->mesh->config.events->ended(&session->channel, error, why);
 }
 
 void session_fail_later(struct session *session, int error)

@@ -14,7 +14,6 @@
 
 enum {
     REPLAY_WINDOW = 2 * MIB, /* unacknowledged bytes at which a session stops taking frames */
-    ROUTES_MAX = 64,
     DROPS_MAX = 4,
     NO_ROUTE = -1,
     INBOX_SIZE = 256 * KIB,
@@ -24,6 +23,12 @@ enum {
 #define LOOPBACK_LINK UINT32_MAX /* all ways to a peer on this host are one rail */
 #define TICK (10 * MSEC)
 #define SECOND_DIALLER_DELAY (200 * MSEC) /* keeps both ends from dialling a rail at once */
+
+struct dial_back {
+    bool is_needed;       /* the short address omits a network, and is not known to work */
+    struct list expected; /* the addresses of peers yet to be dialled */
+    uint64_t due;
+};
 
 struct mesh {
     struct mesh_config config;
@@ -42,13 +47,14 @@ struct mesh {
     size_t stranger_count;
     struct list closed_paths, closed_sessions; /* freed by the next flush */
 
-    bool outrun[INTERFACES_MAX]; /* lost its last race without an answer: dial from it later */
+    bool outrun[HOST_IPS_MAX]; /* lost its last race without an answer: dial from it later */
     struct {
         uint32_t link;
         char host[HOST_NAME_SIZE];
         uint64_t time;
     } last_fault; /* the ranks of a host share their rails: one line does for all */
     uint64_t next_refusal_warning, next_sweep;
+    struct dial_back dial_back;
 
     struct block_cache blocks;
     struct pool chunks;
@@ -162,6 +168,7 @@ struct session {
     struct channel channel;
     struct mesh *mesh;
     enum session_state state;
+    bool is_unclaimed; /* a dial-back that has had no answer: the engine does not know of it */
     struct list dirty_link, watched_link;
 
     struct replay replay;
@@ -262,6 +269,7 @@ void strangers_tick(struct mesh *mesh, uint64_t now);
 
 /* routes.c */
 void routes_add(struct session *session, const struct interface *remotes, size_t count);
+void routes_add_published(struct session *session, const struct ip_list *more);
 int routes_find(const struct session *session, int local, struct ip remote);
 void routes_describe(const struct session *session, char *text, size_t size);
 int interface_with_ip(const struct mesh *mesh, struct ip ip);
@@ -273,6 +281,15 @@ void dial_more(struct session *session, uint64_t now);
 void dial_succeeded(struct path *path);
 void dial_failed(struct path *path, int error, enum verdict verdict);
 bool dial_tick(struct session *session, uint64_t now, uint64_t elapsed);
+
+/* dial_back.c */
+void dial_back_open(struct mesh *mesh);
+void dial_back_close(struct mesh *mesh);
+void dial_back_note_path(const struct path *path);
+void dial_back_cancel(struct mesh *mesh, struct public_id id);
+bool dial_back_claim(struct session *session);
+uint64_t dial_back_deadline(const struct mesh *mesh);
+void dial_back_tick(struct mesh *mesh, uint64_t now);
 
 /* rails.c */
 void rails_add(struct path *path);

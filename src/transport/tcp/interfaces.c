@@ -1,6 +1,7 @@
 #include "transport/tcp/interfaces.h"
 
 #include "base/fd.h"
+#include "transport/tcp/evidence.h"
 
 #include <errno.h>
 #include <ifaddrs.h>
@@ -100,30 +101,59 @@ static int best_first(const void *left, const void *right)
     return difference ? difference : memcmp(&a->interface.ip, &b->interface.ip, sizeof(struct ip));
 }
 
-/* Interfaces take turns at the limited places, so that one's aliases crowd out no other network. */
+/* Interfaces take turns at the limited places, and then families, so that one's aliases crowd out
+ * no other network. */
 static size_t turn_of(const struct host_address *addresses, size_t index)
 {
     const struct interface *own = &addresses[index].interface;
-    size_t turn = ip_is_link_local(own->ip);
-    for (size_t i = 0; i < index && turn <= INTERFACES_MAX; i++)
-        turn += addresses[i].interface.link == own->link &&
-                ip_is_v4(addresses[i].interface.ip) == ip_is_v4(own->ip);
-    return turn;
-}
-
-static void ration(struct host_address *addresses, size_t count)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++)
-        addresses[i].use = USE_TOO_MANY;
-    for (size_t turn = 0; kept < INTERFACES_MAX; turn++) {
-        for (size_t i = 0; i < count && kept < INTERFACES_MAX; i++) {
-            if (turn_of(addresses, i) == turn) {
-                addresses[i].use = USE_YES;
-                kept++;
-            }
+    size_t of_family = 0;
+    bool is_first = true;
+    for (size_t i = 0; i < index && of_family < HOST_IPS_MAX; i++) {
+        if (addresses[i].interface.link == own->link) {
+            is_first = false;
+            of_family += ip_is_v4(addresses[i].interface.ip) == ip_is_v4(own->ip);
         }
     }
+    return is_first ? 0 : 1 + of_family;
+}
+
+static int likeliest_first(const void *left, const void *right)
+{
+    const struct host_address *a = left;
+    const struct host_address *b = right;
+    if (ip_is_link_local(a->interface.ip) != ip_is_link_local(b->interface.ip))
+        return ip_is_link_local(a->interface.ip) ? 1 : -1;
+    if (a->evidence != b->evidence)
+        return (int)b->evidence - (int)a->evidence;
+    if (a->turn != b->turn)
+        return a->turn < b->turn ? -1 : 1;
+    return best_first(a, b);
+}
+
+/* Link-local addresses matter only to a host that has no other. */
+static bool fit_short_address(const struct host_address *addresses, size_t count)
+{
+    struct address trial = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct ip ip = addresses[i].interface.ip;
+        if ((!ip_is_link_local(ip) || ip_is_link_local(addresses[0].interface.ip)) &&
+            !address_add_ip(&trial, ip))
+            return false;
+    }
+    return true;
+}
+
+/* The best keeps its place: a fast network may not have been used yet. */
+static void order_for_peers(struct host_address *addresses, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        addresses[i].turn = turn_of(addresses, i);
+    if (!fit_short_address(addresses, count))
+        evidence_gather(addresses, count);
+    if (count > 1)
+        qsort(addresses + 1, count - 1, sizeof *addresses, likeliest_first);
+    for (size_t i = HOST_IPS_MAX; i < count; i++)
+        addresses[i].use = USE_TOO_MANY;
 }
 
 static void rank(struct host_address *addresses, size_t count)
@@ -138,10 +168,7 @@ static void rank(struct host_address *addresses, size_t count)
         else
             usable++;
     }
-    if (usable > INTERFACES_MAX) {
-        ration(addresses, usable);
-        qsort(addresses, count, sizeof *addresses, best_first);
-    }
+    order_for_peers(addresses, usable);
 }
 
 static bool is_ip(const struct ifaddrs *entry)

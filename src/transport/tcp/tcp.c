@@ -16,21 +16,6 @@ enum {
     POLLS_PER_SWEEP = 32, /* of the other sockets, while one is hot */
 };
 
-/* One address of each interface first, so that aliases do not crowd out a network. */
-static void export_addresses(const struct mesh_config *config, struct address *address)
-{
-    for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < config->interface_count; i++) {
-            size_t first = 0;
-            while (config->interfaces[first].link != config->interfaces[i].link)
-                first++;
-            bool is_needless = first != i && ip_is_link_local(config->interfaces[i].ip);
-            if ((first == i) == (pass == 0) && !is_needless)
-                address_add_ip(address, config->interfaces[i].ip);
-        }
-    }
-}
-
 int tcp_open(struct tcp *tcp, const struct transport_config *config)
 {
     const struct settings *settings = config->settings;
@@ -47,7 +32,9 @@ int tcp_open(struct tcp *tcp, const struct transport_config *config)
         (status = listeners_open(tcp, settings, &port)) < 0)
         return status;
     config->address->port = port;
-    export_addresses(mesh, config->address);
+    for (size_t i = 0; i < mesh->interface_count; i++)
+        if (!address_has_ip(config->address, mesh->interfaces[i].ip))
+            address_add_ip(config->address, mesh->interfaces[i].ip);
 
     mesh->network = &tcp->network;
     mesh->events = config->events;
@@ -68,10 +55,18 @@ void tcp_close(struct tcp *tcp)
         mesh_close(tcp->mesh);
 }
 
-struct channel *tcp_connect(struct tcp *tcp, const struct address *address)
+struct channel *tcp_connect(struct tcp *tcp, const struct address *address,
+                            const struct ip_list *more)
 {
     tcp_warm(tcp);
-    return mesh_connect(tcp->mesh, address);
+    return mesh_connect(tcp->mesh, address, more);
+}
+
+void tcp_extend_address(const struct tcp *tcp, struct long_address *address)
+{
+    for (size_t i = 0; i < tcp->config.interface_count; i++)
+        if (!address_has_ip(&address->address, tcp->config.interfaces[i].ip))
+            address->more[address->more_count++] = tcp->config.interfaces[i].ip;
 }
 
 void tcp_warm(struct tcp *tcp)

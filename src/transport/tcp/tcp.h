@@ -29,13 +29,17 @@ struct tcp {
     int keepalive_idle;
     char congestion[CONGESTION_NAME_SIZE]; /* empty for the system's */
     size_t listener_count;
-    struct tcp_listener listeners[INTERFACES_MAX];
+    struct tcp_listener listeners[HOST_IPS_MAX];
     struct mesh_config config;
 };
 
 int tcp_open(struct tcp *tcp, const struct transport_config *config);
 void tcp_close(struct tcp *tcp);
-struct channel *tcp_connect(struct tcp *tcp, const struct address *address);
+struct channel *tcp_connect(struct tcp *tcp, const struct address *address,
+                            const struct ip_list *more);
+
+/* Adds the addresses that the short one has no room for. */
+void tcp_extend_address(const struct tcp *tcp, struct long_address *address);
 
 /* With `poller_follows`, the caller runs the poller itself. */
 bool tcp_poll(struct tcp *tcp, bool poller_follows);

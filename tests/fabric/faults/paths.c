@@ -69,6 +69,47 @@ NETWORK(ipv4_only_meets_dual_stack, "[ $H = 1 ] || " IPV6_ADDRESSES)
 NETWORK(ipv6_link_local_only, NO_ADDRESSES LINK_LOCAL_ADDRESSES "cluster cut host$H mgmt")
 NETWORK(ipv4_link_local_only, NO_ADDRESSES "ip address add 169.254.7.$H/16 dev rail2")
 
+/* ---- More addresses than a name has room for ---- */
+
+/* As under KVM or LXC. */
+NETWORK(address_on_a_bridge_with_guests,
+        NO_ADDRESSES "ip link add br0 up type bridge; ip link set rail1 master br0;"
+                     "ip address add 10.77.1.$H/24 dev br0; for g in 1 2 3 4; do "
+                     "ip link add vnet$g master br0 up type veth peer guest$g;"
+                     "ip address add fe80::$H:$g/64 dev vnet$g nodad; ip link set guest$g up; done")
+
+#define ONLY_RAIL2_WORKS "cluster cut host$H mgmt; cluster cut host$H rail1; "
+
+NETWORK(many_dead_ports_and_the_address_of_the_host_name, "cluster clutter host$H 40")
+NETWORK(many_dead_ports_and_a_neighbour_that_has_answered,
+        ONLY_RAIL2_WORKS "cluster clutter host$H 40;"
+                         "bash -c \"echo >/dev/udp/10.77.2.$((3 - H))/9\"")
+
+/* Its receive names nobody, so only the inserted address can tell it whom to call. */
+TEST(host_whose_name_omits_the_working_address_dials_back, .on = TCP_IPV4)
+{
+    on_each_host(ONLY_RAIL2_WORKS "[ $H = 1 ] || cluster clutter host2 40");
+    talk_dialled_by(0);
+}
+
+TEST(dialling_back_in_vain_is_no_loss, .on = TCP_IPV4, .settings = {"FI_WEFT_PEER_TIMEOUT=1s"})
+{
+    if (rank == 0)
+        shell("for a in $(seq 9); do ip address add 10.78.$a.1/24 dev rail2; done");
+    else
+        firewall("meta l4proto tcp reject with tcp reset");
+    barrier();
+    struct node node = node_join(DOZING);
+    node_poll_for(&node, 2000);
+    if (rank == 1)
+        firewall_open();
+    barrier();
+    swap_burst(&node);
+    leave(&node);
+}
+
+/* ---- Firewalls and routers ---- */
+
 static void talk_through_firewall(const char *rule_at_host2)
 {
     if (rank == 1)
