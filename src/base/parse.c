@@ -158,6 +158,22 @@ bool parse_duration(struct span span, uint64_t *nanoseconds)
     return total > 0;
 }
 
+bool parse_size(struct span span, uint64_t *bytes)
+{
+    static const char *const units[] = {",b", "k,kb,kib", "m,mb,mib", "g,gb,gib"};
+    struct span number = {span.start, 0};
+    while (number.length < span.length && is_digit(span.start[number.length]))
+        number.length++;
+    for (size_t i = 0, shift = 0; i < COUNT_OF(units); i++, shift += 10) {
+        if (span_among(after(span, number.length), units[i]) &&
+            parse_number(number, UINT64_MAX >> shift, bytes)) {
+            *bytes <<= shift;
+            return true;
+        }
+    }
+    return false;
+}
+
 size_t edit_distance(struct span span, const char *word)
 {
     size_t columns = strnlen(word, WORD_MAX), row[WORD_MAX + 1];

@@ -26,6 +26,9 @@ bool parse_switch(struct span span, bool *on);
 /* A positive time such as 500ms or 1.5 (seconds), small enough to add to a clock's reading. */
 bool parse_duration(struct span span, uint64_t *nanoseconds);
 
+/* Bytes, such as 4096, 64KiB or 1G. Every unit is a power of 1024. */
+bool parse_size(struct span span, uint64_t *bytes);
+
 /* How many characters must be added, dropped or changed to turn one into the other, ignoring
  * letter case. Only the first 64 of `word` count. */
 size_t edit_distance(struct span span, const char *word);

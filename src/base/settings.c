@@ -1,10 +1,12 @@
 #include "base/settings.h"
 
 #include "base/parse.h"
+#include "base/tuning.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -150,6 +152,14 @@ static bool parse_log(const char *text, struct settings *settings)
     return false;
 }
 
+/* The table belongs to the process, so settings_load() changes it only once all else is valid. */
+static bool parse_tune(const char *text, struct settings *settings)
+{
+    struct tuning_text why;
+    (void)settings;
+    return tuning_check(text, &why);
+}
+
 /* The file has been read by the time that anything is parsed. */
 static bool parse_config(const char *text, struct settings *settings)
 {
@@ -190,6 +200,9 @@ const struct setting settings_table[] = {
      "A directory that gets a file of counters from each worker, for weft report", parse_stats},
     {"FI_WEFT_LOG", "warn", "error, warn, info or debug", "How much is written to standard error",
      parse_log},
+    {"FI_WEFT_TUNE", "", "NAME=VALUE pairs, such as spin_time=200us,helper_linger=1ms",
+     "For experts: overrides the thresholds and durations that weft info --tuning lists",
+     parse_tune},
     {SETTINGS_FILE_VARIABLE, "", "the path of a file, or /dev/null for none",
      "A file of settings, in place of the install's etc/weft.conf", parse_config},
 };
@@ -250,7 +263,15 @@ struct setting_value setting_value(const struct setting *setting, const struct s
     return (struct setting_value){setting->default_value, FROM_DEFAULT, 0};
 }
 
-#define NOT_VALID "%s=\"%.200s\" is not valid; it accepts %s"
+#define NOT_VALID "%s=\"%.200s\" is not valid; %s"
+
+static struct tuning_text complaint(const struct setting *setting, const char *text)
+{
+    struct tuning_text why;
+    if (setting->parse != parse_tune || tuning_check(text, &why))
+        snprintf(why.text, sizeof why.text, "it accepts %s", setting->accepts);
+    return why;
+}
 
 /* Also a line that something overrides: it would fail the next job that does not. */
 static bool check_line(const char *path, const struct assignment *assignment)
@@ -263,7 +284,7 @@ static bool check_line(const char *path, const struct assignment *assignment)
         log_error("%s:%u: only the environment can set %s", path, assignment->line, setting->name);
     else if (!setting->parse(assignment->value, &scratch))
         log_error("%s:%u: " NOT_VALID, path, assignment->line, setting->name, assignment->value,
-                  setting->accepts);
+                  complaint(setting, assignment->value).text);
     else
         return true;
     return false;
@@ -277,16 +298,21 @@ int settings_load(struct settings *settings)
         if (!check_line(file.path, &file.assignments[i]))
             result = -EINVAL;
 
+    const char *overrides = "";
     *settings = (struct settings){.log_level = LEVEL_WARN};
     for (size_t i = 0; i < settings_count; i++) {
         const struct setting *setting = &settings_table[i];
         struct setting_value value = setting_value(setting, &file);
+        if (setting->parse == parse_tune)
+            overrides = value.text;
         if (value.text[0] == '\0' || setting->parse(value.text, settings))
             continue;
         if (value.origin != FROM_FILE)
-            log_error(NOT_VALID, setting->name, value.text, setting->accepts);
+            log_error(NOT_VALID, setting->name, value.text, complaint(setting, value.text).text);
         result = -EINVAL;
     }
+    if (result == 0)
+        tuning_apply(overrides);
     log_set_level(settings->log_level);
     warn_of_unknown_names(&file);
     settings_file_free(&file);

@@ -65,8 +65,8 @@ struct setting_value {
 /* The environment's, or else that of the file's last line on it, or else the default. */
 struct setting_value setting_value(const struct setting *setting, const struct settings_file *file);
 
-/* Reads the environment and the file, and sets the log level. Logs each wrong value and returns
- * -EINVAL if there was one. Warns, once in a process, of unknown names. */
+/* Reads the environment and the file, and sets the log level and the tuning table. Logs each wrong
+ * value and returns -EINVAL if there was one. Warns, once in a process, of unknown names. */
 int settings_load(struct settings *settings);
 
 /* Whether FI_WEFT_IFACE lets weft use this address of this interface. */

@@ -1,4 +1,5 @@
 /* weft info: gathers the facts as JSON, and prints either that or a page made from it. */
+#include "base/tuning.h"
 #include "cli/command.h"
 #include "cli/host.h"
 #include "cli/selection.h"
@@ -10,9 +11,10 @@
 #include <unistd.h>
 
 static const char usage[] =
-    "usage: weft info [--json]\n"
+    "usage: weft info [--json] [--tuning]\n"
     "\n"
     "Shows this host as weft sees it: its interfaces, the MPIs in PATH, and every setting.\n"
+    "With --tuning, shows instead the thresholds and durations that FI_WEFT_TUNE overrides.\n"
     "\n"
     "Examples:\n"
     "  FI_WEFT_IFACE=^eth0 weft info     see what a setting would do\n"
@@ -139,6 +141,22 @@ static json_t *describe_settings(const struct settings_file *file)
     return list;
 }
 
+static json_t *describe_tuning(void)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < tuning_count; i++) {
+        const struct tuning_entry *entry = &tuning_table[i];
+        json_array_append_new(
+            list, json_pack("{ss ss sb ss ss ss ss}", "name", entry->name, "value",
+                            tuning_format(entry->unit, *entry->value).text, "set",
+                            *entry->value != entry->default_value, "default",
+                            tuning_format(entry->unit, entry->default_value).text, "least",
+                            tuning_format(entry->unit, entry->least).text, "most",
+                            tuning_format(entry->unit, entry->most).text, "reason", entry->reason));
+    }
+    return json_pack("{so}", "tuning", list);
+}
+
 static json_t *gather(const struct settings *settings)
 {
     struct path provider = installed_provider();
@@ -211,6 +229,15 @@ static void print_setting(json_t *setting)
     printf("    %s: %s\n", field(setting, "help", "").text, field(setting, "accepts", "").text);
 }
 
+static void print_tuning_entry(json_t *entry)
+{
+    printf("  %s%s%s = %s", colour(flag(entry, "set") ? YELLOW : PLAIN),
+           field(entry, "name", "").text, colour(PLAIN), field(entry, "value", "").text);
+    if (flag(entry, "set"))
+        printf(" (default: %s)", field(entry, "default", "").text);
+    printf("\n    %s\n", json_string_value(json_object_get(entry, "reason")));
+}
+
 static void print_list(const char *heading, json_t *list, void (*print_item)(json_t *))
 {
     print_heading("\n%s", heading);
@@ -239,16 +266,23 @@ static void print_page(json_t *info)
 
 int info_command(char **arguments)
 {
-    bool as_json = false;
+    bool as_json = false, shows_tuning = false;
     for (; *arguments; arguments++) {
-        if (!equal(*arguments, "--json"))
+        if (equal(*arguments, "--json"))
+            as_json = true;
+        else if (equal(*arguments, "--tuning"))
+            shows_tuning = true;
+        else
             return help_or_refuse("info", usage, *arguments);
-        as_json = true;
     }
-    json_t *info = gather(checked_settings());
+    const struct settings *settings = checked_settings();
+    json_t *info = shows_tuning ? describe_tuning() : gather(settings);
     if (as_json) {
         json_dumpf(info, stdout, JSON_INDENT(2));
         putchar('\n');
+    } else if (shows_tuning) {
+        print_heading("weft " WEFT_VERSION);
+        print_list("Thresholds and durations", json_object_get(info, "tuning"), print_tuning_entry);
     } else {
         print_page(info);
     }

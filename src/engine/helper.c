@@ -3,15 +3,14 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/thread.h"
+#include "base/tuning.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#define LINGER (30 * USEC) /* a peer that has just asked for something often asks again */
 #define SHORT_SLICE (100 * USEC)
-#define REST_MAX (15 * MSEC)
 
 enum {
     HAND_OVER_ROUNDS = 16,
@@ -112,7 +111,7 @@ static bool serve(struct worker *worker, unsigned polls)
             done = true;
         } else if (worker_poll(worker, true)) {
             worked = true;
-            linger_until = helper->has_sleeper ? 0 : clock_now() + LINGER;
+            linger_until = helper->has_sleeper ? 0 : clock_now() + tuning.helper_linger;
         } else if (clock_now() >= linger_until) {
             uint64_t deadline = worker_prepare_sleep(worker);
             done = deadline != 0;
@@ -129,7 +128,8 @@ static bool serve(struct worker *worker, unsigned polls)
 static uint64_t rest(struct worker *worker, uint64_t unneeded_for)
 {
     uint64_t interval = worker->settings.helper_interval_ns;
-    uint64_t longest = min_u64(interval, REST_MAX / REST_INTERVALS_MAX) * REST_INTERVALS_MAX;
+    uint64_t longest =
+        min_u64(interval, tuning.helper_backoff_max / REST_INTERVALS_MAX) * REST_INTERVALS_MAX;
     uint64_t delay = max_u64(min_u64(unneeded_for / UNNEEDED_PER_REST, longest),
                              worker_is_crowded(worker) ? longest / 2 : 0);
     if (delay <= interval)

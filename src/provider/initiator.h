@@ -1,6 +1,7 @@
 /* What reads, writes and atomics have in common at the side that asks for them. */
 #pragma once
 
+#include "base/tuning.h"
 #include "provider/call.h"
 #include "provider/info.h"
 #include "provider/refuse.h"
@@ -12,7 +13,7 @@
 #define INJECT_CALL (1ULL << 63)
 
 /* Nothing obliges a caller that only injects to poll, yet each inject waits for its answer. */
-enum { INJECTS_PER_POLL = 256, INJECTS_PENDING_MAX = 64 * INJECTS_PER_POLL };
+enum { INJECTS_PENDING_MAX = 16384 };
 
 void on_accessed(struct op *op);
 void on_injected(struct op *op);
@@ -50,7 +51,9 @@ static ALWAYS_INLINE ssize_t submit_access(struct ep *ep, int error, const struc
             op_free(call->op);
             return push_back(ep->worker);
         }
-        bool polls = ++ep->injected_accesses % INJECTS_PER_POLL == 0;
+        bool polls = ++ep->injected_accesses >= tuning.ops_per_poll;
+        if (polls)
+            ep->injected_accesses = 0;
         call_start(call, kind);
         if (unlikely(polls))
             worker_progress(ep->worker);

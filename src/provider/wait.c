@@ -143,7 +143,7 @@ int wait_until(struct wait *wait, bool (*ready)(const void *subject), const void
     if (wait->set || (!wait->bell && !wait->is_counter))
         return -FI_EINVAL;
     unsigned signals = wait->signals_seen;
-    uint64_t spin_end = wait->fd < 0 ? NEVER : clock_now() + SPIN_TIME;
+    uint64_t spin_end = wait->fd < 0 ? NEVER : clock_now() + tuning.spin_time;
     while (!ready(subject)) {
         bool worked = worker_progress(wait->worker);
         if (ready(subject))

@@ -5,10 +5,10 @@
 #pragma once
 
 #include "base/clock.h"
+#include "base/tuning.h"
 #include "provider/bell.h"
 #include "provider/provider.h"
 
-#define SPIN_TIME (50 * USEC)
 /* With no helper to make progress, a sleeper must come back and make it. */
 #define UNAIDED_NAP MSEC
 

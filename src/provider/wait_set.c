@@ -158,7 +158,7 @@ static int set_wait(struct fid_wait *fid, int timeout)
     bool yields = set->bell.kind == FI_WAIT_YIELD;
     uint64_t deadline = wait_deadline(timeout);
     uint64_t now = clock_now();
-    for (uint64_t spin_end = now + SPIN_TIME;;) {
+    for (uint64_t spin_end = now + tuning.spin_time;;) {
         enum intent intent = yields || now < spin_end ? TO_SPIN : TO_SLEEP;
         struct findings findings = look_at_set(set, intent);
         if (findings.news)

@@ -3,14 +3,12 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/tuning.h"
 #include "proto/handshake.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <sys/socket.h>
-
-#define PAUSE (20 * MSEC)
-#define SHORTAGE_PATIENCE (5 * SEC)
 
 enum { BACKLOG = 65535 /* the kernel caps it */, SPARES_MAX = 8 };
 
@@ -27,7 +25,7 @@ void listener_close(struct listener *listener)
 
 void listener_pause(struct listener *listener)
 {
-    listener->resume_at = clock_now() + PAUSE;
+    listener->resume_at = clock_now() + tuning.accept_pause;
     poller_change(listener->poller, &listener->watch, 0);
 }
 
@@ -80,7 +78,7 @@ int listener_accept(struct listener *listener, int more)
         listener->short_since = now;
         log_error("cannot accept a connection: %s", error_text(-fd));
     }
-    if (now - listener->short_since < SHORTAGE_PATIENCE)
+    if (now - listener->short_since < tuning.accept_shortage_timeout)
         listener_pause(listener);
     else
         turn_caller_away(listener);

@@ -1,4 +1,4 @@
-foreach(subject ip log settings)
+foreach(subject ip log settings tuning)
   add_executable(test-base-${subject} test_${subject}.c capture.c)
   target_link_libraries(test-base-${subject} PRIVATE weft-engine PkgConfig::cmocka)
   weft_add_test(NAME base.${subject} COMMAND test-base-${subject})

@@ -55,6 +55,16 @@ class HostTest(unittest.TestCase):
         self.assertIn(r"FI_WEFT_KEY_FILE = \x1b[2J\xff", page)
         self.assertNotIn("\x1b", page)
 
+    def test_info_shows_the_tuning(self):
+        env = {"FI_WEFT_TUNE": "spin_time=0.2ms"}
+        table = json.loads(self.output(WEFT, "info", "--tuning", "--json", **env))["tuning"]
+        self.assertEqual([(entry["name"], entry["value"]) for entry in table if entry["set"]],
+                         [("spin_time", "200us")])
+        page = self.output(WEFT, "info", "--tuning", **env)
+        self.assertIn("spin_time = 200us (default: ", page)
+        for entry in table:
+            self.assertIn(entry["reason"], page)
+
     def test_colour_on_a_terminal(self):
         for no_color, expected in ("", True), ("1", False):
             ours, theirs = pty.openpty()
