@@ -17,7 +17,7 @@
 
 /* Sixty-four fields of one bit: any mask works. */
 #define TAG_FORMAT 0xaaaaaaaaaaaaaaaaU
-#define PROTOCOL (FI_PROV_SPECIFIC | 0x77656674U) /* "weft" */
+#define PROTOCOL (1U << 31 | 0x77656674U) /* the bit of a provider's own, and "weft" */
 
 enum {
     QUEUE_SIZE = 4096, /* only a suggestion: queues grow as needed */
