@@ -1,5 +1,5 @@
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS *.c)
-list(FILTER cli_sources EXCLUDE REGEX "/trial/main.c$")
+list(FILTER cli_sources EXCLUDE REGEX "/(trial|fit)/main.c$")
 add_executable(weft ${cli_sources})
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 weft_embed(cli/report/page_files.h report/page.html report/page.css report/page.js)
@@ -11,13 +11,16 @@ set_target_properties(weft PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_
 set_target_properties(weft PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS weft RUNTIME DESTINATION bin)
 
-set(trial_dir libexec/weft)
-add_executable(weft-trial trial/main.c)
-target_link_libraries(weft-trial PRIVATE ${CMAKE_DL_LIBS})
-set_target_properties(weft-trial PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${trial_dir})
-install(TARGETS weft-trial RUNTIME DESTINATION ${trial_dir})
-target_compile_definitions(weft PRIVATE WEFT_TRIAL="${trial_dir}/weft-trial")
-add_dependencies(weft weft-trial)
+# The programs that load the user's MPI.
+foreach(name trial fit)
+  add_executable(weft-${name} ${name}/main.c)
+  target_link_libraries(weft-${name} PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(weft-${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/weft)
+  install(TARGETS weft-${name} RUNTIME DESTINATION libexec/weft)
+  string(TOUPPER ${name} macro)
+  target_compile_definitions(weft PRIVATE WEFT_${macro}="libexec/weft/weft-${name}")
+  add_dependencies(weft weft-${name})
+endforeach()
 
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/share/bash-completion DESTINATION share)

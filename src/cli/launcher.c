@@ -168,14 +168,3 @@ struct path launcher_library(const struct launcher *launcher)
     }
     return path_format("%s", launcher->mpi == MPICH ? "libmpich.so.12" : name); /* as in Debian */
 }
-
-bool launcher_component_directory(const struct launcher *launcher, struct path *directory)
-{
-    struct path tool;
-    if (!find_tool(launcher, "ompi_info", &tool))
-        return false;
-    struct answer answer =
-        subprocess_ask((const char *[]){tool.text, "--path", "pkglibdir", "--parsable", NULL});
-    *directory = path_format("%s", answer_after(&answer, "path:pkglibdir:"));
-    return directory->text[0] != '\0';
-}

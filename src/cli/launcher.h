@@ -32,6 +32,3 @@ const char *mpi_name(enum mpi mpi);
 
 /* The MPI's library: a path, or else a name for the loader to find. */
 struct path launcher_library(const struct launcher *launcher);
-
-/* Where an Open MPI keeps its own components. */
-bool launcher_component_directory(const struct launcher *launcher, struct path *directory);

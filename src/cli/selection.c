@@ -202,9 +202,6 @@ struct selection selection_choose(const struct launcher *launcher, enum via want
                                                strtol(launcher->version, NULL, 10) >= 5,
                                   .mpi = launcher->mpi,
                                   .via = VIA_PROVIDER};
-    /* Each Open MPI reads these as its own directories. One's components would crash another. */
-    if (scope == FOR_ANY_MPI && variable(COMPONENT_PATH)[0] == '\0')
-        set_variable(COMPONENT_PATH, "SYSTEM_DEFAULT:USER_DEFAULT");
     if (wanted == VIA_PROVIDER)
         return selection;
     const char *present = getenv("OMPI_MCA_pml");

@@ -1,6 +1,7 @@
 #include "cli/support.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -195,4 +196,18 @@ void print_exports(const struct words *names)
         print_quoted(variable(names->at[i]));
         putchar('\n');
     }
+}
+
+struct path own_path(void)
+{
+    struct path self;
+    if (!realpath("/proc/self/exe", self.text))
+        die(EXIT_FAILURE, "cannot find where weft is installed: %s", strerror(errno));
+    return self;
+}
+
+struct path installed_file(const char *file)
+{
+    struct path self = own_path();
+    return path_format("%s/%s", dirname(dirname(self.text)), file);
 }

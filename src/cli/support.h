@@ -87,3 +87,7 @@ static inline bool is_help(const char *word)
 {
     return equal(word, "--help") || equal(word, "-h");
 }
+
+/* The running command, and a file under the prefix that it is installed in. */
+struct path own_path(void);
+struct path installed_file(const char *file);

@@ -1,47 +1,81 @@
 #include "cli/via.h"
 
-#include <errno.h>
-#include <libgen.h>
-#include <stdlib.h>
+#include "cli/subprocess.h"
+
+#include <stdio.h>
 #include <unistd.h>
 
-#ifndef WEFT_OPEN_MPI_VERSION
-#define WEFT_OPEN_MPI_VERSION ""
+#ifndef WEFT_COMPONENTS
+#define WEFT_COMPONENTS
 #endif
 
-#define COMPONENT "lib/openmpi/mca_pml_weft.so"
-
-static struct path installed(const char *file)
-{
-    char self[PATH_MAX];
-    if (!realpath("/proc/self/exe", self))
-        die(EXIT_FAILURE, "cannot find where weft is installed: %s", strerror(errno));
-    return path_format("%s/%s", dirname(dirname(self)), file);
-}
+/* The Open MPIs that components were built for. */
+static const struct build {
+    const char *version, *directory;
+} builds[] = {WEFT_COMPONENTS{NULL, NULL}};
 
 struct path installed_provider(void)
 {
-    return installed(WEFT_PROVIDER_DIR "/libweft-fi.so");
+    return installed_file(WEFT_PROVIDER_DIR "/libweft-fi.so");
+}
+
+static bool is_same_series(const char *version, const char *other)
+{
+    return strncmp(version, other, (size_t)(strrchr(version, '.') + 1 - version)) == 0;
+}
+
+/* The component itself judges, loaded beside the launcher's library. */
+static const char *misfit(const struct build *build, const struct launcher *launcher)
+{
+    static char reason[PATH_MAX];
+    struct path file = path_format("%s/mca_pml_weft.so", build->directory);
+    struct path component = installed_file(file.text), judge = installed_file(WEFT_FIT);
+    if (access(component.text, R_OK) != 0) {
+        snprintf(reason, sizeof reason, "%.256s is missing from this install", file.text);
+        return reason;
+    }
+    struct path library = launcher_library(launcher);
+    struct answer answer = subprocess_ask(
+        (const char *[]){judge.text, library.text, launcher->version, component.text, NULL});
+    if (answer.status == 0)
+        return NULL;
+    snprintf(reason, sizeof reason, "%.1024s", answer_after(&answer, "misfit:"));
+    return reason[0] != '\0' ? reason : "the direct component crashed in this Open MPI";
+}
+
+static const char *name_builds(void)
+{
+    static char reason[256];
+    if (!builds[0].version)
+        return "this weft was built without the direct component";
+    strcpy(reason, "the direct component was built for Open MPI ");
+    for (const struct build *build = builds; build->version; build++)
+        snprintf(reason + strlen(reason), sizeof reason - strlen(reason), "%s%s",
+                 build > builds ? " and " : "", build->version);
+    return reason;
+}
+
+/* A build for the very same version, or else for its series. */
+static const struct build *nearest_build(const char *version)
+{
+    const struct build *nearest = NULL;
+    for (const struct build *build = builds; build->version; build++)
+        if (equal(build->version, version) || (!nearest && is_same_series(build->version, version)))
+            nearest = build;
+    return nearest;
 }
 
 const char *component_obstacle(const struct launcher *launcher, struct path *search_path)
 {
-    static const char built_for[] = WEFT_OPEN_MPI_VERSION;
-    struct path component = installed(COMPONENT), others;
     if (launcher->mpi != OPEN_MPI)
         return "the direct component is for Open MPI alone";
-    if (built_for[0] == '\0')
-        return "this weft was built without the direct component";
-    if (!equal(launcher->version, built_for))
-        return "the direct component was built for Open MPI " WEFT_OPEN_MPI_VERSION;
-    if (access(component.text, R_OK) != 0)
-        return COMPONENT " is missing from this install";
-
-    const char *users = getenv("OMPI_MCA_mca_base_component_path");
-    if (users && users[0] != '\0')
-        others = path_format("%s", users);
-    else if (!launcher_component_directory(launcher, &others))
-        return "no ompi_info beside the launcher says where its own components are";
-    *search_path = path_format("%s:%s", dirname(component.text), others.text);
+    const struct build *build = nearest_build(launcher->version);
+    const char *reason = build ? misfit(build, launcher) : name_builds();
+    if (reason)
+        return reason;
+    /* Each Open MPI reads these two words as its own directories. */
+    const char *others = variable("OMPI_MCA_mca_base_component_path");
+    *search_path = path_format("%s:%s", installed_file(build->directory).text,
+                               others[0] != '\0' ? others : "SYSTEM_DEFAULT:USER_DEFAULT");
     return NULL;
 }

@@ -1,31 +1,87 @@
-# The direct Open MPI component, built against Open MPI 4.1's internal headers.
+# The direct Open MPI components, built against the internal headers of each Open MPI at hand.
 
-pkg_check_modules(open_mpi QUIET IMPORTED_TARGET ompi-c)
-find_path(WEFT_OPEN_MPI_INTERNALS ompi/mca/pml/pml.h HINTS ${open_mpi_INCLUDE_DIRS} NO_DEFAULT_PATH)
-if(NOT open_mpi_VERSION MATCHES "^4\\.1\\." OR NOT WEFT_OPEN_MPI_INTERNALS)
-  message(NOTICE "weft: not building the direct Open MPI component, which needs Open MPI 4.1 with "
-    "its internal headers (Debian 12's libopenmpi-dev). MPI programs will use the provider.")
-  return()
+set(WEFT_EXTRA_OPEN_MPI "" CACHE STRING
+  "Roots or prefixes of further Open MPIs to build the components for")
+
+file(GLOB_RECURSE component_sources CONFIGURE_DEPENDS *.c)
+
+# Sets `version` to that of the Open MPI with these include directories, if weft can be built for it.
+function(usable_open_mpi_version version)
+  find_file(mpi_h mpi.h HINTS ${ARGN} NO_DEFAULT_PATH NO_CACHE)
+  find_file(pml_h ompi/mca/pml/pml.h HINTS ${ARGN} NO_DEFAULT_PATH NO_CACHE)
+  if(mpi_h AND pml_h)
+    file(STRINGS ${mpi_h} lines REGEX "^#define OMPI_(MAJOR|MINOR|RELEASE)_VERSION ")
+    string(REGEX MATCHALL "[0-9]+" numbers "${lines}")
+    list(JOIN numbers . found)
+    # Before 5.0.7 Open MPI does not tell a pml the numbers of a session's communicators.
+    if(found MATCHES "^(4\\.1|5\\.0)\\." AND NOT found MATCHES "^5\\.0\\.[0-6]$")
+      set(${version} ${found} PARENT_SCOPE)
+    endif()
+  endif()
+endfunction()
+
+# The arguments after `libmpi` are its include directories.
+function(add_components target version directory libmpi)
+  add_library(${target} MODULE ${component_sources})
+  target_include_directories(${target} SYSTEM PRIVATE ${ARGN})
+  # With no run path, libmpi is the one that the process has loaded, even if only privately, as
+  # Python does. Its own dependencies bring Open MPI's other symbols.
+  target_link_libraries(${target} PRIVATE weft-engine ${libmpi} ${CMAKE_DL_LIBS})
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64") # as Open MPI builds its inline free lists
+    target_compile_options(${target} PRIVATE -mcx16)
+    target_link_options(${target} PRIVATE -mcx16)
+  endif()
+  target_link_options(${target} PRIVATE LINKER:-z,nodelete)
+  set_target_properties(${target} PROPERTIES
+    PREFIX ""
+    OUTPUT_NAME mca_pml_weft
+    SKIP_BUILD_RPATH ON
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${directory})
+  install(TARGETS ${target} LIBRARY DESTINATION ${directory})
+  set(built ${built} "{\"${version}\",\"${directory}\"}," PARENT_SCOPE)
+endfunction()
+
+# Debian keeps each MPI's headers and PMIx's under lib/, and a prefix has them all in include/.
+function(add_extra_components root)
+  set(arch lib/${CMAKE_LIBRARY_ARCHITECTURE})
+  foreach(include usr/${arch}/openmpi/include usr/${arch}/pmix2/include include)
+    if(IS_DIRECTORY ${root}/${include})
+      list(APPEND includes ${root}/${include} ${root}/${include}/openmpi)
+    endif()
+  endforeach()
+  usable_open_mpi_version(version ${includes})
+  find_file(libmpi libmpi.so.40 HINTS ${root}/usr/${arch} ${root}/lib ${root}/lib64
+    NO_DEFAULT_PATH NO_CACHE)
+  if(NOT version OR NOT libmpi)
+    message(FATAL_ERROR "WEFT_EXTRA_OPEN_MPI: ${root} holds no ${supported}")
+  endif()
+  add_components(weft-pml-${version} ${version} lib/openmpi-${version} ${libmpi} ${includes})
+  set(built ${built} PARENT_SCOPE)
+endfunction()
+
+set(supported "Open MPI 4.1, or 5.0 from 5.0.7, with its internal headers")
+pkg_check_modules(open_mpi QUIET ompi-c)
+usable_open_mpi_version(own_version ${open_mpi_INCLUDE_DIRS})
+set(WEFT_OPEN_MPI_VERSION "${own_version}" CACHE INTERNAL "")
+if(own_version)
+  list(GET open_mpi_LINK_LIBRARIES 0 own_libmpi)
+  add_components(weft-pml ${own_version} lib/openmpi ${own_libmpi}
+    ${open_mpi_INCLUDE_DIRS} ${pmix_INCLUDE_DIRS})
+elseif(NOT WEFT_EXTRA_OPEN_MPI)
+  message(NOTICE "weft: not building the direct Open MPI component, which needs ${supported} "
+    "(Debian: libopenmpi-dev). MPI programs will use the provider.")
 endif()
+foreach(root IN LISTS WEFT_EXTRA_OPEN_MPI)
+  add_extra_components(${root})
+endforeach()
 
-file(GLOB_RECURSE pml_sources CONFIGURE_DEPENDS *.c)
-add_library(weft-pml MODULE ${pml_sources})
-target_compile_definitions(weft-pml PRIVATE WEFT_OPEN_MPI_VERSION="${open_mpi_VERSION}")
-# Open MPI's symbols come from the process that loads it, so it pulls in no second Open MPI.
-target_include_directories(weft-pml SYSTEM PRIVATE ${open_mpi_INCLUDE_DIRS})
-target_link_libraries(weft-pml PRIVATE weft-engine)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64") # as Open MPI builds its inline free lists
-  target_compile_options(weft-pml PRIVATE -mcx16)
-  target_link_options(weft-pml PRIVATE -mcx16)
-endif()
-target_link_options(weft-pml PRIVATE LINKER:-z,nodelete)
-set_target_properties(weft-pml PROPERTIES
-  PREFIX ""
-  OUTPUT_NAME mca_pml_weft
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/openmpi)
-install(TARGETS weft-pml LIBRARY DESTINATION lib/openmpi)
+string(REGEX MATCHALL "\"[0-9]+\\.[0-9]+" series "${built}")
+string(REPLACE "\"" "" series "${series}")
+set(WEFT_OPEN_MPI_SERIES "${series}" CACHE INTERNAL "Those that have a component, for the tests")
 
-# For `weft run` to tell whether it fits a launcher.
+# For `weft run` to choose among.
 if(TARGET weft)
-  target_compile_definitions(weft PRIVATE WEFT_OPEN_MPI_VERSION="${open_mpi_VERSION}")
+  list(JOIN built "" initializer)
+  set_source_files_properties(../cli/via.c TARGET_DIRECTORY weft PROPERTIES
+    COMPILE_DEFINITIONS "WEFT_COMPONENTS=${initializer}")
 endif()

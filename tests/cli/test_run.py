@@ -194,17 +194,16 @@ class RunTest(unittest.TestCase):
             self.refused("built without", "run", "--via", "pml", "app")
             self.skipTest("the direct component was not built")
         self.install(f"mpirun (Open MPI) {version}")
-        self.script("ompi_info", "echo 'path:pkglibdir:/their components'")
-        component = self.prefix / "lib/openmpi/mca_pml_weft.so"
-        component.parent.mkdir()
-        component.touch()
-        return component
+        for file in "libexec/weft/weft-fit", "lib/openmpi/mca_pml_weft.so":
+            (self.prefix / file).parent.mkdir(parents=True)
+            shutil.copy(Path(os.environ["WEFT"]).parents[1] / file, self.prefix / file)
+        return self.prefix / file
 
     def test_component_is_chosen_where_it_fits(self):
         ours, path = self.install_component().parent, "OMPI_MCA_mca_base_component_path"
         words, env = self.launch("app")
         self.assertEqual((env["OMPI_MCA_pml"], env["OMPI_MCA_osc"], env[path]),
-                         ("weft", "rdma,sm", f"{ours}:/their components"))
+                         ("weft", "rdma,sm", f"{ours}:SYSTEM_DEFAULT:USER_DEFAULT"))
         self.assertIn(path, words)
         self.assertEqual(self.launch("app", **{path: "/mine"})[1][path], f"{ours}:/mine")
         self.assertEqual(self.launch("--via=provider", "app")[1]["OMPI_MCA_pml"], "cm")
@@ -214,9 +213,20 @@ class RunTest(unittest.TestCase):
 
     def test_component_that_does_not_fit(self):
         component = self.install_component()
-        for reason, spoil in (("ompi_info", (self.bin / "ompi_info").unlink),
+        version = os.environ["WEFT_OPEN_MPI_VERSION"]
+
+        def launcher(number):
+            return lambda: self.install(f"mpirun (Open MPI) {number}")
+
+        def another_layout():
+            launcher(version)()
+            self.script("../libexec/weft/weft-fit", "echo 'misfit: another layout'; exit 1")
+
+        for reason, spoil in (("cannot load", lambda: component.write_text("damaged")),
+                              ("not the launcher's", launcher(version + "0")),
+                              ("another layout", another_layout),
                               ("is missing", component.unlink),
-                              ("was built for", lambda: self.install(OPEN_MPI_4 + "0")),
+                              ("was built for", launcher("3.1.6")),
                               ("Open MPI alone", lambda: self.install(MPICH))):
             spoil()
             self.refused(reason, "run", "--via", "pml", "app")

@@ -3,14 +3,9 @@
  * exists. Prints "ready" once all pairs have talked. */
 #include "support.h"
 
-#include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum { BURST = 8, LARGEST_LOG2 = 22, LARGEST = 1 << LARGEST_LOG2 };
-
-static uint64_t job_seed;
 
 static uint64_t message_seed(int from, int to, long index)
 {
@@ -50,25 +45,5 @@ static void exchange_with_all(long round)
 
 int main(int argc, char **argv)
 {
-    start(&argc, &argv);
-    const char *until = argc > 1 ? argv[1] : "1";
-    job_seed = argc > 2 ? strtoull(argv[2], NULL, 10) : 1;
-    exchange_with_all(0);
-    if (rank == 0)
-        printf("seed %llu\nready\n", (unsigned long long)job_seed);
-
-    double began = MPI_Wtime(), longest = 0;
-    long rounds = 1;
-    for (int done = 0; !done; rounds++) {
-        double round_began = MPI_Wtime();
-        exchange_with_all(rounds);
-        done =
-            until[0] == '/' ? access(until, F_OK) == 0 : MPI_Wtime() - began > strtod(until, NULL);
-        MPI_Bcast(&done, 1, MPI_INT, 0, WORLD);
-        longest = fmax(longest, MPI_Wtime() - round_began);
-    }
-    if (rank == 0)
-        printf("verified_messages %ld\nlongest_round_s %.3f\n",
-               rounds * BURST * ranks * (ranks - 1), longest);
-    return MPI_Finalize();
+    return run_rounds(argc, argv, exchange_with_all, BURST);
 }

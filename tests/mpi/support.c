@@ -1,5 +1,6 @@
 #include "support.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,6 +8,7 @@
 #include <unistd.h>
 
 int rank, ranks;
+uint64_t job_seed;
 
 void start(int *argc, char ***argv)
 {
@@ -115,4 +117,29 @@ long kib_in(const char *proc_file, const char *field)
     const char *found = strstr(text, field);
     EXPECT(found, "%s has no %s", proc_file, field);
     return strtol(found + strlen(field), NULL, 10);
+}
+
+int run_rounds(int argc, char **argv, void (*round)(long number), int messages)
+{
+    start(&argc, &argv);
+    const char *until = argc > 1 ? argv[1] : "1";
+    job_seed = argc > 2 ? strtoull(argv[2], NULL, 10) : 1;
+    round(0);
+    if (rank == 0)
+        printf("seed %llu\nready\n", (unsigned long long)job_seed);
+
+    double began = MPI_Wtime(), longest = 0;
+    long rounds = 1;
+    for (int done = 0; !done; rounds++) {
+        double round_began = MPI_Wtime();
+        round(rounds);
+        done =
+            until[0] == '/' ? access(until, F_OK) == 0 : MPI_Wtime() - began > strtod(until, NULL);
+        MPI_Bcast(&done, 1, MPI_INT, 0, WORLD);
+        longest = fmax(longest, MPI_Wtime() - round_began);
+    }
+    if (rank == 0)
+        printf("verified_messages %ld\nlongest_round_s %.3f\n",
+               rounds * messages * ranks * (ranks - 1), longest);
+    return MPI_Finalize();
 }

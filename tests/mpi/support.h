@@ -13,10 +13,15 @@
 enum { KIB = 1 << 10, MIB = 1 << 20, EXIT_SKIPPED = 77, PATIENCE_MS = 20000 };
 
 extern int rank, ranks;
+extern uint64_t job_seed;
 
 void start(int *argc, char ***argv);
 _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void *allocate(size_t size);
+
+/* A program's main(), with the usage [SECONDS | /STOP-FILE [SEED]]. In a round each rank verifies
+ * so many `messages` from each other one. */
+int run_rounds(int argc, char **argv, void (*round)(long number), int messages);
 
 uint64_t mix(uint64_t value);
 

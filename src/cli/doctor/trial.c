@@ -4,7 +4,6 @@
 #include "cli/launcher.h"
 #include "cli/subprocess.h"
 
-#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -37,11 +36,8 @@ static struct words make_environment(bool is_nested)
 
 static struct words make_command(const struct launcher *launcher, char **options, int ranks)
 {
-    char self[PATH_MAX];
-    if (!realpath("/proc/self/exe", self))
-        die(EXIT_FAILURE, "cannot find where weft is installed");
     struct words command = {0};
-    words_add(&command, self);
+    words_add(&command, own_path().text);
     words_add(&command, "run");
     words_add(&command, "--mpirun");
     words_add(&command, launcher->command);
@@ -53,7 +49,7 @@ static struct words make_command(const struct launcher *launcher, char **options
     }
     for (; *options; options++)
         words_add(&command, *options);
-    words_add(&command, path_format("%s/" WEFT_TRIAL, dirname(dirname(self))).text);
+    words_add(&command, installed_file(WEFT_TRIAL).text);
     words_add(&command, launcher_library(launcher).text);
     return command;
 }

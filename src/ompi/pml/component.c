@@ -2,10 +2,20 @@
 #include "ompi/pml/request.h"
 
 #include <ompi/mca/pml/base/base.h>
-#include <opal/mca/pmix/pmix.h>
-#include <stdio.h>
 
 enum { PRIORITY = 60 };
+
+static int add_procs(ompi_proc_t **procs, size_t count)
+{
+    return mca_pml_base_pml_check_selected("weft", procs, count);
+}
+
+/* Open MPI calls this only as it finalizes, and closing the worker leaves all peers at once. */
+static int del_procs(ompi_proc_t **procs, size_t count)
+{
+    (void)procs, (void)count;
+    return OMPI_SUCCESS;
+}
 
 static int succeed(bool enable)
 {
@@ -20,12 +30,12 @@ static int dump(ompi_communicator_t *comm, int verbose)
 }
 
 static mca_pml_base_module_t module = {
-    .pml_add_procs = pml_add_procs,
-    .pml_del_procs = pml_del_procs,
+    .pml_add_procs = add_procs,
+    .pml_del_procs = del_procs,
     .pml_enable = succeed,
-    .pml_progress = pml_progress,
-    .pml_add_comm = pml_add_comm,
-    .pml_del_comm = pml_del_comm,
+    .pml_progress = front_progress,
+    .pml_add_comm = members_open,
+    .pml_del_comm = members_close,
     .pml_irecv_init = pml_irecv_init,
     .pml_irecv = pml_irecv,
     .pml_recv = pml_recv,
@@ -42,22 +52,8 @@ static mca_pml_base_module_t module = {
     .pml_dump = dump,
     .pml_max_contextid = INT32_MAX,
     .pml_max_tag = INT32_MAX,
+    .pml_flags = PML_FLAGS,
 };
-
-/* Open MPI's internal structures may change in any release. */
-static bool fits_this_open_mpi(void)
-{
-    static const char expected[] = "Open MPI v" WEFT_OPEN_MPI_VERSION ",";
-    char running[MPI_MAX_LIBRARY_VERSION_STRING] = "";
-    int length;
-    PMPI_Get_library_version(running, &length);
-    if (strncmp(running, expected, sizeof expected - 1) == 0)
-        return true;
-    log_error("mca_pml_weft.so was built for Open MPI " WEFT_OPEN_MPI_VERSION
-              ", and this is %.*s; rebuild weft, or use weft run --via provider",
-              (int)strcspn(running, ","), running);
-    return false;
-}
 
 /* Unless a pml is named, Open MPI tries only those on a list of its own. `weft env` cannot name
  * this one, since that would stop any other Open MPI that is started from the same shell. */
@@ -67,38 +63,12 @@ static int join_candidates(void)
     return OMPI_SUCCESS;
 }
 
-static void on_lost_sends(void *owner, int error)
-{
-    (void)owner;
-    pml.lost_sends = error;
-}
-
-static void close_worker(void)
-{
-    worker_lock(pml.worker);
-    if (pml.endpoint)
-        endpoint_close(pml.endpoint);
-    worker_unlock(pml.worker);
-    worker_close(pml.worker);
-    pml = (struct pml){0};
-}
-
 static mca_pml_base_module_t *start(int *priority, bool has_progress_threads, bool has_mpi_threads)
 {
-    static const struct endpoint_hooks hooks = {.lost_sends = on_lost_sends};
-    enum worker_threads threads =
-        has_progress_threads || has_mpi_threads ? WORKER_CONCURRENT : WORKER_SERIALISED;
-    struct settings settings;
-    list_init(&pml.finished);
-    if (!fits_this_open_mpi() || settings_load(&settings) < 0 ||
-        worker_open(&settings, threads, &pml.worker) < 0)
+    if (!front_open(has_progress_threads || has_mpi_threads || opal_using_threads()))
         return NULL;
-    worker_lock(pml.worker);
-    int status =
-        endpoint_open(pml.worker, &(struct endpoint_config){.hooks = &hooks}, &pml.endpoint);
-    worker_unlock(pml.worker);
-    if (status < 0 || processes_start() != OMPI_SUCCESS || requests_start() != OMPI_SUCCESS) {
-        close_worker();
+    if (requests_start() != OMPI_SUCCESS) {
+        front_close();
         return NULL;
     }
     *priority = PRIORITY;
@@ -107,23 +77,16 @@ static mca_pml_base_module_t *start(int *priority, bool has_progress_threads, bo
 
 static int finish(void)
 {
-    if (!pml.worker || worker_is_inherited(pml.worker))
+    if (!front.worker || worker_is_inherited(front.worker))
         return OMPI_SUCCESS;
-    bool was_chosen = mca_pml.pml_progress == pml_progress;
-    opal_progress_unregister(pml_progress);
-    close_worker();
-    processes_finish();
+    opal_progress_unregister(front_progress);
+    front_close();
     requests_finish();
-    return was_chosen ? opal_pmix.fence(NULL, 0) : OMPI_SUCCESS;
+    return OMPI_SUCCESS;
 }
 
-static __attribute__((destructor)) void on_exit_without_finalize(void)
-{
-    workers_exit(EXIT_ABRUPT);
-}
-
-__attribute__((visibility("default"))) mca_pml_base_component_t mca_pml_weft_component = {
-    .pmlm_version = {MCA_PML_BASE_VERSION_2_0_0, .mca_component_name = "weft",
+EXPORTED mca_pml_base_component_t mca_pml_weft_component = {
+    .pmlm_version = {PML_INTERFACE, .mca_component_name = "weft",
                      .mca_component_major_version = WEFT_VERSION_MAJOR,
                      .mca_component_minor_version = WEFT_VERSION_MINOR,
                      .mca_open_component = join_candidates},

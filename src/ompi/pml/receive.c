@@ -7,15 +7,17 @@ enum { ANY_USER_TAG = INT32_MAX };
 
 static ALWAYS_INLINE int source_of(ompi_communicator_t *comm, int rank, struct remote *source)
 {
-    *source = (struct remote){0};
-    return rank == MPI_ANY_SOURCE ? OMPI_SUCCESS : remote_of(comm, rank, source);
+    struct member member = {0};
+    int status = rank == MPI_ANY_SOURCE ? OMPI_SUCCESS : member_of(comm, rank, &member);
+    *source = remote_of(member);
+    return status;
 }
 
 static ALWAYS_INLINE void aim(struct op *op, ompi_communicator_t *comm, struct remote source,
                               int tag)
 {
-    op_init(op, pml.endpoint, OP_TAGGED);
-    op->match.entry.tag = tag_of(comm, tag == MPI_ANY_TAG ? 0 : tag);
+    op_init(op, front.endpoint, OP_TAGGED);
+    op->match.entry.tag = tag_of(own_context(comm), tag == MPI_ANY_TAG ? 0 : tag);
     op->match.ignore = tag == MPI_ANY_TAG ? ANY_USER_TAG : 0;
     op->remote = source;
 }
@@ -34,7 +36,7 @@ static ALWAYS_INLINE int prepare(struct op *op, const struct call *call, struct 
 static ALWAYS_INLINE void start(struct op *op, const struct call *call, struct message *claimed,
                                 struct remote source)
 {
-    struct worker *worker = pml.worker;
+    struct worker *worker = front.worker;
     worker_lock(worker);
     aim(op, call->comm, source, call->tag);
     if (claimed)
@@ -127,9 +129,9 @@ static int peek(int rank, int tag, ompi_communicator_t *comm, int *found, ompi_m
     if (result != OMPI_SUCCESS)
         return result;
     aim(&op, comm, source, tag);
-    worker_lock(pml.worker);
+    worker_lock(front.worker);
     *found = recv_peek(&op, handle ? &claimed : NULL);
-    worker_unlock(pml.worker);
+    worker_unlock(front.worker);
     if (*found && status != MPI_STATUS_IGNORE)
         describe_message(&op, op.length, status);
     if (*found && handle) {
@@ -151,7 +153,7 @@ static int probe(int rank, int tag, ompi_communicator_t *comm, int *found, ompi_
         return OMPI_ERR_OUT_OF_RESOURCE;
     int result = peek(rank, tag, comm, found, handle, status);
     if (result == OMPI_SUCCESS && !*found) {
-        pml_wait_a_little(&polls);
+        front_wait_a_little(&polls);
         result = peek(rank, tag, comm, found, handle, status);
     }
     if (message)

@@ -50,9 +50,9 @@ static int cancel_request(ompi_request_t *base, int unused)
 {
     (void)unused;
     if (request_of(base)->is_receive) {
-        worker_lock(pml.worker);
-        recv_cancel(pml.endpoint, base);
-        worker_unlock(pml.worker);
+        worker_lock(front.worker);
+        recv_cancel(front.endpoint, base);
+        worker_unlock(front.worker);
     }
     return OMPI_SUCCESS;
 }
@@ -67,14 +67,31 @@ static ALWAYS_INLINE bool is_plain(const struct request *request)
 static void on_ended(struct op *op)
 {
     struct request *request = CONTAINER_OF(op, struct request, op);
-    if (unlikely(!pml.is_polled_alone || !is_plain(request))) {
-        list_append(&pml.finished, &op->match.entry.link);
+    if (unlikely(!front.is_polled_alone || !is_plain(request))) {
+        list_append(&front.completions, &request->completion.link);
         return;
     }
     describe_message(op, op->length, &request->base.req_status);
     request->base.req_status.MPI_ERROR = MPI_SUCCESS;
     request->references--;
     ompi_request_complete(&request->base, true);
+}
+
+static void complete_request(struct completion *completion)
+{
+    struct request *request = CONTAINER_OF(completion, struct request, completion);
+    struct op *op = &request->op;
+    ompi_status_public_t *status = &request->base.req_status;
+    if (request->is_receive) {
+        describe_message(op, min_u64(op->length, op->buffer.size), status);
+    } else if (unlikely(request->staged)) {
+        mca_pml_base_bsend_request_free(request->staged);
+        request->staged = NULL;
+    }
+    status->MPI_ERROR = error_of(op);
+    release_data(&op->buffer);
+    ompi_request_complete(&request->base, true);
+    request_release(request);
 }
 
 /* What never changes is set once. */
@@ -88,6 +105,7 @@ static int construct_request(opal_free_list_item_t *item, void *unused)
     request->base.req_cancel = cancel_request;
     request->base.req_persistent = false;
     request->op.complete = on_ended;
+    request->completion.run = complete_request;
     request->op.context = &request->base;
     request->staged = NULL;
     return OMPI_SUCCESS;
@@ -132,22 +150,6 @@ void request_skip(struct request *request)
     request->base.req_complete = REQUEST_PENDING;
     request->base.req_state = OMPI_REQUEST_ACTIVE;
     ompi_request_complete(&request->base, true);
-}
-
-ALWAYS_INLINE void request_complete(struct request *request)
-{
-    struct op *op = &request->op;
-    ompi_status_public_t *status = &request->base.req_status;
-    if (request->is_receive) {
-        describe_message(op, min_u64(op->length, op->buffer.size), status);
-    } else if (unlikely(request->staged)) {
-        mca_pml_base_bsend_request_free(request->staged);
-        request->staged = NULL;
-    }
-    status->MPI_ERROR = error_of(op);
-    release_data(&op->buffer);
-    ompi_request_complete(&request->base, true);
-    request_release(request);
 }
 
 /* ---- Persistent requests ---- */
@@ -198,5 +200,5 @@ ALWAYS_INLINE void waited_op_init(struct waited_op *waited)
 ALWAYS_INLINE void waited_op_wait(struct waited_op *waited)
 {
     for (unsigned polls = 0; !atomic_load_explicit(&waited->is_done, memory_order_acquire);)
-        pml_wait_a_little(&polls);
+        front_wait_a_little(&polls);
 }

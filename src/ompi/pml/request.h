@@ -1,7 +1,7 @@
 /* Non-blocking and persistent requests, and the operations of blocking calls. */
 #pragma once
 
-#include "ompi/pml/datatype.h"
+#include "ompi/pml/pml.h"
 
 #include <errno.h>
 
@@ -19,6 +19,7 @@ struct request {
     bool is_receive;
     void *staged; /* a buffered send's copy */
     struct op op;
+    struct completion completion;
     int (*start)(struct request *request, const struct call *call);
     struct call call; /* of a persistent one */
 };
@@ -35,9 +36,6 @@ void request_activate(struct request *request);
 
 /* Makes it complete with no operation. */
 void request_skip(struct request *request);
-
-/* Without the lock, once its operation has ended. */
-void request_complete(struct request *request);
 
 int request_make_persistent(const struct call *call, bool is_receive,
                             int (*start)(struct request *, const struct call *),

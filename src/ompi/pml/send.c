@@ -13,25 +13,28 @@ static ALWAYS_INLINE bool is_small(const struct call *call)
 /* False leaves it to an operation, which also reports any error. */
 static ALWAYS_INLINE bool inject(const struct call *call)
 {
-    struct remote to;
-    if (unlikely(!is_small(call) || remote_of(call->comm, call->rank, &to) != OMPI_SUCCESS))
+    struct member to;
+    if (unlikely(!is_small(call) || member_of(call->comm, call->rank, &to) != OMPI_SUCCESS))
         return false;
-    struct worker *worker = pml.worker;
-    struct envelope envelope = {tag_of(call->comm, call->tag), (uint32_t)call->comm->c_my_rank,
+    struct worker *worker = front.worker;
+    struct envelope envelope = {tag_of(to.context, call->tag), (uint32_t)call->comm->c_my_rank,
                                 MESSAGE};
     worker_lock(worker);
-    int status = send_inject(pml.endpoint, to, envelope, start_of(call->data), size_of(call->data));
+    int status = send_inject(front.endpoint, remote_of(to), envelope, start_of(call->data),
+                             size_of(call->data));
     worker_unlock(worker);
     return status == 0;
 }
 
 static int prepare(struct op *op, const struct call *call)
 {
-    op_init(op, pml.endpoint,
+    op_init(op, front.endpoint,
             MESSAGE | (call->mode == MCA_PML_BASE_SEND_SYNCHRONOUS ? OP_MATCH : 0));
-    op->match.entry.tag = tag_of(call->comm, call->tag);
+    struct member to;
+    int status = member_of(call->comm, call->rank, &to);
+    op->remote = remote_of(to);
+    op->match.entry.tag = tag_of(to.context, call->tag);
     op->data = (uint32_t)call->comm->c_my_rank;
-    int status = remote_of(call->comm, call->rank, &op->remote);
     if (status == OMPI_SUCCESS && !describe_data(&op->buffer, call->data, PACKING))
         status = OMPI_ERR_OUT_OF_RESOURCE;
     return status;
@@ -39,9 +42,9 @@ static int prepare(struct op *op, const struct call *call)
 
 static void start(struct op *op)
 {
-    worker_lock(pml.worker);
+    worker_lock(front.worker);
     send_start(op);
-    worker_unlock(pml.worker);
+    worker_unlock(front.worker);
 }
 
 /* Sends a copy in the attached buffer, by a request that nobody waits for. */

@@ -1,11 +1,9 @@
 /* From ranks to peers. A communicator takes a reference on a peer when it first uses it, so the
  * last communicator to be freed or disconnected ends the session. This job's own processes stay. */
-#include "ompi/pml/pml.h"
+#include "ompi/front.h"
 
 #include "base/map.h"
 
-#include <ompi/mca/pml/base/base.h>
-#include <opal/mca/pmix/pmix.h>
 #include <stdlib.h>
 
 static struct map own_job; /* from vpid to a `struct remote` that holds it */
@@ -15,9 +13,9 @@ int processes_start(void)
 {
     int status;
     struct long_address address;
-    worker_lock(pml.worker);
-    endpoint_long_address(pml.endpoint, &address);
-    worker_unlock(pml.worker);
+    worker_lock(front.worker);
+    endpoint_long_address(front.endpoint, &address);
+    worker_unlock(front.worker);
     OPAL_MODEX_SEND(status, OPAL_PMIX_GLOBAL, &mca_pml_weft_component.pmlm_version, &address,
                     long_address_size(&address))
     return status;
@@ -30,34 +28,22 @@ void processes_finish(void)
     map_clear(&own_job);
 }
 
-int pml_add_procs(ompi_proc_t **procs, size_t count)
+int members_open(ompi_communicator_t *comm)
 {
-    return mca_pml_base_pml_check_selected("weft", procs, count);
-}
-
-/* Open MPI calls this only as it finalizes, and closing the worker leaves all peers at once. */
-int pml_del_procs(ompi_proc_t **procs, size_t count)
-{
-    (void)procs, (void)count;
-    return OMPI_SUCCESS;
-}
-
-int pml_add_comm(ompi_communicator_t *comm)
-{
-    struct remote *remotes = calloc((size_t)ompi_group_size(comm->c_remote_group), sizeof *remotes);
-    comm->c_pml_comm = (void *)remotes;
+    struct member *members = calloc((size_t)ompi_group_size(comm->c_remote_group), sizeof *members);
+    comm->c_pml_comm = (void *)members;
     return comm->c_pml_comm ? OMPI_SUCCESS : OMPI_ERR_OUT_OF_RESOURCE;
 }
 
-int pml_del_comm(ompi_communicator_t *comm)
+int members_close(ompi_communicator_t *comm)
 {
-    struct remote *remotes = (struct remote *)comm->c_pml_comm;
-    worker_lock(pml.worker);
-    for (int rank = 0; remotes && rank < ompi_group_size(comm->c_remote_group); rank++)
-        if (remotes[rank].peer)
-            remote_close(remotes[rank]);
-    worker_unlock(pml.worker);
-    free(remotes);
+    struct member *members = (struct member *)comm->c_pml_comm;
+    worker_lock(front.worker);
+    for (int rank = 0; members && rank < ompi_group_size(comm->c_remote_group); rank++)
+        if (members[rank].peer)
+            remote_close(remote_of(members[rank]));
+    worker_unlock(front.worker);
+    free(members);
     comm->c_pml_comm = NULL;
     return OMPI_SUCCESS;
 }
@@ -86,12 +72,12 @@ static bool is_own(opal_process_name_t name)
 /* The peer itself has kept the rest of the long address. */
 static bool recall_address(opal_process_name_t name, struct long_address *address)
 {
-    worker_lock(pml.worker);
+    worker_lock(front.worker);
     const struct remote *known = is_own(name) ? map_get(&own_job, name.vpid) : NULL;
     if (known)
         address->address = remote_address(*known);
     address->more_count = 0;
-    worker_unlock(pml.worker);
+    worker_unlock(front.worker);
     return known != NULL;
 }
 
@@ -100,28 +86,32 @@ static void keep_address(opal_process_name_t name, const struct long_address *ad
 {
     struct remote *kept =
         is_own(name) && !map_get(&own_job, name.vpid) ? malloc(sizeof *kept) : NULL;
-    if (kept && (remote_open_long(pml.endpoint, address, kept) < 0 ||
+    if (kept && (remote_open_long(front.endpoint, address, kept) < 0 ||
                  map_put(&own_job, name.vpid, kept) < 0))
         free(kept);
 }
 
-int meet_rank(ompi_communicator_t *comm, int rank)
+int member_meet(ompi_communicator_t *comm, int rank)
 {
     opal_process_name_t name = ompi_group_get_proc_name(comm->c_remote_group, rank);
     struct long_address address;
     int status = recall_address(name, &address) ? OMPI_SUCCESS : fetch_address(&name, &address);
+    uint32_t context;
+    if (status == OMPI_SUCCESS)
+        status = context_at(comm, rank, &context);
     if (status != OMPI_SUCCESS)
         return status;
 
-    struct remote *entry = (struct remote *)comm->c_pml_comm + rank;
+    struct member *entry = (struct member *)comm->c_pml_comm + rank;
     struct remote remote;
-    worker_lock(pml.worker);
+    worker_lock(front.worker);
     keep_address(name, &address);
-    if (!entry->peer && remote_open_long(pml.endpoint, &address, &remote) == 0) {
+    if (!entry->peer && remote_open_long(front.endpoint, &address, &remote) == 0) {
         entry->endpoint = remote.endpoint;
+        entry->context = context;
         __atomic_store_n(&entry->peer, remote.peer, __ATOMIC_RELEASE); /* read without the lock */
     }
     status = entry->peer ? OMPI_SUCCESS : OMPI_ERR_OUT_OF_RESOURCE;
-    worker_unlock(pml.worker);
+    worker_unlock(front.worker);
     return status;
 }

@@ -2,7 +2,10 @@
  * and unpacked a part at a time, straight into and out of the transport's own memory. */
 #pragma once
 
-#include "ompi/pml/pml.h"
+#include "base/buffer.h"
+#include "ompi/compat.h"
+
+#include <ompi/datatype/ompi_datatype.h>
 
 struct typed_data {
     const void *base;
@@ -44,7 +47,6 @@ static ALWAYS_INLINE bool describe_data(struct buffer *buffer, struct typed_data
     return true;
 }
 
-/* Without the lock. */
 static ALWAYS_INLINE void release_data(struct buffer *buffer)
 {
     if (unlikely(buffer_is_coded(buffer)))

@@ -1,24 +1,22 @@
-#include "ompi/pml/request.h"
+#include "ompi/front.h"
 
 #include <ompi/runtime/mpiruntime.h>
 #include <opal/runtime/opal_progress.h>
 
 enum { POLLS_PER_GENERAL_POLL = 32 };
 
-struct pml pml;
-
 /* With the lock. One at a time, since a request's callback may wait for the next. */
 static NOINLINE int complete_all(struct worker *worker)
 {
     int count = 0;
     do {
-        struct request *request = list_first(&pml.finished, struct request, op.match.entry.link);
-        list_remove(&request->op.match.entry.link);
+        struct completion *completion = list_first(&front.completions, struct completion, link);
+        list_remove(&completion->link);
         worker_unlock(worker);
-        request_complete(request);
+        completion->run(completion);
         worker_lock(worker);
         count++;
-    } while (!list_empty(&pml.finished));
+    } while (!list_empty(&front.completions));
     return count;
 }
 
@@ -32,12 +30,12 @@ static COLD void end_job(int error)
 static NOINLINE int poll_worker(struct worker *worker)
 {
     worker_lock(worker);
-    pml.is_polled_alone = !opal_using_threads();
+    front.is_polled_alone = !opal_using_threads();
     bool worked = worker_progress(worker);
-    pml.is_polled_alone = false;
-    int completed = list_empty(&pml.finished) ? 0 : complete_all(worker);
-    int lost_sends = pml.lost_sends;
-    pml.lost_sends = 0;
+    front.is_polled_alone = false;
+    int completed = list_empty(&front.completions) ? 0 : complete_all(worker);
+    int lost_sends = front.lost_sends;
+    front.lost_sends = 0;
     if (!worked && !completed)
         worker_start_lull(worker);
     worker_unlock(worker);
@@ -48,16 +46,16 @@ static NOINLINE int poll_worker(struct worker *worker)
     return completed + worked;
 }
 
-int pml_progress(void)
+int front_progress(void)
 {
-    return worker_is_in_lull(pml.worker) ? 0 : poll_worker(pml.worker);
+    return worker_is_in_lull(front.worker) ? 0 : poll_worker(front.worker);
 }
 
 /* Open MPI's other components need a turn too, but seldom have the message that is awaited. */
-ALWAYS_INLINE void pml_wait_a_little(unsigned *polls)
+ALWAYS_INLINE void front_wait_a_little(unsigned *polls)
 {
     if (likely(++*polls % POLLS_PER_GENERAL_POLL != 0))
-        pml_progress();
+        front_progress();
     else
         opal_progress();
 }

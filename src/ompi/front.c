@@ -1,0 +1,49 @@
+#include "ompi/front.h"
+
+struct front front;
+
+static void on_lost_sends(void *owner, int error)
+{
+    (void)owner;
+    front.lost_sends = error;
+}
+
+bool front_open(bool has_threads)
+{
+    static const struct endpoint_hooks hooks = {.lost_sends = on_lost_sends};
+    const char *misfit = weft_component_misfit();
+    if (misfit) {
+        log_error("%s; rebuild weft, or use weft run --via provider", misfit);
+        return false;
+    }
+    struct settings settings;
+    list_init(&front.completions);
+    if (settings_load(&settings) < 0 ||
+        worker_open(&settings, has_threads ? WORKER_CONCURRENT : WORKER_SERIALISED, &front.worker) <
+            0)
+        return false;
+    worker_lock(front.worker);
+    int status =
+        endpoint_open(front.worker, &(struct endpoint_config){.hooks = &hooks}, &front.endpoint);
+    worker_unlock(front.worker);
+    if (status == 0 && processes_start() == OMPI_SUCCESS)
+        return true;
+    front_close();
+    return false;
+}
+
+void front_close(void)
+{
+    worker_lock(front.worker);
+    if (front.endpoint)
+        endpoint_close(front.endpoint);
+    worker_unlock(front.worker);
+    worker_close(front.worker);
+    processes_finish();
+    front = (struct front){0};
+}
+
+static __attribute__((destructor)) void on_exit_without_finalize(void)
+{
+    workers_exit(EXIT_ABRUPT);
+}

@@ -1,0 +1,78 @@
+/* What weft's Open MPI components share: one worker, its peers, and its progress.
+ *
+ * The worker's lock guards `front`, and is never held across a call that could come back into
+ * MPI. */
+#pragma once
+
+#include "engine/engine.h"
+#include "ompi/compat.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* The end of an operation, as far as it calls into MPI. */
+struct completion {
+    struct list link;
+    void (*run)(struct completion *completion); /* without the lock */
+};
+
+struct front {
+    struct worker *worker; /* null unless the pml is weft */
+    struct endpoint *endpoint;
+    /* The helper thread may end an operation, and is no thread of MPI's. So what remains to do is
+     * queued here, for the next call to front_progress(). */
+    struct list completions;
+    bool is_polled_alone; /* by MPI's only thread, which may complete a plain request at once */
+    int lost_sends;       /* an errno */
+};
+
+extern __attribute__((visibility("hidden"))) struct front front;
+extern mca_pml_base_component_t mca_pml_weft_component;
+
+/* ---- front.c ---- */
+
+/* False, with the reason logged, if weft cannot run in this process. */
+bool front_open(bool has_threads);
+void front_close(void);
+
+/* ---- fit.c ---- */
+
+/* Why this build cannot run in the Open MPI that is loaded, or null. It needs no MPI_Init(), so
+ * that `weft run` can ask. */
+EXPORTED const char *weft_component_misfit(void);
+
+/* ---- progress.c ---- */
+
+int front_progress(void);
+
+/* For the body of a blocking call's loop. `polls` starts at 0. */
+void front_wait_a_little(unsigned *polls);
+
+/* ---- processes.c ---- */
+
+/* A rank of a communicator's remote group. */
+struct member {
+    struct peer *peer; /* null until first used */
+    uint32_t endpoint;
+    uint32_t context; /* its number for that communicator */
+};
+
+int processes_start(void);
+void processes_finish(void);
+int members_open(ompi_communicator_t *comm);
+int members_close(ompi_communicator_t *comm);
+int member_meet(ompi_communicator_t *comm, int rank);
+
+/* Without the lock. Returns an Open MPI status. */
+static ALWAYS_INLINE int member_of(ompi_communicator_t *comm, int rank, struct member *member)
+{
+    struct member *entry = (struct member *)comm->c_pml_comm + rank;
+    int status = likely(__atomic_load_n(&entry->peer, __ATOMIC_ACQUIRE)) ? OMPI_SUCCESS
+                                                                         : member_meet(comm, rank);
+    *member = *entry;
+    return status;
+}
+
+static inline struct remote remote_of(struct member member)
+{
+    return (struct remote){member.peer, member.endpoint};
+}
