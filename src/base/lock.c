@@ -2,12 +2,16 @@
 
 #include <sched.h>
 
+/* So many turns at the mutex cost far more than the barrier that ends a bias. */
+enum { ENTRIES_TO_BIAS = 4096 };
+
 void lock_init(struct lock *lock, bool want_bias)
 {
 #if defined(__SANITIZE_THREAD__)
     want_bias = false; /* it cannot see what membarrier orders */
 #endif
-    *lock = (struct lock){.biasable = want_bias && barrier_register(BARRIER_THREADS)};
+    *lock = (struct lock){.biasable = want_bias && barrier_register(BARRIER_THREADS),
+                          .bias = &lock->nobody};
     pthread_mutex_init(&lock->mutex, NULL);
 }
 
@@ -16,17 +20,66 @@ void lock_destroy(struct lock *lock)
     pthread_mutex_destroy(&lock->mutex);
 }
 
-void lock_enter_slowly(struct lock *lock)
+static bool owner_is_inside(struct lock *lock)
 {
-    atomic_store_explicit(&lock->inside, false, memory_order_release); /* a guest may await that */
+    struct lock_seat *seat = atomic_load_explicit(&lock->owner, memory_order_acquire);
+    return seat && atomic_load_explicit(&seat->inside, memory_order_acquire);
+}
+
+/* With the mutex. From then on the owner either shows as inside, or stays out. */
+static void revoke_bias(struct lock *lock)
+{
+    if (atomic_load(&lock->bias) == &lock->nobody)
+        return;
+    atomic_store(&lock->bias, &lock->nobody);
+    barrier_heavy(BARRIER_THREADS);
+}
+
+void lock_enter_as_guest(struct lock *lock)
+{
     if (pthread_mutex_trylock(&lock->mutex) != 0) {
         atomic_fetch_add(&lock->waiters, 1);
         pthread_mutex_lock(&lock->mutex);
         atomic_fetch_sub(&lock->waiters, 1);
     }
-    if (lock->biasable) {
-        atomic_store_explicit(&lock->inside, true, memory_order_relaxed);
-        atomic_store_explicit(&lock->revoked, false, memory_order_relaxed);
+    if (!lock->biasable)
+        return;
+    revoke_bias(lock);
+    while (owner_is_inside(lock))
+        sched_yield();
+}
+
+/* Counts an entry. Null unless the caller is due the bias, and has or can get a seat. */
+static struct lock_seat *earn_seat(struct lock *lock)
+{
+    void *self = __builtin_thread_pointer();
+    if (lock->last_thread && lock->last_thread != self)
+        lock->entries_to_bias = ENTRIES_TO_BIAS;
+    lock->last_thread = self;
+    if (lock->entries_to_bias > 0) {
+        lock->entries_to_bias--;
+        return NULL;
+    }
+    for (size_t i = LOCK_SEATS; i-- > 0;) { /* the last is beside the other words that it uses */
+        struct lock_seat *seat = &lock->seats[i];
+        if (!seat->thread)
+            seat->thread = self;
+        if (seat->thread == self)
+            return seat;
+    }
+    return NULL;
+}
+
+void lock_enter_slowly(struct lock *lock)
+{
+    lock_enter_as_guest(lock);
+    if (!lock->biasable)
+        return;
+    struct lock_seat *seat = earn_seat(lock);
+    atomic_store_explicit(&lock->owner, seat, memory_order_release);
+    if (seat) {
+        atomic_store_explicit(&seat->inside, true, memory_order_relaxed);
+        atomic_store_explicit(&lock->bias, seat, memory_order_release);
         pthread_mutex_unlock(&lock->mutex);
     }
 }
@@ -34,12 +87,13 @@ void lock_enter_slowly(struct lock *lock)
 /* The caller's own program order makes the barrier needless. */
 void lock_give_up_bias(struct lock *lock)
 {
-    atomic_store(&lock->revoked, true);
+    atomic_store(&lock->bias, &lock->nobody);
 }
 
-static bool owner_is_inside(struct lock *lock)
+bool lock_is_held_here(struct lock *lock)
 {
-    return atomic_load_explicit(&lock->inside, memory_order_acquire);
+    struct lock_seat *seat = atomic_load(&lock->owner);
+    return seat && seat->thread == __builtin_thread_pointer() && atomic_load(&seat->inside);
 }
 
 bool lock_try_as_guest(struct lock *lock)
@@ -47,25 +101,11 @@ bool lock_try_as_guest(struct lock *lock)
     if (owner_is_inside(lock) || atomic_load(&lock->waiters) > 0 ||
         pthread_mutex_trylock(&lock->mutex) != 0)
         return false;
-    if (!lock->biasable)
-        return true;
-    if (!atomic_exchange(&lock->revoked, true))
-        barrier_heavy(BARRIER_THREADS);
+    revoke_bias(lock);
     if (!owner_is_inside(lock))
         return true;
     pthread_mutex_unlock(&lock->mutex);
     return false;
-}
-
-void lock_enter_as_guest(struct lock *lock)
-{
-    atomic_fetch_add(&lock->waiters, 1);
-    pthread_mutex_lock(&lock->mutex);
-    atomic_fetch_sub(&lock->waiters, 1);
-    if (lock->biasable && !atomic_exchange(&lock->revoked, true))
-        barrier_heavy(BARRIER_THREADS);
-    while (owner_is_inside(lock))
-        sched_yield();
 }
 
 void lock_leave_as_guest(struct lock *lock)

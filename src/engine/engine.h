@@ -18,7 +18,7 @@ struct message;  /* one that arrived before its receive */
 /* ---- Workers ---- */
 
 enum worker_threads {
-    WORKER_SERIALISED, /* the application makes one call at a time */
+    WORKER_SERIALISED, /* fastest for one thread at a time, and still safe for several */
     WORKER_CONCURRENT,
 };
 

@@ -155,10 +155,10 @@ void worker_start_lull(struct worker *worker)
 ALWAYS_INLINE bool worker_is_in_lull(struct worker *worker)
 {
     unsigned lull = LOAD(&worker->lull);
-    if (lull == 0)
+    if (lull == 0 || !lock_enter_by_bias(&worker->lock))
         return false;
-    bool is_quiet = lock_enter_by_bias(&worker->lock) && lookout_is_quiet(&worker->lookout);
-    lock_leave_by_bias(&worker->lock);
+    bool is_quiet = lookout_is_quiet(&worker->lookout);
+    lock_leave(&worker->lock);
     if (likely(is_quiet)) {
         STORE(&worker->lull, lull - 1);
         STORE(&worker->polls, LOAD(&worker->polls) + 1);
