@@ -142,28 +142,57 @@ COLD void av_resolve(struct av *av, const struct endpoint *endpoint, const struc
 
 /* ---- Inserting and removing ---- */
 
+static void add_vacancy(struct av *av, fi_addr_t index)
+{
+    size_t at = av->vacancy_count++;
+    for (; at > 0 && av->vacancies[(at - 1) / 2] > index; at = (at - 1) / 2)
+        av->vacancies[at] = av->vacancies[(at - 1) / 2];
+    av->vacancies[at] = index;
+}
+
+static fi_addr_t take_lowest_vacancy(struct av *av)
+{
+    fi_addr_t *heap = av->vacancies;
+    fi_addr_t lowest = heap[0], last = heap[--av->vacancy_count];
+    size_t at = 0;
+    for (size_t child; (child = 2 * at + 1) < av->vacancy_count; at = child) {
+        child += child + 1 < av->vacancy_count && heap[child + 1] < heap[child];
+        if (last < heap[child])
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = last;
+    return lowest;
+}
+
+/* The heap grows with the slots, so that a removal cannot fail. */
+static bool grow(struct av *av)
+{
+    size_t capacity = max_u64(2 * av->capacity, FIRST_CAPACITY);
+    fi_addr_t *vacancies = reallocarray(av->vacancies, capacity, sizeof *vacancies);
+    if (!vacancies)
+        return false;
+    av->vacancies = vacancies;
+    struct av_slot *slots = reallocarray(av->slots, capacity, sizeof *slots);
+    if (!slots)
+        return false;
+    av->slots = slots;
+    av->capacity = capacity;
+    return true;
+}
+
+/* fi_av(3) promises the lowest free index. */
 static fi_addr_t take_slot(struct av *av)
 {
-    fi_addr_t index = av->first_free;
-    if (index != FI_ADDR_NOTAVAIL) {
-        av->first_free = av->slots[index].next;
-        return index;
-    }
-    if (av->count == av->capacity) {
-        size_t capacity = max_u64(2 * av->capacity, FIRST_CAPACITY);
-        struct av_slot *slots = reallocarray(av->slots, capacity, sizeof *slots);
-        if (!slots)
-            return FI_ADDR_NOTAVAIL;
-        av->slots = slots;
-        av->capacity = capacity;
-    }
-    return av->count++;
+    if (av->vacancy_count > 0)
+        return take_lowest_vacancy(av);
+    return av->count < av->capacity || grow(av) ? av->count++ : FI_ADDR_NOTAVAIL;
 }
 
 static void free_slot(struct av *av, fi_addr_t index)
 {
-    av->slots[index] = (struct av_slot){.next = av->first_free};
-    av->first_free = index;
+    av->slots[index].used = false;
+    add_vacancy(av, index);
 }
 
 static int check_address(const struct address *address)
@@ -230,10 +259,9 @@ static int av_remove(struct fid_av *fid, fi_addr_t *indices, size_t count, uint6
     if (worker_is_inherited(av->domain->worker))
         return 0;
 
-    /* Backwards, so that inserting the same addresses again gives the same indices. */
     int error = 0;
     worker_lock_for_control(av->domain->worker);
-    for (size_t i = count; i-- > 0;) {
+    for (size_t i = 0; i < count; i++) {
         if (holds(av, indices[i]))
             remove_one(av, indices[i]);
         else
@@ -282,6 +310,7 @@ static int av_retire(struct fid *fid)
         return -FI_EBUSY;
     map_clear(&av->sources);
     free(av->slots);
+    free(av->vacancies);
     eq_unbind(av->eq);
     return 0;
 }
@@ -328,7 +357,6 @@ int av_open(struct fid_domain *domain, struct fi_av_attr *attr, struct fid_av **
     av->fid.ops = &av_ops;
     av->domain = domain_of(domain);
     av->has_events = attr->flags & FI_EVENT;
-    av->first_free = FI_ADDR_NOTAVAIL;
     list_init(&av->views);
     domain_adopt(av->domain);
     *opened = &av->fid;

@@ -7,7 +7,7 @@
 struct av_slot {
     struct address address;
     bool used;
-    /* The next free slot, or the next that holds the same address; FI_ADDR_NOTAVAIL at the end. */
+    /* The next that holds the same address; FI_ADDR_NOTAVAIL at the end. */
     fi_addr_t next;
 };
 
@@ -16,7 +16,8 @@ struct av {
     struct domain *domain;
     struct av_slot *slots;
     size_t count, capacity;
-    fi_addr_t first_free;
+    fi_addr_t *vacancies; /* the unused indices below `count`: a heap with the lowest first */
+    size_t vacancy_count;
     struct list views;
     bool indexed;
     struct map sources; /* once indexed: from address_source() to the first slot that holds it */

@@ -177,6 +177,14 @@ static int fabric_code(int error)
     return error == ENOKEY ? FI_ENOKEY : error == ERANGE ? FI_EACCES : error;
 }
 
+/* API 1.20 appended `src_addr`. Older headers lack it, and so do older clients' entries. */
+static void write_source(const struct cq *cq, struct fi_cq_err_entry *entry, fi_addr_t source)
+{
+    size_t offset = offsetof(struct fi_cq_err_entry, err_data_size) + sizeof entry->err_data_size;
+    if (cq->domain->fabric->fid.api_version >= FI_VERSION(1, 20))
+        memcpy((char *)entry + offset, &source, sizeof source);
+}
+
 static void write_failure(struct cq *cq, struct fi_cq_err_entry *entry, const struct op *op)
 {
     bool truncated = op->error == EMSGSIZE && op->front_flags & FI_RECV;
@@ -190,6 +198,7 @@ static void write_failure(struct cq *cq, struct fi_cq_err_entry *entry, const st
     entry->olen = truncated ? op->length - op->buffer.size : 0;
     entry->err = truncated ? FI_ETRUNC : fabric_code(op->error);
     entry->prov_errno = op->error;
+    write_source(cq, entry, truncated ? op->match.entry.source : FI_ADDR_NOTAVAIL);
     fabric_give_error_data(cq->domain->fabric, &entry->err_data, &entry->err_data_size,
                            &cq->stranger, is_stranger ? sizeof cq->stranger : 0);
 }

@@ -54,7 +54,7 @@ static void activate(struct ep *ep)
  * endpoint that is only a target of reads and writes needs none. */
 static int enable(struct ep *ep)
 {
-    if (!ep->tx.cq && !ep->rx.cq && ep->caps & (FI_SEND | FI_RECV | INITIATOR_CAPS))
+    if (!ep->tx.cq && !ep->rx.cq && ep->needs_cq)
         return -FI_ENOCQ;
     if (!ep->view.av)
         return -FI_ENOAV;
@@ -210,6 +210,10 @@ static void configure(struct ep *ep, const struct fi_info *info, void *context)
     ep->msg_ops.size = sizeof ep->msg_ops;
     ep->tagged_ops.size = sizeof ep->tagged_ops;
     ep->caps = info_caps(info->caps);
+    ep->needs_cq = ep->caps & (FI_SEND | FI_RECV | INITIATOR_CAPS);
+    /* Charm++ asks only for FI_REMOTE_READ, and then reads. libfabric's own providers let it. */
+    if (ep->caps & ACCESS_KIND_CAPS)
+        ep->caps |= INITIATOR_CAPS;
     ep->msg_order = info->tx_attr ? info->tx_attr->msg_order : 0;
     ep->source_mask = info->caps & FI_DIRECTED_RECV ? 0 : FI_ADDR_UNSPEC;
     ep->tx.default_flags = info->tx_attr ? info->tx_attr->op_flags : 0;

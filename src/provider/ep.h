@@ -48,7 +48,7 @@ struct ep {
     struct fi_ops_atomic atomic_ops;
 
     struct domain *domain;
-    bool enabled;
+    bool needs_cq, enabled;
     struct ep *original; /* itself, unless it is an alias */
     /* The ring of an original and its aliases. Operations outlive the alias that they were posted
      * through, so a closed one stays here until it is used again or the original closes. */
@@ -118,10 +118,13 @@ static ALWAYS_INLINE void ep_name_source(const struct ep *ep, struct op *op, uin
                                          struct remote sender)
 {
     op->match.entry.source = FI_ADDR_NOTAVAIL;
-    if (likely(!(ep->caps & FI_SOURCE)) || op->error || !(op->front_flags & FI_COMPLETION))
+    if (likely(!(ep->caps & FI_SOURCE)))
+        return;
+    /* Of the failures, only a truncation has had a message. */
+    if (op->error ? op->error != EMSGSIZE : !(op->front_flags & FI_COMPLETION))
         return;
     op->match.entry.source = av_find_source(ep->view.av, source);
-    if (op->match.entry.source == FI_ADDR_NOTAVAIL && ep->caps & FI_SOURCE_ERR)
+    if (op->match.entry.source == FI_ADDR_NOTAVAIL && ep->caps & FI_SOURCE_ERR && !op->error)
         cq_mark_stranger(op, sender);
 }
 

@@ -22,6 +22,7 @@
 enum {
     QUEUE_SIZE = 4096, /* only a suggestion: queues grow as needed */
     OBJECTS_MAX = UINT16_MAX,
+    ROOM_FOR_NEW_FIELDS = 256,
     PROGRESS_CONTROL_UNIFIED = FI_PROGRESS_MANUAL + 1, /* since libfabric 2 */
 };
 
@@ -156,9 +157,34 @@ bool info_is_met(const struct fi_info *wanted)
            (!wanted->fabric_attr || fabric_is_met(wanted->fabric_attr));
 }
 
-/* ---- Answering ----
- *
- * Fields are set one by one, as the running library's structs may be longer than these headers'. */
+/* ---- Answering ---- */
+
+/* The libfabric that copies and frees an answer may be newer than these headers, and than the one
+ * that fi_allocinfo() would reach. The fields that it has appended must read as zero. */
+static void *allocate_part(size_t size)
+{
+    return calloc(1, size + ROOM_FOR_NEW_FIELDS);
+}
+
+static bool allocate_attributes(struct fi_info *info)
+{
+    return (info->tx_attr = allocate_part(sizeof *info->tx_attr)) &&
+           (info->rx_attr = allocate_part(sizeof *info->rx_attr)) &&
+           (info->ep_attr = allocate_part(sizeof *info->ep_attr)) &&
+           (info->domain_attr = allocate_part(sizeof *info->domain_attr)) &&
+           (info->fabric_attr = allocate_part(sizeof *info->fabric_attr));
+}
+
+static void free_answer(struct fi_info *info)
+{
+    void *parts[] = {info->src_addr,    info->dest_addr,
+                     info->tx_attr,     info->rx_attr,
+                     info->ep_attr,     info->domain_attr ? info->domain_attr->name : NULL,
+                     info->domain_attr, info->fabric_attr ? info->fabric_attr->name : NULL,
+                     info->fabric_attr, info};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        free(parts[i]);
+}
 
 #define HINT(hints, attr, field) ((hints)->attr ? (hints)->attr->field : 0)
 
@@ -297,12 +323,14 @@ int info_get(uint32_t version, const char *node, const char *service, uint64_t f
         return -FI_ENODATA;
 
     enum fi_progress progress = settings.helper ? FI_PROGRESS_AUTO : FI_PROGRESS_MANUAL;
-    struct fi_info *answer = fi_allocinfo();
+    struct fi_info *answer = allocate_part(sizeof *answer);
+    if (!answer)
+        return -FI_ENOMEM;
     int error = -FI_ENOMEM;
-    if (answer && describe(answer, hints, version, progress))
+    if (allocate_attributes(answer) && describe(answer, hints, version, progress))
         error = describe_addresses(answer, hints, node, service, flags);
     if (error) {
-        fi_freeinfo(answer);
+        free_answer(answer);
         return error;
     }
     *info = answer;

@@ -70,8 +70,9 @@ FI_EXT_INI;
 FI_EXT_INI
 {
     /* libfabric hides a provider from clients newer than it declares. Later versions only add
-     * capabilities and flags, which weft refuses, so it serves whichever library loaded it. */
-    provider.fi_version = fi_version();
+     * capabilities and flags, which weft refuses. fi_version() alone is no guide: an MPI may have
+     * loaded weft with a newer libfabric of its own, whose symbols are hidden. */
+    provider.fi_version = (uint32_t)max_u64(fi_version(), FI_VERSION(2, UINT16_MAX));
     for (size_t i = 0; i < settings_count; i++)
         declare_setting(&settings_table[i]);
     return &provider;

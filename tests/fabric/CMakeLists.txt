@@ -36,6 +36,7 @@ endfunction()
 
 add_fabric_suite(fabric-suite TIMEOUT 300 SOURCES
   address_vector.c
+  clients.c
   closing.c
   completion_levels.c
   completion_queue.c

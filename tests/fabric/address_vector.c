@@ -1,4 +1,5 @@
 /* Address vectors. */
+#include "harness/random.h"
 #include "harness/traffic.h"
 
 #include <string.h>
@@ -28,6 +29,26 @@ TEST(table_counts_from_zero_in_order_of_insertion, .ranks = 4, .on = ONCE)
     }
     swap_patterns(&node, SMALL);
     leave(&node);
+}
+
+TEST(table_hands_out_its_lowest_free_index, .ranks = 1, .on = ONCE)
+{
+    enum { SPAN = 100, STEPS = 5000 };
+    struct node node = node_open((struct options){.av_type = FI_AV_TABLE});
+    bool used[SPAN + 1] = {false};
+    uint64_t state = job_seed;
+    for (int i = 0; i < STEPS; i++) {
+        fi_addr_t index = random_below(&state, SPAN);
+        if (used[index]) {
+            check_ok(fi_av_remove(node.av, &index, 1, 0));
+        } else {
+            for (index = 0; used[index];)
+                index++;
+            check_equal(node_insert(&node, node_name(&node)), index);
+        }
+        used[index] = !used[index];
+    }
+    node_close(&node);
 }
 
 static void remove_and_insert_again(enum fi_av_type type)

@@ -345,3 +345,16 @@ TEST(transfers_past_the_limits_are_refused, .ranks = 1, .on = ONCE)
     check_equal(fi_read(node.ep, bytes, 1, NULL, node.peers[0] + 1, 0, 0, NULL), -FI_EINVAL);
     leave(&node);
 }
+
+/* As Charm++ does. */
+TEST(an_endpoint_that_asked_only_to_be_read_can_read, .on = SHM | TCP_IPV4)
+{
+    struct node node = join(.extra_caps = FI_RMA | FI_REMOTE_READ);
+    struct window window = window_open(&node, SMALL, ALL_RIGHTS);
+    struct place place = place_in(&window, partner(), 0);
+    pattern_fill(window.bytes, SMALL, rank);
+    settle(&node);
+    check_ok(read_pattern(&node, place, SMALL, partner()));
+    check_equal(write_pattern(&node, place, SMALL, 2), FI_EACCES); /* no right is added */
+    leave_window(&node, &window);
+}

@@ -111,6 +111,17 @@ void node_close_endpoint(struct node *node)
     node->ep = NULL;
 }
 
+static void info_free(struct fi_info *info)
+{
+    if (!info)
+        return;
+    void *parts[] = {info,          info->src_addr,    info->tx_attr,    info->rx_attr,
+                     info->ep_attr, info->domain_attr, info->fabric_attr};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        ledger_hand_over(parts[i]);
+    fi_freeinfo(info);
+}
+
 void node_close(struct node *node)
 {
     node_close_endpoint(node);
@@ -129,9 +140,7 @@ void node_close(struct node *node)
         check_ok(fi_close(&node->domain->fid));
     if (node->fabric)
         check_ok(fi_close(&node->fabric->fid));
-    if (node->info)
-        ledger_hand_over(node->info->src_addr);
-    fi_freeinfo(node->info);
+    info_free(node->info);
 }
 
 struct name node_name(const struct node *node)
