@@ -72,6 +72,8 @@ const char *error_text(int error)
         return "too many descriptors in flight (raise ulimit -n)";
     case ENOMEM:
         return "out of memory (check ulimit -v, the job's memory limit and vm.max_map_count)";
+    case EFBIG:
+        return "file too large (check ulimit -f)";
     case ENOBUFS:
         return "out of socket memory (raise net.ipv4.tcp_mem or net.core.optmem_max)";
     case ENOSPC:

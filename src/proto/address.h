@@ -4,7 +4,7 @@
 #include "base/ip.h"
 
 enum {
-    WIRE_VERSION = 2,
+    WIRE_VERSION = 3,
     TOKEN_SIZE = 16,
     ADDRESS_IP_BYTES = 32,
     ADDRESS_IPS_MAX = ADDRESS_IP_BYTES / 4,

@@ -54,10 +54,16 @@ add_fabric_suite(fabric-suite TIMEOUT 300 SOURCES
   objects.c
   probing.c
   progress.c
+  sandbox.c
   settings.c
   sizes.c
   threads.c
   truncation.c)
+
+if(NOT WEFT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  weft_add_test(NAME fabric-memcheck
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/memcheck $<TARGET_FILE:fabric-suite>)
+endif()
 
 # WEFT_TEST_WAKES sets how often each of the tests 'wakes_*' sleeps and wakes.
 add_fabric_suite(fabric-access TIMEOUT 300 SOURCES

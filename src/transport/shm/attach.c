@@ -52,8 +52,8 @@ uint32_t attach_offer(struct shm_channel *channel)
 
 static bool may_copy(const struct shm_channel *channel)
 {
-    return channel->shm->config.settings->cma && channel->in.ring &&
-           channel->in.ring->allows_attach && channel->pid > 0 && !channel->attach_failed;
+    return channel->shm->allows_attach && channel->in.ring && channel->in.ring->allows_attach &&
+           channel->pid > 0 && !channel->attach_failed;
 }
 
 bool attach_is_possible(const struct shm_channel *channel, uint32_t claim)

@@ -2,6 +2,7 @@
 #include "transport/shm/channel.h"
 
 #include "base/fd.h"
+#include "base/launcher.h"
 
 #include <errno.h>
 #include <sodium.h>
@@ -101,18 +102,20 @@ int shm_channel_open(struct shm *shm, const struct address *address, struct shm_
     struct public_id id = address_id(address);
     struct shm_channel *channel = calloc(1, sizeof *channel);
     void *memory = NULL;
-    int fd = -ENOMEM;
+    int fd = -1;
+    int status = -ENOMEM;
     if (channel && map_put(&shm->channels, id.words[0], channel) == 0)
-        fd = segment_create(sizeof(struct ring), &memory);
-    if (fd < 0) {
+        status = segment_create(sizeof(struct ring), &memory, id_equal(id, shm->id) ? NULL : &fd);
+    if (status < 0) {
         map_remove(&shm->channels, id.words[0]);
         free(channel);
-        return fd;
+        return status;
     }
     struct ring *ring = memory;
     ring->wake = WAKE_FENCE; /* the receiver starts by polling */
     ring->heavy_barrier_reaches = shm->has_heavy_barrier;
-    ring->allows_attach = shm->config.settings->cma;
+    ring->allows_attach = shm->allows_attach;
+    ring->rank = launcher_rank();
     ring->mapped_at = (uintptr_t)ring;
     randombytes_buf(&ring->cookie, sizeof ring->cookie);
 
@@ -227,4 +230,9 @@ bool shm_was_answered(const struct channel *channel)
 int shm_pid(const struct channel *channel)
 {
     return shm_channel_of(channel)->pid;
+}
+
+int shm_rank(const struct channel *channel)
+{
+    return shm_was_answered(channel) ? shm_channel_of(channel)->in.ring->rank : NO_RANK;
 }

@@ -82,8 +82,8 @@ static ALWAYS_INLINE void claim_line(struct shm_channel *channel, uint64_t posit
         atomic_store_explicit(ring_word(channel->out.ring, position) + 1, 0, memory_order_relaxed);
 }
 
-/* segment.c: sealed memory files. Each returns a descriptor or 0, or a negative errno. */
-int segment_create(size_t size, void **memory);
+/* segment.c: 0 or a negative errno. With a null `file` the memory is for this process alone. */
+int segment_create(size_t size, void **memory, int *file);
 int segment_map(int fd, size_t size, void **memory);
 
 /* channel.c */

@@ -116,7 +116,6 @@ static int connect_to_self(struct shm *shm, struct channel **base)
     if (status < 0)
         return status;
     channel->pid = getpid();
-    ring_is_passed(channel);
     shm_channel_attach(channel, channel->out.ring, shm->home);
     *base = &channel->channel;
     return 0;

@@ -42,6 +42,7 @@ struct ring {
 
     /* From the sender, before it passes the ring on. */
     bool heavy_barrier_reaches, allows_attach;
+    int32_t rank;               /* as launcher_rank() */
     uint64_t mapped_at, cookie; /* finding the one at the other proves a process id */
 
     _Alignas(APART) _Atomic uint64_t claims[CLAIMS]; /* see attach.c */

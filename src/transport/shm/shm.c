@@ -3,18 +3,58 @@
 
 #include "base/barrier.h"
 #include "base/fd.h"
+#include "base/launcher.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <unistd.h>
 
 #define SWEEP_INTERVAL (1 * MSEC)
+
+/* Valgrind's memcheck cannot see another process write to this one, and would take the bytes for
+ * uninitialised. It shows by the library that it preloads. */
+static bool is_under_memcheck(void)
+{
+    const char *preloaded = getenv("LD_PRELOAD");
+    return preloaded && strstr(preloaded, "vgpreload_memcheck");
+}
+
+/* Yama lets only ancestors attach. This adds the launcher's other descendants, and nobody else. */
+static void let_neighbours_attach(void)
+{
+    pid_t launcher = launcher_process();
+    if (launcher > 1)
+        prctl(PR_SET_PTRACER, launcher);
+}
+
+static bool is_shortage(int status)
+{
+    return status == -EMFILE || status == -ENFILE || status == -ENOMEM;
+}
+
+/* Where no file can be made, neighbours find nobody listening, and take TCP. */
+static int open_home(struct shm *shm)
+{
+    const struct settings *settings = shm->config.settings;
+    void *home = NULL;
+    int status = segment_create(sizeof *shm->home, &home, settings->shm ? &shm->home_fd : NULL);
+    if (status < 0 && !is_shortage(status)) {
+        log_warn("cannot share memory with this host's other processes: %s%s", error_text(-status),
+                 settings->tcp ? "; using TCP" : "");
+        status = segment_create(sizeof *shm->home, &home, NULL);
+    }
+    shm->home = home;
+    return status;
+}
 
 int shm_open_transport(struct shm *shm, const struct transport_config *config)
 {
     *shm = (struct shm){.config = *config,
                         .id = address_id(config->address),
+                        .home_fd = -1,
+                        .allows_attach = config->settings->cma && !is_under_memcheck(),
                         .listener = {.watch.fd = -1, .resume_at = NEVER}};
     struct list *lists[] = {&shm->hot,     &shm->busy,   &shm->borrowers, &shm->starved,
                             &shm->redials, &shm->closed, &shm->callers};
@@ -24,15 +64,12 @@ int shm_open_transport(struct shm *shm, const struct transport_config *config)
         shm->free_cells[shm->free_cell_count++] = (uint8_t)cell;
     shm->has_heavy_barrier = barrier_register(BARRIER_PROCESSES);
 
-    /* Yama lets only ancestors attach. This adds the launcher's other children, and nobody else. */
-    if (config->settings->shm && config->settings->cma && getppid() > 1)
-        prctl(PR_SET_PTRACER, getppid());
+    if (config->settings->shm && shm->allows_attach)
+        let_neighbours_attach();
 
-    void *home = NULL;
-    int status = shm->home_fd = segment_create(sizeof *shm->home, &home);
-    shm->home = home;
-    if (status >= 0)
-        status = config->settings->shm ? shm_listen(shm) : 0;
+    int status = open_home(shm);
+    if (status == 0 && shm->home_fd >= 0)
+        status = shm_listen(shm);
     if (status < 0) {
         log_error("cannot set up shared memory: %s", error_text(-status));
         shm_close_transport(shm);

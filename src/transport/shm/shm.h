@@ -20,8 +20,8 @@ struct shm {
 
     struct transport_config config;
     struct public_id id;
-    int home_fd;
-    bool has_heavy_barrier;
+    int home_fd; /* negative if no file could be made: only this worker itself is then local */
+    bool has_heavy_barrier, allows_attach;
     struct map channels; /* by the first word of the peer's id */
     struct shm_channel **by_bell;
     size_t bell_count;
@@ -57,3 +57,4 @@ size_t shm_in_flight(const struct channel *channel);
 bool shm_is_passed(const struct channel *channel);
 bool shm_was_answered(const struct channel *channel);
 int shm_pid(const struct channel *channel);
+int shm_rank(const struct channel *channel);

@@ -33,7 +33,7 @@ void shm_source_open(struct channel *base, struct transfer *source, struct trans
     struct shm_channel *channel = shm_channel_of(base);
     const struct settings *settings = channel->shm->config.settings;
     transfer_init(source, false);
-    if (settings->cma && suits_attach(source))
+    if (channel->shm->allows_attach && suits_attach(source))
         source->shm.claim = attach_offer(channel);
     /* With no helper to feed the pipeline, only attach moves data while this process computes. */
     *hint = (struct transfer_hint){source->shm.claim ? address_of(source) : 0, source->shm.claim,

@@ -1,0 +1,15 @@
+/* What the environment says about the launcher (mpirun, srun) that started this process. */
+#pragma once
+
+#include "base/compiler.h"
+
+#include <sys/types.h>
+
+enum { NO_RANK = -1 };
+
+/* This process's number in its job, or NO_RANK if no launcher started it. */
+int launcher_rank(void);
+
+/* The ancestor that started this host's ranks, past any wrapper scripts. Without a launcher it is
+ * the parent. */
+pid_t launcher_process(void);
