@@ -8,6 +8,7 @@
 struct endpoint {
     uint32_t id;
     bool saw_error; /* an operation has failed since this was cleared */
+    bool is_closing;
     struct worker *worker;
     struct identity *identity;
     struct match_queue posted[2], unexpected[2]; /* untagged, tagged */

@@ -39,6 +39,9 @@ void workers_exit(enum exit_manner manner);
 /* True in a forked child, which must leave the worker and all that belongs to it alone. No lock. */
 bool worker_is_inherited(const struct worker *worker);
 
+/* Whether a launcher started this process as a rank of a job. No lock. */
+bool worker_is_launched(const struct worker *worker);
+
 void worker_lock(struct worker *worker);
 void worker_unlock(struct worker *worker);
 
@@ -111,6 +114,10 @@ struct endpoint_config {
 int endpoint_open(struct worker *worker, const struct endpoint_config *config,
                   struct endpoint **opened);
 
+/* Just before closing: waits for its pending sends to be taken, until none has been for the peer
+ * time-out. From here on it declines offers that find no receive. */
+void endpoint_finish_sends(struct endpoint *endpoint);
+
 /* Completes what is pending with ESHUTDOWN, and returns every buffer before it does. A service
  * also delivers what it has accepted, as a worker does, and frees its port. */
 void endpoint_close(struct endpoint *endpoint);
@@ -137,6 +144,10 @@ void remote_close(struct remote remote);
 void worker_expect(struct worker *worker, const struct address *address);
 
 struct address remote_address(struct remote remote);
+
+/* Messages call that peer "rank 3", say. `noun` must last. Without this a peer is named by the rank
+ * that its launcher gave it, once it has answered. */
+void remote_set_name(struct remote remote, const char *noun, int number);
 
 /* What is sent between these two shares a system call. It then goes as a single send would, or with
  * `at_once` even in a burst. */

@@ -1,7 +1,10 @@
-/* Leaving one peer by agreement, and all of them as a worker or a service closes. */
+/* Leaving one peer by agreement, and all of them as a worker, a service or an endpoint closes. */
 #include "engine/peer.h"
 
 #include "base/clock.h"
+#include "engine/endpoint.h"
+#include "engine/flow.h"
+#include "engine/unexpected.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -101,17 +104,79 @@ static bool has_business(const struct identity *identity)
     return false;
 }
 
+static void sleep_until_work(struct worker *worker, uint64_t wake)
+{
+    struct pollfd sockets = {.fd = worker->identity.transport.poller.fd, .events = POLLIN};
+    poll(&sockets, 1, milliseconds_until(wake));
+}
+
 void identity_power_down(struct identity *identity, uint64_t patience)
 {
     struct worker *worker = identity->worker;
     uint64_t deadline = clock_now() + patience;
-    struct pollfd sockets = {.fd = worker->identity.transport.poller.fd, .events = POLLIN};
     identity->closing = true;
     identity_visit_peers(identity, start_leaving, NULL);
     do {
         uint64_t wake = worker_poll(worker, true) ? 0 : worker_prepare_sleep(worker);
         if (wake != 0 && identity->channels > 0)
-            poll(&sockets, 1, milliseconds_until(min_u64(wake, deadline)));
+            sleep_until_work(worker, min_u64(wake, deadline));
     } while ((identity->channels > 0 || has_business(identity)) && clock_now() < deadline);
     identity_visit_peers(identity, cut_off, &patience);
+}
+
+/* ---- An endpoint's last sends ---- */
+
+struct tally {
+    const struct endpoint *endpoint;
+    size_t sends;
+};
+
+static void tally_sends(struct peer *peer, void *context)
+{
+    struct tally *tally = context;
+    list_for_each (link, &peer->requests)
+        tally->sends += op_at(link)->endpoint == tally->endpoint;
+    list_for_each (link, &peer->flows) {
+        const struct flow *flow = CONTAINER_OF(link, struct flow, link);
+        tally->sends += !flow->is_sink && flow->op->endpoint == tally->endpoint;
+    }
+}
+
+static size_t count_sends(const struct endpoint *endpoint)
+{
+    struct tally tally = {endpoint, 0};
+    identity_visit_peers(endpoint->identity, tally_sends, &tally);
+    return tally.sends;
+}
+
+/* Counting is slow, so many polls share one count. */
+static size_t work_and_count_sends(const struct endpoint *endpoint)
+{
+    uint64_t pause = clock_now() + MSEC;
+    while (worker_poll(endpoint->worker, true) && clock_now() < pause)
+        continue;
+    return count_sends(endpoint);
+}
+
+/* Two endpoints that close with offers for each other must not wait for each other. */
+void endpoint_finish_sends(struct endpoint *endpoint)
+{
+    struct worker *worker = endpoint->worker;
+    uint64_t patience = worker->settings.peer_timeout_ns;
+    uint64_t deadline = clock_now() + patience;
+    endpoint->is_closing = worker->is_finishing_sends = true;
+    unexpected_decline_offers(endpoint);
+    size_t left = count_sends(endpoint);
+    while (left > 0 && clock_now() < deadline) {
+        size_t before = left;
+        left = work_and_count_sends(endpoint);
+        if (left < before)
+            deadline = clock_now() + patience;
+        else
+            sleep_until_work(worker, min_u64(worker_prepare_sleep(worker), deadline));
+    }
+    worker->is_finishing_sends = false;
+    if (left > 0)
+        log_error("closing drops %zu sends that nobody has received in %g s (FI_WEFT_PEER_TIMEOUT)",
+                  left, (double)patience / SEC);
 }

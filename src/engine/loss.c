@@ -1,6 +1,7 @@
 /* What happens when a peer dies, becomes unreachable or closes. */
 #include "engine/peer.h"
 
+#include "base/clock.h"
 #include "engine/endpoint.h"
 #include "engine/flow.h"
 
@@ -8,7 +9,29 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* Open MPI's launcher takes two seconds from a rank's end to SIGKILL for the others. */
+#define LAUNCHER_PATIENCE (3 * SEC)
+
 enum { NAME_SIZE = 256 };
+
+static bool shows_peer_has_ended(int error)
+{
+    return error == ECONNRESET || error == ECONNREFUSED || error == ENOTCONN;
+}
+
+/* When a rank exits, crashes or is interrupted, the launcher ends the job with that rank's status
+ * and says why. A survivor that failed first would take both over, and blame the network. So it
+ * stands still for a moment, with the lock. A launcher that lets it live is not awaited again. */
+COLD void worker_await_launcher(struct worker *worker, int error)
+{
+    if (!worker->is_launched || !shows_peer_has_ended(error) || worker->has_awaited_launcher ||
+        worker->exiting || worker->is_finishing_sends)
+        return;
+    worker->has_awaited_launcher = true;
+    atomic_store(&worker->awaits_launcher, true);
+    clock_sleep_until(clock_now() + min_u64(LAUNCHER_PATIENCE, worker->settings.peer_timeout_ns));
+    atomic_store(&worker->awaits_launcher, false);
+}
 
 static void fail_all(struct list *ops, int error)
 {
@@ -40,17 +63,24 @@ static void fail_pending(struct peer *peer, int error)
 
 static void keep_message(struct peer *peer, const char *lead, const char *why)
 {
-    char name[NAME_SIZE];
+    char name[NAME_SIZE], title[NAME_SIZE] = "";
+    int number = peer->noun ? peer->number : peer->channel ? channel_rank(peer->channel) : -1;
+    if (number >= 0)
+        snprintf(title, sizeof title, "%s %d, ", peer->noun ? peer->noun : "rank", number);
     channel_describe(peer->channel, &peer->address, name, sizeof name);
     free(peer->message);
-    if (asprintf(&peer->message, "%s %s: %s", lead, name, why) < 0)
+    if (asprintf(&peer->message, "%s %s%s: %s", lead, title, name, why) < 0)
         peer->message = NULL;
 }
 
 int peer_refusal(struct peer *peer)
 {
+    struct worker *worker = peer->worker;
+    /* Ranks that exit together, as on Ctrl-C, have nothing to report of each other. */
+    bool is_expected = worker->is_launched && worker->exiting && shows_peer_has_ended(peer->error);
+    worker_await_launcher(worker, peer->error);
     if (peer->message)
-        log_error("%s", peer->message);
+        log_line(is_expected ? LEVEL_INFO : LEVEL_ERROR, "%s", peer->message);
     free(peer->message);
     peer->message = NULL;
     return peer->error;

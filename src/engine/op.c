@@ -23,8 +23,10 @@ void op_free(struct op *op)
 void op_settle(struct op *op, int error)
 {
     op->error = error;
-    if (error && op->endpoint && !(op->flags & OP_IS_INTERNAL))
+    if (error && op->endpoint && !(op->flags & OP_IS_INTERNAL)) {
         op->endpoint->saw_error = true;
+        worker_await_launcher(op->endpoint->worker, error);
+    }
     if (op->flags & OP_IS_COUNTED)
         peer_uncount_long(op->remote.peer, op);
     if (op->flags & OP_OWNS_REQUEST)

@@ -234,6 +234,12 @@ struct address remote_address(struct remote remote)
     return address;
 }
 
+void remote_set_name(struct remote remote, const char *noun, int number)
+{
+    remote.peer->noun = noun;
+    remote.peer->number = number;
+}
+
 void worker_expect(struct worker *worker, const struct address *address)
 {
     transport_expect(&worker->identity.transport, address);

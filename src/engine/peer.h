@@ -61,7 +61,9 @@ struct peer {
     struct identity *identity;
     struct address address;
     struct ip_list *more_ips; /* from its long address, or null */
-    unsigned sessions;        /* counts its channels, to tell an offer of a past one */
+    const char *noun;         /* with `number`, its name in messages; or null */
+    int number;
+    unsigned sessions; /* counts its channels, to tell an offer of a past one */
     struct list due_link;
     uint64_t due;
     int error;     /* why it is gone or lost, or is about to be */

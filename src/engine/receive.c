@@ -229,7 +229,7 @@ bool receive_offer(struct peer *peer, uint8_t flags, struct wire_offer offer)
     struct op *op = endpoint ? take_receive(endpoint, &arrival) : NULL;
     if (op)
         flow_accept(peer, op, offer.ticket);
-    else if (endpoint)
+    else if (endpoint && !endpoint->is_closing)
         unexpected_keep_offer(endpoint, &arrival, offer.ticket);
     else
         flow_decline(peer, offer.ticket.id, ENOTCONN);

@@ -92,6 +92,10 @@ static NOINLINE int inject_slowly(struct endpoint *endpoint, struct remote to,
     struct peer *peer = to.peer;
     if (peer->state == PEER_IDLE)
         peer_connect(peer);
+    /* An MPI acknowledges a synchronous send with an empty message, although the sender may have
+     * freed the request and finalized. */
+    if (peer->state == PEER_GONE && size == 0 && peer->worker->is_launched)
+        return 0;
     if (peer->state >= PEER_GONE)
         return -peer_refusal(peer);
     if (peer->request_count >= INJECTS_QUEUED_MAX)

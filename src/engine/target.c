@@ -55,7 +55,7 @@ static ALWAYS_INLINE int check(const struct peer *peer, const struct wire_access
     if (unlikely(!region))
         return ENOKEY;
     if (unlikely(rights & ~(region->rights & grant->endpoint->rights)))
-        return EACCES;
+        return worker->exiting ? ENOTCONN : EACCES;
     grant->offset = access->address - region->base;
     bool is_inside = access->address >= region->base && grant->offset <= region->memory.size &&
                      size <= region->memory.size - grant->offset;

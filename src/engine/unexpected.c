@@ -275,6 +275,20 @@ static void drop(struct message *message)
     message_free(message);
 }
 
+void unexpected_decline_offers(struct endpoint *endpoint)
+{
+    for (size_t tagged = 0; tagged < 2; tagged++) {
+        struct match_queue *queue = &endpoint->unexpected[tagged];
+        list_for_each_safe (link, &queue->entries) {
+            struct match_entry *entry = CONTAINER_OF(link, struct match_entry, link);
+            if (unexpected_is_offer(message_of(entry))) {
+                match_remove_message(queue, entry);
+                drop(message_of(entry));
+            }
+        }
+    }
+}
+
 /* The endpoint's fillers have been failed by now, so none is arriving. */
 void unexpected_drop_all(struct endpoint *endpoint)
 {

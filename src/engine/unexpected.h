@@ -37,6 +37,9 @@ bool unexpected_is_offer(const struct message *message);
 /* Completes `op`, now or once the payload is here, and frees the message, which is in no queue. */
 void unexpected_deliver(struct message *message, struct op *op);
 
+/* Drops the messages that still wait at their senders, unless they are claimed. */
+void unexpected_decline_offers(struct endpoint *endpoint);
+
 void unexpected_drop_all(struct endpoint *endpoint);
 
 /* An offer that stays unmatched is fetched after a while, so that its sender can go on. */

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/launcher.h"
 #include "engine/endpoint.h"
 #include "engine/flow.h"
 #include "engine/unexpected.h"
@@ -39,6 +40,7 @@ static void worker_init(struct worker *worker, const struct settings *settings,
 {
     worker->settings = *settings;
     worker->fork_generation = fork_generation();
+    worker->is_launched = launcher_rank() != NO_RANK;
     worker->thorough_period = settings->helper ? THOROUGH_PERIOD : THOROUGH_PERIOD_ALONE;
     list_init(&worker->identities);
     list_init(&worker->ready_triggers);
@@ -106,7 +108,8 @@ bool worker_lock_for_exit(struct worker *worker)
 {
     uint64_t deadline = clock_now() + LOCK_PATIENCE;
     while (!lock_try_as_guest(&worker->lock)) {
-        if (clock_now() > deadline)
+        if (lock_is_held_here(&worker->lock) || atomic_load(&worker->awaits_launcher) ||
+            clock_now() > deadline)
             return false;
         sched_yield();
     }
@@ -146,4 +149,9 @@ void workers_exit(enum exit_manner manner)
 bool worker_is_inherited(const struct worker *worker)
 {
     return worker->fork_generation != fork_generation();
+}
+
+bool worker_is_launched(const struct worker *worker)
+{
+    return worker->is_launched;
 }

@@ -56,6 +56,9 @@ struct worker {
     struct list due_peers; /* to connect to or to leave, soonest first */
     size_t remote_channels;
     bool exiting, is_abrupt;
+    bool is_finishing_sends;
+    bool is_launched, has_awaited_launcher;
+    atomic_bool awaits_launcher; /* the lock's holder does; read without the lock */
 
     struct helper helper;
     struct list link; /* among the process's workers, under their own mutex */
@@ -86,6 +89,9 @@ bool worker_poll(struct worker *worker, bool thorough);
 
 /* As transport_prepare_sleep(). */
 uint64_t worker_prepare_sleep(struct worker *worker);
+
+/* loss.c. Before the application or the user hears of `error`. */
+void worker_await_launcher(struct worker *worker, int error);
 
 /* leave.c */
 void identity_power_down(struct identity *identity, uint64_t patience);

@@ -35,8 +35,10 @@ bool front_open(bool has_threads)
 void front_close(void)
 {
     worker_lock(front.worker);
-    if (front.endpoint)
+    if (front.endpoint) {
+        endpoint_finish_sends(front.endpoint); /* those whose requests were freed */
         endpoint_close(front.endpoint);
+    }
     worker_unlock(front.worker);
     worker_close(front.worker);
     processes_finish();

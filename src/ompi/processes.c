@@ -107,6 +107,8 @@ int member_meet(ompi_communicator_t *comm, int rank)
     worker_lock(front.worker);
     keep_address(name, &address);
     if (!entry->peer && remote_open_long(front.endpoint, &address, &remote) == 0) {
+        if (is_own(name))
+            remote_set_name(remote, "rank", (int)name.vpid);
         entry->endpoint = remote.endpoint;
         entry->context = context;
         __atomic_store_n(&entry->peer, remote.peer, __ATOMIC_RELEASE); /* read without the lock */

@@ -169,11 +169,15 @@ static int ep_retire(struct fid *fid)
     ep_for_each_alias (each, ep)
         if (each != ep && !each->is_closed)
             return -FI_EBUSY;
-    ep_for_each_alias (each, ep) {
+    ep_for_each_alias (each, ep)
         deferred_drop(each);
+    /* libfabric lets closing drop what is pending. But MPI promises to deliver a send whose request
+     * was freed, and MPICH closes without waiting for one. */
+    if (worker_is_launched(ep->worker))
+        endpoint_finish_sends(ep->endpoint);
+    ep_for_each_alias (each, ep)
         if (each->view.av)
             av_view_close(&each->view);
-    }
     endpoint_close(ep->endpoint);
     ep_unbind(ep);
     list_for_each_safe (at, &ep->family)

@@ -162,6 +162,11 @@ bool channel_send_part(struct channel *channel, struct frame frame, const void *
     return true;
 }
 
+int channel_rank(const struct channel *channel)
+{
+    return channel->kind == CHANNEL_SHM ? shm_rank(channel) : session_rank(channel);
+}
+
 void channel_describe(const struct channel *channel, const struct address *address, char *text,
                       size_t size)
 {

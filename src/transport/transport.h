@@ -120,6 +120,9 @@ static inline bool channel_was_answered(const struct channel *channel)
     return channel->kind == CHANNEL_TCP ? *session_host(channel) : shm_was_answered(channel);
 }
 
+/* The peer's number in its job. Negative if it has none, or has yet to answer. */
+int channel_rank(const struct channel *channel);
+
 /* Names the peer for people. */
 void channel_describe(const struct channel *channel, const struct address *address, char *text,
                       size_t size);

@@ -88,6 +88,12 @@ add_mpi_test(statistics python3 ${PROJECT_SOURCE_DIR}/tests/cli/test_statistics.
 add_mpi_test(example ${job} 2,1 $<TARGET_FILE:mpi-poisson> 1)
 add_mpi_test(settings ${CMAKE_CURRENT_SOURCE_DIR}/settings ${soak})
 
+add_mpi_program(mpi-guest guest.c support.c)
+set_target_properties(mpi-guest PROPERTIES ENABLE_EXPORTS ON) # its prctl()
+foreach(check exit_status interrupt lost_rank freed_send wrapped)
+  add_mpi_test(guest.${check} ${CMAKE_CURRENT_SOURCE_DIR}/guest ${check} $<TARGET_FILE:mpi-guest>)
+endforeach()
+
 if(NOT WEFT_SANITIZE)
   add_mpi_test(unasked ${CMAKE_CURRENT_SOURCE_DIR}/unasked $<TARGET_FILE:mpi-checks> cancel)
   add_mpi_test(site ${PROJECT_SOURCE_DIR}/tests/cli/site sh $<TARGET_FILE:mpi-ring>)

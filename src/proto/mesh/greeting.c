@@ -86,6 +86,7 @@ static void introduce(struct path *path, const struct session *session, enum ver
                                  .my_session = session ? session->number : 0,
                                  .your_session = session ? session->peer_number : 0,
                                  .link = path->local_link,
+                                 .rank = config->rank,
                                  .verdict = (uint8_t)verdict,
                                  .interface_count = (uint8_t)interface_count};
     memcpy(plain.host, config->host, sizeof plain.host);
@@ -106,6 +107,7 @@ static void learn(struct path *path, const struct introduction *peer)
     path->remote_link = path->local_link == LOOPBACK_LINK ? LOOPBACK_LINK : peer->link;
     if (session->peer_number == 0) {
         session->peer_number = peer->my_session;
+        session->rank = peer->rank;
         memcpy(session->host, peer->host, sizeof session->host);
         routes_add(session, peer->interfaces, peer->interface_count);
     }

@@ -55,6 +55,7 @@ struct mesh_config {
     bool answers_lookups; /* tells its address, token and all, to whoever holds the job key */
     uint64_t peer_timeout;
     char host[HOST_NAME_SIZE];
+    int rank; /* this process's number in its job, or negative */
     size_t interface_count;
     struct interface interfaces[HOST_IPS_MAX]; /* in the order in which peers should hear of them */
     char interface_names[HOST_IPS_MAX][INTERFACE_NAME_SIZE];
@@ -125,3 +126,6 @@ size_t session_in_flight(const struct channel *channel);
 
 /* As the peer calls itself, or empty before it has answered. */
 const char *session_host(const struct channel *channel);
+
+/* Its number in its job. Negative if it has none, or has yet to answer. */
+int session_rank(const struct channel *channel);

@@ -181,6 +181,11 @@ size_t session_in_flight(const struct channel *channel)
     return session->replay.end - session->acknowledged;
 }
 
+int session_rank(const struct channel *channel)
+{
+    return session_of(channel)->peer_number ? session_of(channel)->rank : -1;
+}
+
 const char *session_host(const struct channel *channel)
 {
     return session_of(channel)->host;

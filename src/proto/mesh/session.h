@@ -194,6 +194,7 @@ struct session {
     struct public_id id;
     uint64_t number, peer_number;
     char host[HOST_NAME_SIZE];
+    int rank;
 
     struct route *routes;
     size_t route_count;

@@ -1,6 +1,7 @@
 #include "transport/tcp/sockets.h"
 
 #include "base/clock.h"
+#include "base/launcher.h"
 #include "transport/tcp/interfaces.h"
 
 #include <errno.h>
@@ -44,6 +45,7 @@ int tcp_open(struct tcp *tcp, const struct transport_config *config)
     mesh->job_key = config->job_key;
     mesh->peer_timeout = settings->peer_timeout_ns;
     gethostname(mesh->host, sizeof mesh->host - 1);
+    mesh->rank = launcher_rank();
     tcp->mesh = mesh_open(mesh);
     return tcp->mesh ? 0 : -ENOMEM;
 }

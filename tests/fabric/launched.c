@@ -1,0 +1,83 @@
+/* What changes for a rank that a launcher has started. */
+#include "harness/traffic.h"
+
+#include <stdlib.h>
+
+#define SHORT_TIMEOUT "FI_WEFT_PEER_TIMEOUT=300ms"
+
+enum { TIMEOUT_MS = 300, TAG = 7, LATE_MS = 50 };
+
+/* The numbers are not the indices of the address vector. */
+static struct node join_as_launched(void)
+{
+    check_ok(setenv("OMPI_COMM_WORLD_RANK", rank == 0 ? "40" : "41", 1));
+    return join(0);
+}
+
+TEST(a_death_is_left_to_the_launcher_and_then_named, .on = SHM | TCP_IPV4, .may_log = true,
+     .settings = {SHORT_TIMEOUT})
+{
+    struct node node = join_as_launched();
+    struct request request;
+    swap_patterns(&node, SMALL);
+    int64_t start = now_ms();
+    start_recv(&node, &request, partner(), .tag = TAG);
+    barrier();
+    if (rank == 1)
+        crash();
+    while (!logged("lost rank 41, "))
+        node_poll(&node);
+    check_at_least(now_ms() - start, TIMEOUT_MS);
+    check(outcome(&node, &request) != 0);
+    node_close(&node);
+}
+
+/* With FI_MATCH_COMPLETE, the receiver's weft cannot take it early. */
+static uint8_t *start_unmatched_send(struct node *node, struct request *request)
+{
+    uint8_t *bytes = pattern_new(LARGE, TAG);
+    start_send(node, request, partner(), .bytes = bytes, .size = LARGE, .tag = TAG,
+               .flags = FI_MATCH_COMPLETE);
+    return bytes;
+}
+
+TEST(closing_waits_for_a_late_receiver, .ranks = 2)
+{
+    struct node node = join_as_launched();
+    struct request request;
+    uint8_t *bytes = rank == 0 ? start_unmatched_send(&node, &request) : NULL;
+    barrier();
+    if (rank == 1) {
+        sleep_ms(LATE_MS);
+        recv_pattern(&node, 0, LARGE, TAG);
+    }
+    node_close(&node);
+    if (bytes)
+        guarded_free(bytes, LARGE);
+}
+
+TEST(ranks_that_close_do_not_wait_for_each_other, .settings = {"FI_WEFT_PEER_TIMEOUT=600s"})
+{
+    struct node node = join_as_launched();
+    struct request request;
+    swap_patterns(&node, SMALL);
+    uint8_t *bytes = start_unmatched_send(&node, &request);
+    barrier();
+    node_close(&node);
+    guarded_free(bytes, LARGE);
+}
+
+TEST(closing_reports_a_send_that_nobody_receives, .on = SHM | TCP_IPV4, .may_log = true,
+     .settings = {SHORT_TIMEOUT})
+{
+    struct node node = join_as_launched();
+    if (rank == 0) {
+        struct request request;
+        uint8_t *bytes = start_unmatched_send(&node, &request);
+        node_close_endpoint(&node);
+        check(logged("closing drops 1 sends"));
+        guarded_free(bytes, LARGE);
+    }
+    barrier();
+    node_close(&node);
+}
