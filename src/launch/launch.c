@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct launch job = {0, 1};
+static struct launch job = {0, 1, 1};
 
 const char *launch_failure(const char *format, ...)
 {

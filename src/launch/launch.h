@@ -7,6 +7,7 @@
 
 struct launch {
     int rank, size;
+    int local_size; /* the ranks on this host; all, if the launcher does not say */
 };
 
 /* Only the first call connects: PMIx cannot be relied on to start twice. */

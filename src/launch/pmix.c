@@ -38,9 +38,13 @@ const char *client_connect(struct launch *launch)
     failure = check("report of the job's size", PMIx_Get(&everyone, PMIX_JOB_SIZE, NULL, 0, &size));
     if (failure)
         return failure;
-    *launch = (struct launch){(int)self.rank, (int)size->data.uint32};
+    *launch = (struct launch){(int)self.rank, (int)size->data.uint32, (int)size->data.uint32};
     has_company = launch->size > 1;
     free_value(size);
+    if (PMIx_Get(&everyone, PMIX_LOCAL_SIZE, NULL, 0, &size) == PMIX_SUCCESS) {
+        launch->local_size = (int)max_u64(size->data.uint32, 1);
+        free_value(size);
+    }
     return NULL;
 }
 

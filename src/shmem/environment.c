@@ -1,6 +1,7 @@
 #include "shmem/environment.h"
 
 #include "shmem/job.h"
+#include "shmem/ulimits.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -69,10 +70,11 @@ static void print_help(size_t heap_size)
         fprintf(stderr, "%s  %s\n", settings_table[i].name, settings_table[i].help);
 }
 
-size_t environment_read(const char *routine, bool speaks)
+struct heap_request environment_read(const char *routine, const struct launch *launch)
 {
     const char *text = variable("SYMMETRIC_SIZE");
-    long double bytes = parse_size(text && *skip_spaces(text) ? text : DEFAULT_HEAP);
+    bool is_given = text && *skip_spaces(text);
+    long double bytes = parse_size(is_given ? text : DEFAULT_HEAP);
     if (!(bytes >= 0 && bytes <= HEAP_MAX))
         fatal(routine,
               "SHMEM_SYMMETRIC_SIZE=%s is %s; it takes a number of bytes with an optional K, M, G "
@@ -81,9 +83,13 @@ size_t environment_read(const char *routine, bool speaks)
     size_t size = (size_t)bytes + ((long double)(size_t)bytes < bytes);
     if (variable("DEBUG"))
         log_set_level(LEVEL_DEBUG);
+    size_t fitted = is_given ? size : ulimits_fit_heap(size, launch->local_size);
+    if (fitted < size)
+        log_info("the symmetric heap is %zu MiB, to fit ulimit -v and -f", fitted / MIB);
+    bool speaks = launch->rank == 0;
     if (speaks && (variable("VERSION") || variable("INFO")))
         fputs("weft " WEFT_VERSION ", OpenSHMEM 1.6\n", stderr);
     if (speaks && variable("INFO"))
-        print_help(size);
-    return size;
+        print_help(fitted);
+    return (struct heap_request){size, fitted};
 }

@@ -13,10 +13,10 @@ enum { THREAD_LEVEL_MULTIPLE = 3 }; /* SHMEM_THREAD_MULTIPLE */
 struct job {
     int count; /* of PEs; 0 while the library is not initialised, which fails every range check */
     int me;
-    char *heap; /* this PE's, starting with the scratch memory */
-    size_t heap_size;
-    char **heaps; /* by PE: where its heap is mapped here, or null */
-    int *domains; /* by PE: the lowest of its domain, whose PEs all map each other's heaps */
+    char *heap;       /* this PE's, starting with the scratch memory */
+    size_t heap_size; /* that every PE has */
+    char **heaps;     /* by PE: where its heap is mapped here, or null */
+    int *domains;     /* by PE: the lowest of its domain, whose PEs all map each other's heaps */
     bool is_one_domain;
     int thread_level;
 };

@@ -1,11 +1,15 @@
 #include "shmem/net.h"
 
+#include "base/clock.h"
 #include "shmem/memory.h"
 #include "shmem/segments.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#define FLUSH_PATIENCE (5 * SEC)
 
 enum {
     LAUNCHER_SECONDS = 10,
@@ -31,9 +35,17 @@ static void on_lost_peer(void *owner, const struct peer *peer, int error)
         fatal("OpenSHMEM", "PE %d is lost: %s", number_of(peer), error_text(error));
 }
 
+/* A PE that ends the job sends every other two notices. The first is tagged, and is confirmed once
+ * this has returned, so the launcher kills nobody whose files are yet to be flushed. */
+static void on_flush_notice(struct op *op)
+{
+    if (!op->error && !net.expects_departures)
+        fflush(NULL);
+}
+
 /* The launcher is about to end this process. Keeping the lock meanwhile stops it from going on
  * with operations that fail, or reporting the others' deaths. */
-static void on_global_exit(struct op *op)
+static void on_exit_notice(struct op *op)
 {
     if (op->error || net.expects_departures)
         return;
@@ -42,13 +54,37 @@ static void on_global_exit(struct op *op)
     _exit((int)op->data);
 }
 
+static void await_notice(struct op *notice, uint32_t flags, op_callback *complete)
+{
+    *notice = (struct op){.complete = complete};
+    op_init(notice, net.endpoint, flags);
+    buffer_set(&notice->buffer, NULL, 0);
+    recv_start(notice);
+}
+
 static void await_global_exit(void)
 {
-    static struct op notice;
-    notice = (struct op){.complete = on_global_exit};
-    op_init(&notice, net.endpoint, 0);
-    buffer_set(&notice.buffer, NULL, 0);
-    recv_start(&notice);
+    static struct op flush_notice, exit_notice;
+    await_notice(&flush_notice, OP_TAGGED, on_flush_notice);
+    await_notice(&exit_notice, 0, on_exit_notice);
+}
+
+/* A PE that is stopped, or that holds a stream's lock for good, must not keep the job alive. */
+static void have_others_flush(void)
+{
+    static size_t unconfirmed; /* the operations may outlast this call */
+    for (int pe = 0; pe < job.count; pe++) {
+        if (pe == job.me)
+            continue;
+        struct op *op = net_new_op("shmem_global_exit", pe, OP_TAGGED | OP_DELIVER, &unconfirmed);
+        op->match.entry.tag = op->data = 0;
+        buffer_set(&op->buffer, "", 0);
+        send_start(op);
+    }
+    uint64_t deadline = clock_now() + FLUSH_PATIENCE;
+    while (unconfirmed > 0 && clock_now() < deadline)
+        if (!worker_progress(net.worker))
+            worker_relax(net.worker);
 }
 
 void net_announce_exit(int status)
@@ -57,6 +93,7 @@ void net_announce_exit(int status)
     if (!worker_lock_for_exit(net.worker))
         return;
     net.expects_departures = true;
+    have_others_flush();
     for (int pe = 0; pe < job.count; pe++)
         if (pe != job.me)
             send_inject(net.endpoint, net.pes[pe].remote, notice, "", 0);
@@ -96,6 +133,7 @@ void net_meet(const char *routine, int pe, const void *published, size_t size)
     list_init(&net.pes[pe].dirty_link);
     if (remote_open_long(net.endpoint, &address, &net.pes[pe].remote) < 0)
         out_of_memory(routine);
+    remote_set_name(net.pes[pe].remote, "PE", pe);
     worker_unlock(net.worker);
 }
 

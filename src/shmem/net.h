@@ -34,7 +34,7 @@ void net_meet(const char *routine, int pe, const void *published, size_t size);
 /* Connects to the next PE, so that no PE's death goes unnoticed. */
 void net_watch_neighbour(const char *routine);
 
-/* Tells every PE that the job is ending, and stops the worker. */
+/* Has every PE flush its files, tells it that the job is ending, and stops the worker. */
 void net_announce_exit(int status);
 
 void net_finish(void);

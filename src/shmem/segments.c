@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "shmem/heap.h"
 #include "shmem/memory.h"
+#include "shmem/ulimits.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -55,28 +56,66 @@ static int add_program(struct dl_phdr_info *program, size_t size, void *unused)
     return 1; /* the program comes first; libraries' data is not symmetric */
 }
 
-static char *map_aligned(int fd, size_t size)
+static char *reserve(char *hint, size_t size)
 {
-    size_t span = size + HEAP_ALIGNMENT_MAX;
-    char *area = mmap(NULL, span, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (area == MAP_FAILED)
-        return NULL;
+    char *area = mmap(hint, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return area == MAP_FAILED ? NULL : area;
+}
+
+/* It needs no address space to spare: it asks for the aligned places below the kernel's choice. */
+static char *reserve_by_trial(size_t size)
+{
+    char *area = reserve(NULL, size);
+    uintptr_t place = (uintptr_t)area - (uintptr_t)area % HEAP_ALIGNMENT_MAX;
+    for (; area && (uintptr_t)area % HEAP_ALIGNMENT_MAX != 0; place -= HEAP_ALIGNMENT_MAX) {
+        munmap(area, size);
+        errno = ENOMEM;
+        area = place > 0 ? reserve((char *)place, size) : NULL;
+    }
+    return area;
+}
+
+static char *reserve_aligned(size_t size)
+{
+    char *area = reserve(NULL, size + HEAP_ALIGNMENT_MAX);
+    if (!area)
+        return reserve_by_trial(size);
     size_t lead = -(uintptr_t)area % HEAP_ALIGNMENT_MAX;
     munmap(area, lead);
     munmap(area + lead + size, HEAP_ALIGNMENT_MAX - lead);
-    char *heap = mmap(area + lead, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0);
+    return area + lead;
+}
+
+static char *map_aligned(int fd, size_t size)
+{
+    int flags = MAP_SHARED | MAP_FIXED | (fd < 0 ? MAP_ANONYMOUS | MAP_NORESERVE : 0);
+    char *area = reserve_aligned(size);
+    char *heap = area ? mmap(area, size, PROT_READ | PROT_WRITE, flags, fd, 0) : MAP_FAILED;
     return heap == MAP_FAILED ? NULL : heap;
+}
+
+/* Negative if there can be none. A file in /dev/shm would be no substitute: it raises SIGBUS once
+ * that is full. */
+static int create_file(struct stat *file)
+{
+    int fd = ulimits_allow_file(job.heap_size - SCRATCH_SIZE)
+                 ? fd_track(memfd_create("weft-shmem-heap", MFD_CLOEXEC))
+                 : -EFBIG;
+    if (fd >= 0 && ftruncate(fd, (off_t)job.heap_size) == 0 && fstat(fd, file) == 0)
+        return fd;
+    log_info("the symmetric heap cannot be shared: %s", error_text(fd < 0 ? -fd : errno));
+    fd_close(fd);
+    return -1;
 }
 
 struct heap_handle segments_create(const char *routine, size_t size)
 {
     struct stat file = {0};
     job.heap_size = SCRATCH_SIZE + round_up(size, (size_t)sysconf(_SC_PAGESIZE));
-    int fd = fd_track(memfd_create("weft-shmem-heap", MFD_CLOEXEC));
-    if (fd < 0 || ftruncate(fd, (off_t)job.heap_size) < 0 || fstat(fd, &file) < 0 ||
-        !(job.heap = map_aligned(fd, job.heap_size)))
+    int fd = create_file(&file);
+    if (!(job.heap = map_aligned(fd, job.heap_size)))
         fatal(routine, "cannot create a symmetric heap of %zu bytes (SHMEM_SYMMETRIC_SIZE): %s",
-              size, error_text(fd < 0 ? -fd : errno));
+              size, error_text(errno));
     madvise(job.heap, job.heap_size, MADV_DONTDUMP); /* a dump would touch every page */
     segment_count = 0;
     add_segment((uintptr_t)job.heap, (uintptr_t)job.heap + job.heap_size, ALL_RIGHTS);
@@ -91,8 +130,8 @@ char *segments_map_heap(const struct heap_handle *handle)
     char path[64];
     struct stat file;
     snprintf(path, sizeof path, "/proc/%d/fd/%d", handle->pid, handle->fd);
-    if (stat(path, &file) < 0 || file.st_dev != handle->device || file.st_ino != handle->inode ||
-        (uint64_t)file.st_size != job.heap_size)
+    if (handle->fd < 0 || stat(path, &file) < 0 || file.st_dev != handle->device ||
+        file.st_ino != handle->inode || (uint64_t)file.st_size < job.heap_size)
         return NULL;
     int fd = fd_track(open(path, O_RDWR | O_CLOEXEC));
     char *heap =
@@ -119,7 +158,7 @@ void segments_register(const char *routine, struct worker *worker)
 
 void segments_destroy(void)
 {
-    munmap(job.heap, job.heap_size);
+    munmap(job.heap, segments[0].memory.size);
     segment_count = 0;
 }
 

@@ -7,13 +7,13 @@
 /* What a neighbour needs to map this PE's heap. */
 struct heap_handle {
     uint64_t size, device, inode;
-    int32_t pid, fd;
+    int32_t pid, fd; /* which is negative if the heap is no file, and so cannot be mapped */
 };
 
 /* Creates `job.heap`, with `size` bytes after the scratch memory. Failures end the job. */
 struct heap_handle segments_create(const char *routine, size_t size);
 
-/* Null if that cannot be done from here. */
+/* Maps the first `job.heap_size` bytes. Null if that cannot be done from here. */
 char *segments_map_heap(const struct heap_handle *handle);
 
 /* Once every neighbour has mapped the heap. */

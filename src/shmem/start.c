@@ -7,6 +7,7 @@
 #include "shmem/heap.h"
 #include "shmem/net.h"
 #include "shmem/segments.h"
+#include "shmem/ulimits.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -27,6 +28,7 @@ static atomic_bool is_ending;
 struct card {
     uint64_t address_size;
     struct heap_handle heap;
+    uint64_t heap_asked;
     uint64_t host; /* equal where memory may be shared */
 };
 
@@ -152,6 +154,11 @@ static void unmap_neighbours(void)
 
 static bool map_neighbours(const struct card *cards)
 {
+    int neighbours = 0;
+    for (int pe = 0; pe < job.count; pe++)
+        neighbours += pe != job.me && cards[pe].host == cards[job.me].host;
+    if (!ulimits_allow_mapping(job.heap_size - SCRATCH_SIZE, neighbours))
+        return false;
     for (int pe = 0; pe < job.count; pe++)
         if (pe != job.me && cards[pe].host == cards[job.me].host &&
             !(job.heaps[pe] = segments_map_heap(&cards[pe].heap)))
@@ -201,17 +208,21 @@ static void exchange_addresses(const char *routine, const struct card *cards,
     free(all);
 }
 
-static void meet_everyone(const char *routine, const struct settings *settings, size_t heap_size)
+static void meet_everyone(const char *routine, const struct settings *settings,
+                          struct heap_request heap)
 {
     struct card *cards = allocate_per_pe(routine, sizeof *cards);
-    struct card mine = {.heap = segments_create(routine, heap_size), .host = host_number()};
+    struct card mine = {.heap = segments_create(routine, heap.size),
+                        .heap_asked = heap.asked,
+                        .host = host_number()};
     struct long_address address;
     net_start(routine, settings, &address);
     mine.address_size = long_address_size(&address);
     check_launch(routine, launch_exchange(&mine, cards, sizeof mine));
     for (int pe = 0; pe < job.count; pe++) {
-        if (cards[pe].heap.size != job.heap_size)
+        if (cards[pe].heap_asked != heap.asked)
             fatal(routine, "SHMEM_SYMMETRIC_SIZE differs between this PE and PE %d", pe);
+        job.heap_size = min_u64(job.heap_size, cards[pe].heap.size); /* limits may differ */
     }
     exchange_addresses(routine, cards, &address);
     job.heaps[job.me] = job.heap;
@@ -232,13 +243,13 @@ void job_start(const char *routine, int thread_level)
     struct settings settings;
     if (settings_load(&settings) < 0)
         fatal(routine, "a FI_WEFT_* setting is wrong");
-    size_t heap_size = environment_read(routine, launch.rank == 0);
+    struct heap_request heap = environment_read(routine, &launch);
     settings.tcp &= launch.size > 1; /* alone, it has nobody to listen for */
 
     job = (struct job){.count = launch.size, .me = launch.rank, .thread_level = thread_level};
     job.heaps = allocate_per_pe(routine, sizeof *job.heaps);
     job.domains = allocate_per_pe(routine, sizeof *job.domains);
-    meet_everyone(routine, &settings, heap_size);
+    meet_everyone(routine, &settings, heap);
     heap_start();
     net_watch_neighbour(routine);
     teams_start();

@@ -1,6 +1,7 @@
 /* shmem-checks             runs every check, and a few more after starting the library again
  * shmem-checks until FILE  repeats the checks that move data, until that file exists
- * shmem-checks kill|exit   the last PE is killed, or calls shmem_global_exit, while the rest wait
+ * shmem-checks kill        the last PE is killed while the rest wait
+ * shmem-checks exit FILE   it calls shmem_global_exit, after each has added its number to that file
  */
 #include "checks.h"
 
@@ -167,9 +168,13 @@ static void run_until(const char *path)
     }
 }
 
-static void lose_last_pe(bool is_killed)
+static void lose_last_pe(bool is_killed, const char *path)
 {
     start(SHMEM_THREAD_SINGLE);
+    FILE *file = path ? fopen(path, "a") : NULL;
+    if (file)
+        fprintf(file, "%d\n", me); /* unflushed */
+    shmem_barrier_all();
     if (me == pes - 1 && is_killed)
         raise(SIGKILL);
     if (me == pes - 1) {
@@ -187,7 +192,7 @@ int main(int argc, char **argv)
     else if (argc == 3 && strcmp(argv[1], "until") == 0)
         run_until(argv[2]);
     else if (strcmp(argv[1], "kill") == 0 || strcmp(argv[1], "exit") == 0)
-        lose_last_pe(strcmp(argv[1], "kill") == 0);
+        lose_last_pe(strcmp(argv[1], "kill") == 0, argv[2]);
     else
         return 2;
     shmem_finalize();

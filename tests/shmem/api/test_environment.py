@@ -5,7 +5,7 @@ import re
 import resource
 import unittest
 
-from support import PROGRAMS, SANITIZE, TWO_HOSTS, launch, run
+from support import ONE_HOST, PROGRAMS, SANITIZE, TWO_HOSTS, launch, run
 
 PROGRAM = PROGRAMS / "heap_size"
 MIB, GIB = 2**20, 2**30
@@ -21,6 +21,28 @@ class Environment(unittest.TestCase):
     def test_the_default_heap_is_large_and_lazy(self):
         self.assert_heap_size(4 * GIB)
         self.assertLess(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024, GIB / 4)
+
+    @unittest.skipIf(SANITIZE, "a sanitizer's shadow memory does not fit the limits")
+    def test_the_default_heap_fits_the_limits(self):
+        limits = [f"--as={2 * GIB}", f"--as={GIB}", "--fsize=1000000000", f"--fsize={64 * MIB}"]
+        for limit in limits:
+            with self.subTest(limit):
+                result = launch(ONE_HOST, "prlimit", limit, PROGRAM, 128 * MIB)
+                self.assertEqual((result.stdout.split(), result.stderr), (["room"] * 2, ""))
+
+    def test_the_smallest_heap_holds_for_all(self):
+        on_one_pe = f'[ $PMIX_RANK = 0 ] || exec prlimit --fsize={GIB} "$@"; exec "$@"'
+        result = launch(ONE_HOST, "sh", "-c", on_one_pe, "sh", PROGRAM, GIB, GIB // 2)
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        self.assertEqual(sorted(result.stdout.split()), ["full", "full", "room", "room"])
+
+    @unittest.skipIf(SANITIZE, "a sanitizer's shadow memory does not fit the limits")
+    def test_a_given_size_is_never_reduced(self):
+        result = run("prlimit", f"--fsize={GIB}", PROGRAM, 2 * GIB, SHMEM_SYMMETRIC_SIZE="2G")
+        self.assertEqual((result.stdout, result.stderr), ("room\n", ""))
+        result = run("prlimit", f"--as={GIB}", PROGRAM, SHMEM_SYMMETRIC_SIZE="2G")
+        self.assertEqual(result.returncode, 1)
+        self.assertRegex(result.stderr, "SHMEM_SYMMETRIC_SIZE.*ulimit -v")
 
     def test_sizes(self):
         sizes = {"20m": 20 * MIB, "3.5M": 7 * MIB // 2, ".25g": GIB // 4, "8192kB": 8 * MIB}
