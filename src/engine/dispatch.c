@@ -151,6 +151,7 @@ const struct channel_events peer_events = {
     .frame = on_frame,
     .find_sink = flow_find_sink,
     .sink_done = flow_sink_done,
+    .source_failed = flow_source_failed,
     .ended = on_ended,
     .resolved = peer_on_resolved,
 };

@@ -166,6 +166,15 @@ void flow_on_finished(struct peer *peer, uint64_t id, int error)
     }
 }
 
+void flow_source_failed(struct channel *channel, struct transfer *source, int error)
+{
+    struct peer *peer = peer_of(channel);
+    struct flow *flow = CONTAINER_OF(source, struct flow, transfer);
+    flow_abandon(peer, flow);
+    send_verdict(peer, FRAME_WITHDRAWN, source->id, error);
+    flow_complete(peer, flow, error);
+}
+
 /* ---- The sink ---- */
 
 void flow_decline(struct peer *peer, uint64_t id, int error)

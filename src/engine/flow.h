@@ -55,4 +55,5 @@ bool flow_on_stands(struct peer *peer, uint64_t id);
 void flow_on_finished(struct peer *peer, uint64_t id, int error);
 void flow_on_withdrawn(struct peer *peer, uint64_t id, int error);
 struct transfer *flow_find_sink(struct channel *channel, uint64_t id);
+void flow_source_failed(struct channel *channel, struct transfer *source, int error);
 void flow_sink_done(struct channel *channel, struct transfer *sink, int error);

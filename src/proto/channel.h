@@ -61,6 +61,9 @@ struct channel_events {
     /* With EAGAIN the chosen method has failed: open the sink again with an empty hint. */
     void (*sink_done)(struct channel *, struct transfer *, int error);
 
+    /* The source's buffer cannot be read. The handler must close the source. */
+    void (*source_failed)(struct channel *, struct transfer *, int error);
+
     /* A channel to a named address has found the service. The handler must close it. */
     void (*resolved)(struct channel *, const struct address *);
 
