@@ -80,12 +80,10 @@ void introduction_seal(const struct introduction *plain, enum role speaker, cons
 
 static bool introduction_is_well_formed(const struct introduction *plain)
 {
-    if (address_check(&plain->address) < 0 || plain->interface_count > INTERFACES_MAX ||
+    if (address_check(&plain->address) < 0 ||
+        !interfaces_are_valid(plain->interfaces, plain->interface_count) ||
         plain->verdict > VERDICT_NO_SESSION || plain->host[HOST_NAME_SIZE - 1] != '\0')
         return false;
-    for (size_t i = 0; i < plain->interface_count; i++)
-        if (plain->interfaces[i].prefix > IP_BITS || plain->interfaces[i].kind > INTERFACE_LOOPBACK)
-            return false;
     return plain->my_session != 0 || plain->verdict != VERDICT_WELCOME;
 }
 

@@ -54,11 +54,13 @@ struct PACKED challenge {
 
 struct PACKED introduction {
     struct address address;
-    uint64_t my_session;   /* each worker numbers its sessions upwards from 1 */
-    uint64_t your_session; /* 0 if not known yet */
-    uint32_t link;         /* of the speaker's end of this connection */
-    int32_t rank;          /* the speaker's number in its job, or negative */
+    uint64_t my_session;         /* each worker numbers its sessions upwards from 1 */
+    uint64_t your_session;       /* 0 if not known yet */
+    uint32_t link;               /* of the speaker's end of this connection */
+    uint32_t interfaces_version; /* rises whenever the speaker's list changes */
+    int32_t rank;                /* the speaker's number in its job, or negative */
     uint8_t verdict;
+    uint8_t is_lane; /* the connection will carry only the dialler's chunks */
     uint8_t interface_count;
     char host[HOST_NAME_SIZE];
     struct interface interfaces[INTERFACES_MAX];

@@ -40,3 +40,13 @@ bool interface_shares_subnet(const struct interface *local, struct ip remote)
 {
     return ip_is_v4(local->ip) == ip_is_v4(remote) && ip_in_block(remote, local->ip, local->prefix);
 }
+
+bool interfaces_are_valid(const struct interface *interfaces, size_t count)
+{
+    if (count > INTERFACES_MAX)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (interfaces[i].prefix > IP_BITS || interfaces[i].kind > INTERFACE_LOOPBACK)
+            return false;
+    return true;
+}

@@ -29,3 +29,6 @@ int interface_score(const struct interface *interface);
 int interface_pair_score(const struct interface *local, const struct interface *remote);
 
 bool interface_shares_subnet(const struct interface *local, struct ip remote);
+
+/* Of a list from a peer. */
+bool interfaces_are_valid(const struct interface *interfaces, size_t count);

@@ -46,6 +46,7 @@ enum frame_type {
     FRAME_ACK,          /* TCP, wire_ack */
     FRAME_RESUME,       /* TCP, wire_count: engine frames go on from this position, on this path */
     FRAME_DROP,         /* TCP, wire_count: close the path with this id */
+    FRAME_INTERFACES,   /* TCP, wire_count with the list's version, then the sender's interfaces */
 };
 
 enum frame_flag {
@@ -144,7 +145,7 @@ struct PACKED wire_count {
 };
 
 struct PACKED wire_chunk {
-    uint64_t id, offset;
+    uint64_t id, offset; /* no transfer has id 0: such a chunk only asks for a receipt */
 };
 
 struct PACKED wire_in_pool {

@@ -9,21 +9,21 @@
 
 #define STAGGER (30 * MSEC)  /* before the next route joins a race */
 #define HEAD_START (2 * SEC) /* of a dial that has connected: its peer is probably just busy */
-#define DIAL_PATIENCE \
-    (1500 * MSEC) /* a fresh attempt finds a mended rail sooner than a backed-off one */
 #define FIRST_RETRY (20 * MSEC)
 #define LAST_RETRY (500 * MSEC)
 #define LAST_RETRY_UNPROVEN (30 * SEC) /* for an extra rail that has never worked */
 
-/* Refusals must last this long, so that a peer which can only dial in gets its turn. */
-#define REFUSAL_PATIENCE (200 * MSEC)
-#define REFUSAL_PATIENCE_AT_FIRST (2 * SEC)
+/* How long refusals must last. A firewall that reloads its rules refuses as a closed port does. */
+#define REFUSAL_PATIENCE (6 * SEC)
+/* Where more is known, only until a peer that can only dial in has had its turn. */
+#define DIAL_IN_PATIENCE (200 * MSEC)
+#define DIAL_IN_PATIENCE_AT_FIRST (2 * SEC)
 
 enum { OUTRUN_PENALTY = 1 << 16, REASON_SIZE = 1024 };
 
 static bool is_dialling(const struct path *path)
 {
-    return path->dialled && path->state < PATH_READY;
+    return path->dialled && !path->is_lane && path->state < PATH_READY;
 }
 
 /* However many routes there are, each joins the race before the first is given up. */
@@ -39,8 +39,8 @@ static bool is_taken(const struct session *session, const struct route *route, u
     list_for_each (link, &session->paths) {
         const struct path *path = path_at(link);
         uint64_t claim = path->state == PATH_CONNECTING ? stagger_of(session) : HEAD_START;
-        bool holds =
-            path_is_healthy(path) || (path->state < PATH_READY && now < path->since + claim);
+        bool holds = path_is_healthy(path) ||
+                     (!path->is_lane && path->state < PATH_READY && now < path->since + claim);
         if (holds && (session->ready_paths == 0 || path->local_link == local_link ||
                       path->remote_link == route->remote.link))
             return true;
@@ -77,21 +77,26 @@ static struct route *best_free_route(struct session *session, uint64_t now)
     return best;
 }
 
-static void note_failure(struct session *session, struct route *route, int error,
-                         enum verdict verdict)
+void dial_put_off(struct session *session, struct route *route)
 {
     bool spare = !route->worked && rails_have_healthy(session);
     uint64_t delay = FIRST_RETRY << min_u64(route->failures++, 16);
-    route->error = error;
-    route->verdict = (uint8_t)verdict;
     route->retry_at =
         mesh_now(session->mesh) + min_u64(delay, spare ? LAST_RETRY_UNPROVEN : LAST_RETRY);
+}
+
+static void note_failure(struct session *session, struct route *route, int error,
+                         enum verdict verdict)
+{
+    route->error = error;
+    route->verdict = (uint8_t)verdict;
+    dial_put_off(session, route);
     log_debug("%s from %s: %s", ip_format(route->remote.ip).text,
               interface_name(session->mesh, route->local),
               error == ECONNABORTED ? verdict_text(verdict) : error_text(error));
 }
 
-static int dial(struct session *session, struct route *route)
+int dial_route(struct session *session, struct route *route, bool as_lane)
 {
     struct mesh *mesh = session->mesh;
     struct network *network = mesh->config.network;
@@ -104,6 +109,8 @@ static int dial(struct session *session, struct route *route)
         return -ENOMEM;
     path->session = session;
     path->dialled = path->socket.wants_write = true;
+    path->is_lane = as_lane;
+    path->socket.segment_max = route->segment_max;
     path->route = (int)(route - session->routes);
     path->remote_ip = route->remote.ip;
     path->remote_link = route->remote.link;
@@ -119,7 +126,8 @@ static int dial(struct session *session, struct route *route)
         free(path);
         return status;
     }
-    route->dialling = true;
+    route->dialling |= !as_lane;
+    mesh->lanes += as_lane;
     list_append(&session->paths, &path->link);
     return 0;
 }
@@ -130,7 +138,7 @@ void dial_more(struct session *session, uint64_t now)
     if (!wants_rails && rails_have_healthy(session))
         return;
     for (struct route *route; (route = best_free_route(session, now));) {
-        int status = dial(session, route);
+        int status = dial_route(session, route, false);
         if (status < 0)
             note_failure(session, route, -status, VERDICT_WELCOME);
     }
@@ -167,7 +175,7 @@ void dial_succeeded(struct path *path)
         outrun[path->local] = false;
 }
 
-static void give_up(struct session *session, int error, const char *summary)
+void dial_give_up(struct session *session, int error, const char *summary)
 {
     char reason[REASON_SIZE];
     int at = snprintf(reason, sizeof reason, "%s; ", summary);
@@ -177,15 +185,28 @@ static void give_up(struct session *session, int error, const char *summary)
     session_end(session, has_left ? 0 : error, reason);
 }
 
+/* While a handshake was under way the peer was taken to be busy. That time counts after all. */
+static void abandon_handshake(struct path *path)
+{
+    struct session *session = path->session;
+    if (path->dialled && path->state != PATH_CONNECTING && !rails_have_healthy(session))
+        session->pathless_for += min_u64(mesh_now(path->mesh) - path->since, DIAL_PATIENCE);
+    path_close(path);
+}
+
 void dial_failed(struct path *path, int error, enum verdict verdict)
 {
     struct session *session = path->session;
+    if (path->is_lane) {
+        lanes_remove(path);
+        return;
+    }
     struct route *route = &session->routes[path->route];
-    path_close(path);
+    abandon_handshake(path);
     note_failure(session, route, error, verdict);
     /* A session that has a path hears the same news there, behind the peer's last frames. */
     if (verdict == VERDICT_NO_SESSION && !rails_have_healthy(session))
-        give_up(session, ECONNREFUSED, "it refuses the session");
+        dial_give_up(session, ECONNREFUSED, "it refuses the session");
     else
         dial_more(session, mesh_now(session->mesh));
 }
@@ -238,25 +259,42 @@ static int common_refusal(const struct session *session)
     return session->route_count ? refusal : ECONNREFUSED;
 }
 
+/* Several quick attempts tell a dead rail from one that has lost a few packets. */
+static uint64_t patience_with(const struct path *path)
+{
+    const struct session *session = path->session;
+    bool tests_fault = fault_is_in_doubt(session) && path->state == PATH_CONNECTING &&
+                       path->local_link == session->fault.link;
+    return tests_fault ? SILENCE_PATIENCE + 4 * session->fault.round_trip : DIAL_PATIENCE;
+}
+
+static void expire(struct path *path)
+{
+    if (path->is_lane) {
+        lanes_remove(path);
+        return;
+    }
+    if (path->state == PATH_AWAITING_INTRODUCTION)
+        stall_note_silence(path);
+    if (path->dialled)
+        note_failure(path->session, &path->session->routes[path->route], ETIMEDOUT,
+                     VERDICT_WELCOME);
+    abandon_handshake(path);
+}
+
 /* Returns whether some dial has reached a listener whose process has yet to answer. */
 static bool expire_dials(struct session *session, uint64_t now)
 {
-    struct network *network = session->mesh->config.network;
     bool reached = false;
     list_for_each_safe (link, &session->paths) {
         struct path *path = path_at(link);
         if (path->state >= PATH_READY)
             continue;
-        if (now < path->since + DIAL_PATIENCE) {
-            reached |= path->state != PATH_CONNECTING;
-        } else if (path->state == PATH_CONNECTING ||
-                   network->health(network, &path->socket).silent) {
-            if (path->dialled)
-                note_failure(session, &session->routes[path->route], ETIMEDOUT, VERDICT_WELCOME);
-            path_close(path);
-        } else {
-            reached = true;
-        }
+        bool is_connected = path->state != PATH_CONNECTING;
+        if (now >= path->since + patience_with(path) && (!is_connected || path_check(path)->silent))
+            expire(path);
+        else
+            reached |= is_connected && !path->is_lane;
     }
     return reached;
 }
@@ -273,24 +311,42 @@ static void warn_of_silence(struct session *session, uint64_t elapsed)
                  address_format(&session->address).text, (double)timeout / SEC);
 }
 
+/* A kernel closes the connections of a process that has ended, and a firewall never does. */
+static uint64_t patience_with_refusal(const struct session *session, int refusal)
+{
+    bool may_pass =
+        refusal == ECONNREFUSED && !session->hung_up && !address_is_named(&session->address);
+    bool is_leaving = refusal == ECONNREFUSED && session->state == SESSION_FINISHING;
+    if (is_leaving && (!may_pass || session_in_flight(&session->channel) <= sizeof(struct frame)))
+        return 0;
+    if (may_pass)
+        return REFUSAL_PATIENCE;
+    return session->peer_number ? DIAL_IN_PATIENCE : DIAL_IN_PATIENCE_AT_FIRST;
+}
+
+static const char *meaning_of_refusal(const struct session *session, int refusal)
+{
+    if (refusal != ECONNREFUSED || !session->peer_number)
+        return "it cannot be connected to";
+    return session->hung_up ? "its process has ended"
+                            : "its process has ended, unless a firewall now rejects its port";
+}
+
 static void count_time_without_path(struct session *session, uint64_t elapsed)
 {
     uint64_t timeout = session->mesh->config.peer_timeout;
     int refusal = common_refusal(session);
-    uint64_t patience = session->peer_number ? REFUSAL_PATIENCE : REFUSAL_PATIENCE_AT_FIRST;
     session->refused_for = refusal ? session->refused_for + elapsed : 0;
     session->pathless_for += elapsed;
 
-    bool has_left = refusal == ECONNREFUSED && session->state == SESSION_FINISHING;
-    if (refusal &&
-        (has_left || session->refused_for >= patience || session->pathless_for >= timeout)) {
-        bool has_died = refusal == ECONNREFUSED && session->peer_number;
-        give_up(session, refusal, has_died ? "its process has ended" : "it cannot be connected to");
+    if (refusal && (session->refused_for >= patience_with_refusal(session, refusal) ||
+                    session->pathless_for >= timeout)) {
+        dial_give_up(session, refusal, meaning_of_refusal(session, refusal));
     } else if (session->pathless_for >= timeout) {
         char summary[96];
         snprintf(summary, sizeof summary, "no working path for %g s (FI_WEFT_PEER_TIMEOUT)",
                  (double)timeout / SEC);
-        give_up(session, EHOSTUNREACH, summary);
+        dial_give_up(session, EHOSTUNREACH, summary);
     }
 }
 
@@ -300,13 +356,14 @@ bool dial_tick(struct session *session, uint64_t now, uint64_t elapsed)
     dial_more(session, now);
     if (!rails_have_healthy(session)) {
         /* A kernel that accepts a connection vouches for its process, however busy that is. */
-        if (reached)
+        if (reached && session->pathless_for < session->mesh->config.peer_timeout)
             warn_of_silence(session, elapsed);
         else
             count_time_without_path(session, elapsed);
         return true;
     }
     session->pathless_for = session->refused_for = session->unanswered_for = 0;
+    session->hung_up = false;
     list_for_each (link, &session->paths)
         if (path_at(link)->state < PATH_READY)
             return true;

@@ -87,8 +87,11 @@ static void introduce(struct path *path, const struct session *session, enum ver
                                  .your_session = session ? session->peer_number : 0,
                                  .link = path->local_link,
                                  .rank = config->rank,
+                                 .interfaces_version = path->mesh->interfaces_version,
                                  .verdict = (uint8_t)verdict,
+                                 .is_lane = path->is_lane,
                                  .interface_count = (uint8_t)interface_count};
+    path->interfaces_told = plain.interfaces_version;
     memcpy(plain.host, config->host, sizeof plain.host);
     memcpy(plain.interfaces, config->interfaces, sizeof plain.interfaces);
     if (is_lookup(path) && path->dialled)
@@ -109,6 +112,7 @@ static void learn(struct path *path, const struct introduction *peer)
         session->peer_number = peer->my_session;
         session->rank = peer->rank;
         memcpy(session->host, peer->host, sizeof session->host);
+        session->peer_interfaces_version = peer->interfaces_version;
         routes_add(session, peer->interfaces, peer->interface_count);
     }
 }
@@ -118,6 +122,10 @@ static void become_ready(struct path *path)
     memcpy(&path->id, path->greeting->hello.nonce, sizeof path->id);
     free(path->greeting);
     path->greeting = NULL;
+    if (path->is_lane) {
+        lanes_add(path);
+        return;
+    }
     dial_succeeded(path);
     dial_back_note_path(path);
     rails_add(path);
@@ -173,6 +181,7 @@ static void on_answer(struct path *path, const struct introduction *peer)
     }
     learn(path, peer);
     become_ready(path);
+    routes_update(session, peer->interfaces_version, peer->interfaces, peer->interface_count);
 }
 
 /* ---- The acceptor ---- */
@@ -261,6 +270,10 @@ static void on_introduction(struct path *path, const struct introduction *peer)
         turn_away(path, VERDICT_NOT_WEFT);
         return;
     }
+    if (peer->is_lane && (peer->your_session == 0 || !lanes_have_room(mesh))) {
+        path_close(path);
+        return;
+    }
     path->state = PATH_ANSWERING;
     struct session *session = session_to_join(mesh, id, peer);
     if (!session) {
@@ -272,7 +285,10 @@ static void on_introduction(struct path *path, const struct introduction *peer)
     list_remove(&path->link);
     list_append(&session->paths, &path->link);
     path->session = session;
+    path->is_lane = peer->is_lane;
+    mesh->lanes += path->is_lane;
     learn(path, peer);
+    routes_update(session, peer->interfaces_version, peer->interfaces, peer->interface_count);
     path->route = routes_find(session, path->local, path->remote_ip);
     introduce(path, session, VERDICT_WELCOME);
 }

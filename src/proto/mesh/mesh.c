@@ -52,6 +52,7 @@ void mesh_close(struct mesh *mesh)
         path_close(path_at(mesh->strangers.next));
     free_closed(mesh);
     map_clear(&mesh->sessions);
+    lanes_forget_hosts(mesh);
     block_cache_destroy(&mesh->blocks);
     pool_destroy(&mesh->chunks);
     free(mesh->inbox);
@@ -93,7 +94,6 @@ static NOINLINE bool flush_dirty(struct mesh *mesh)
 {
     bool wrote = false;
     struct list turn;
-    mesh->urgent = false;
     for (list_take(&turn, &mesh->dirty); !list_empty(&turn);) {
         struct session *session = list_first(&turn, struct session, dirty_link);
         list_detach(&session->dirty_link);
@@ -104,6 +104,7 @@ static NOINLINE bool flush_dirty(struct mesh *mesh)
 
 bool mesh_flush(struct mesh *mesh)
 {
+    mesh->urgent = false;
     bool wrote = mesh_is_dirty(mesh) && flush_dirty(mesh);
     mesh->flushes++;
     if (unlikely(!list_empty(&mesh->closed_paths) || !list_empty(&mesh->closed_sessions)))
@@ -118,7 +119,7 @@ bool mesh_is_dirty(const struct mesh *mesh)
 
 bool mesh_is_urgent(const struct mesh *mesh)
 {
-    return mesh->urgent;
+    return mesh->urgent && mesh_is_dirty(mesh); /* the session that urged may have closed */
 }
 
 uint64_t mesh_deadline(const struct mesh *mesh)

@@ -15,14 +15,17 @@ struct path; /* one connection */
 /* What the network keeps in each path. */
 struct socket {
     void *handle;
-    bool wants_write; /* report it with mesh_writable() as well as with mesh_readable() */
+    bool wants_write;     /* report it with mesh_writable() as well as with mesh_readable() */
+    uint16_t segment_max; /* to dial with, for both directions, or 0 for the route's own */
 };
 
 struct socket_health {
-    bool silent;         /* the far kernel is not answering what was sent */
-    bool drained;        /* the far kernel has everything that was written */
-    uint64_t round_trip; /* the shortest seen */
-    uint64_t quiet_for;  /* since the far kernel was last heard */
+    bool silent;                 /* the far kernel is not answering what was sent */
+    bool drained;                /* the far kernel has everything that was written */
+    uint64_t round_trip;         /* the shortest seen */
+    uint64_t recent_round_trip;  /* with queues, and with acknowledgements that were held back */
+    uint64_t delivered, backlog; /* bytes that the far kernel has, and has yet to get */
+    uint64_t quiet_for;          /* since the far kernel was last heard */
 };
 
 /* Where this host's routing table would send an address, if not by one of its interfaces. */
@@ -65,6 +68,9 @@ struct mesh *mesh_open(const struct mesh_config *config);
 
 /* Before its first path. The observer must outlive the mesh. */
 void mesh_observe(struct mesh *mesh, struct mesh_observer *observer);
+
+/* The host's addresses have changed: takes the interfaces of `config`. Not from an event. */
+void mesh_set_interfaces(struct mesh *mesh, const struct mesh_config *config);
 
 /* Every channel must have been closed. */
 void mesh_close(struct mesh *mesh);

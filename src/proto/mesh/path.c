@@ -31,13 +31,25 @@ void path_want_write(struct path *path, bool wanted)
     network->interest_changed(network, &path->socket);
 }
 
+const struct socket_health *path_check(struct path *path)
+{
+    struct network *network = path->mesh->config.network;
+    path->health = network->health(network, &path->socket);
+    return &path->health;
+}
+
 void path_withdraw(struct path *path)
 {
     struct session *session = path->session;
     if (path->state != PATH_READY)
         return;
     path->state = PATH_RETIRED;
-    session->ready_paths--;
+    if (!path->is_lane)
+        session->ready_paths--;
+    else if (path->dialled)
+        session->lanes_out--;
+    else
+        session->lanes_in--;
     if (session->ordered == path)
         session->ordered = NULL;
     stripe_release_path(path);
@@ -48,12 +60,15 @@ void path_close(struct path *path)
     struct mesh *mesh = path->mesh;
     if (!path->session)
         mesh->stranger_count--;
-    else if (path->dialled && path->state < PATH_READY)
+    else if (path->is_lane)
+        mesh->lanes--;
+    else if (path->dialled && path->state < PATH_READY && path->route != NO_ROUTE)
         path->session->routes[path->route].dialling = false;
     path_withdraw(path);
     path_stop_reading(path);
     mesh->config.network->close(mesh->config.network, &path->socket);
     free(path->greeting);
+    free(path->out.extra);
     path->state = PATH_CLOSED;
     list_remove(&path->link);
     list_append(&mesh->closed_paths, &path->link);
@@ -61,7 +76,9 @@ void path_close(struct path *path)
 
 void path_failed(struct path *path, int error)
 {
-    if (path->state == PATH_READY)
+    if (path->is_lane)
+        lanes_remove(path);
+    else if (path->state == PATH_READY)
         rails_remove(path, error);
     else if (path->dialled && path->state < PATH_READY)
         dial_failed(path, error, VERDICT_WELCOME);

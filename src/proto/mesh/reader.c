@@ -56,6 +56,8 @@ static bool on_ack(struct path *path, const struct wire_ack *ack)
     struct session *session = path->session;
     if (ack->position > session->pushed_end)
         return false;
+    if (unlikely(session->stall.since) && ack->position > session->acknowledged)
+        stall_end(session);
     session->acknowledged = max_u64(session->acknowledged, ack->position);
     session_trim(session);
     if (unlikely(session->state == SESSION_FINISHING))
@@ -66,13 +68,24 @@ static bool on_ack(struct path *path, const struct wire_ack *ack)
 static bool on_resume(struct path *path, uint64_t position)
 {
     struct session *session = path->session;
-    if (position > session->taken)
+    if (position > session->taken || path->is_lane)
         return false;
     path->in.has_position = true;
     path->in.position = position;
     rails_on_resume(path);
     /* The peer may have missed an acknowledgement, and nothing new need ever follow. */
     session->taken_reported = min_u64(session->taken_reported, position);
+    return true;
+}
+
+static bool on_interfaces(struct path *path, const struct wire_count *version, size_t size)
+{
+    const struct interface *interfaces = (const void *)(version + 1);
+    size_t count = (size - sizeof *version) / sizeof *interfaces;
+    if (size < sizeof *version || size != sizeof *version + count * sizeof *interfaces ||
+        version->value > UINT32_MAX || !interfaces_are_valid(interfaces, count))
+        return false;
+    routes_update(path->session, (uint32_t)version->value, interfaces, count);
     return true;
 }
 
@@ -83,6 +96,8 @@ static bool on_frame(struct path *path, struct frame frame, const void *body)
         return on_engine_frame(path, frame, body);
     if (frame.type == FRAME_ACK)
         return frame.size == sizeof(struct wire_ack) && on_ack(path, body);
+    if (frame.type == FRAME_INTERFACES)
+        return on_interfaces(path, body, frame.size);
     if (frame.size != sizeof *count)
         return false;
     if (frame.type == FRAME_DROP)
@@ -139,6 +154,15 @@ static void parse(struct path *path, const char *bytes, size_t size)
     }
 }
 
+/* After a write has taken a reset's error, a read shows only the end. */
+static int failed_read(struct path *path, ssize_t result)
+{
+    if (result < 0)
+        return (int)result;
+    path->hung_up = !path->broken || path->broken == EPIPE;
+    return -ECONNRESET;
+}
+
 /* Each returns 1 if there may be more to read, 0 if that was all, or a negative errno. */
 
 static int read_frames(struct path *path)
@@ -153,7 +177,7 @@ static int read_frames(struct path *path)
 
     ssize_t got = network->read(network, &path->socket, &room, 1);
     if (got <= 0)
-        return got == 0 ? -ECONNRESET : (int)got;
+        return failed_read(path, got);
     rail_count_received(path->traffic, (size_t)got);
     if (unlikely(kept > 0)) {
         memcpy(inbox, in->leftover, kept);
@@ -182,8 +206,12 @@ static int read_chunk(struct path *path)
         room[count++] = (struct iovec){next, sizeof next};
 
     ssize_t got = network->read(network, &path->socket, room, count);
+    if (unlikely(got == -EFAULT) && is_direct) {
+        sink_fail(path);
+        return 1;
+    }
     if (got <= 0)
-        return got == 0 ? -ECONNRESET : (int)got;
+        return failed_read(path, got);
     rail_count_received(path->traffic, (size_t)got);
     size_t payload = min_u64((size_t)got, left);
     if (in->sink && !is_direct)

@@ -116,6 +116,95 @@ void routes_add_published(struct session *session, const struct ip_list *more)
     routes_add(session, remotes, count);
 }
 
+/* ---- When either host's addresses change ---- */
+
+static bool lists(const struct interface *interfaces, size_t count, struct ip ip)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ip_equal(interfaces[i].ip, ip))
+            return true;
+    return false;
+}
+
+/* A pair that is still there keeps its history, but is worth a fresh attempt. */
+static void inherit(struct session *session, const struct route *old)
+{
+    int index = routes_find(session, old->local, old->remote.ip);
+    if (index == NO_ROUTE)
+        return;
+    struct route *route = &session->routes[index];
+    struct route fresh = *route;
+    *route = *old;
+    route->remote = fresh.remote;
+    route->score = fresh.score;
+    route->retry_at = 0;
+}
+
+/* Pairs the host's addresses with the given ones, and with the known ones that these leave out.
+ * With `are_all`, those that the peer itself had listed are dropped. */
+static void rebuild(struct session *session, const struct interface *given, size_t count,
+                    bool are_all)
+{
+    struct route *old = session->routes;
+    size_t old_count = session->route_count;
+    struct interface *remotes = malloc((count + old_count + 1) * sizeof *remotes);
+    if (!remotes) {
+        session_fail_later(session, ENOMEM);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        remotes[i] = given[i];
+    for (size_t i = 0; i < old_count; i++)
+        if (!(are_all && old[i].remote.link != 0) && !lists(remotes, count, old[i].remote.ip))
+            remotes[count++] = old[i].remote;
+    session->routes = NULL;
+    session->route_count = 0;
+    routes_add(session, remotes, count);
+    for (size_t i = 0; i < old_count; i++)
+        inherit(session, &old[i]);
+
+    list_for_each_safe (link, &session->paths) {
+        struct path *path = path_at(link);
+        bool had_route = path->route != NO_ROUTE;
+        path->route = had_route ? routes_find(session, old[path->route].local, path->remote_ip)
+                                : routes_find(session, path->local, path->remote_ip);
+        if (path->route == NO_ROUTE && path->dialled && path->state < PATH_READY)
+            path_close(path);
+    }
+    free(remotes);
+    free(old);
+}
+
+void routes_update(struct session *session, uint32_t version, const struct interface *remotes,
+                   size_t count)
+{
+    if (version <= session->peer_interfaces_version)
+        return;
+    session->peer_interfaces_version = version;
+    rebuild(session, remotes, count, count < INTERFACES_MAX);
+    session_watch(session);
+}
+
+void routes_renumber(struct session *session, const int *new_locals)
+{
+    for (size_t i = 0; i < session->route_count; i++)
+        if (session->routes[i].local >= 0)
+            session->routes[i].local = new_locals[session->routes[i].local];
+    rebuild(session, NULL, 0, false);
+}
+
+bool routes_span_links(const struct session *session)
+{
+    for (size_t i = 0; session->ordered && i < session->route_count; i++) {
+        int local = session->routes[i].local;
+        if (local >= 0 && interface_link(session->mesh, local) != session->ordered->local_link)
+            return true;
+    }
+    return false;
+}
+
+/* ---- For people ---- */
+
 static const char *last_answer(const struct route *route)
 {
     if (route->error == ECONNABORTED)

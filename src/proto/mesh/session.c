@@ -89,6 +89,7 @@ struct session *session_open(struct mesh *mesh, const struct address *address)
                                         .eager_limit_idle = PUSHED_MAX,
                                         .ops = &session_ops};
     session->mesh = mesh;
+    session->window = REPLAY_WINDOW;
     session->address = *address;
     session->id = id;
     session->number = ++mesh->sessions_opened;
@@ -104,7 +105,7 @@ struct session *session_open(struct mesh *mesh, const struct address *address)
 
 static NOINLINE bool make_room(struct session *session, size_t size)
 {
-    if (session_in_flight(&session->channel) >= REPLAY_WINDOW)
+    if (session_in_flight(&session->channel) >= session->window)
         return false;
     bool in_burst = session->replay.end - session->pushed_end >= KIB;
     if (replay_extend(&session->replay, &session->mesh->blocks, size, in_burst))
@@ -212,9 +213,16 @@ bool session_flush(struct session *session)
         return true;
     }
     bool wrote = false;
-    list_for_each (link, &session->paths)
-        if (path_at(link)->state == PATH_READY)
-            wrote |= path_write(path_at(link));
+    list_for_each (link, &session->paths) {
+        struct path *path = path_at(link);
+        if (path->state != PATH_READY)
+            continue;
+        if (unlikely(path->broken == EFAULT)) {
+            stripe_fail_source(path);
+            return true;
+        }
+        wrote |= path_write(path);
+    }
     return wrote;
 }
 
@@ -255,7 +263,9 @@ void session_tick(struct session *session, uint64_t now, uint64_t elapsed)
         }
         busy = true;
     }
-    busy |= dial_tick(session, now, elapsed);
+    stall_tick(session, elapsed);
+    if (session->state != SESSION_CLOSED)
+        busy |= dial_tick(session, now, elapsed);
     if (busy && session->state != SESSION_CLOSED)
         session_watch(session);
 }

@@ -3,7 +3,10 @@
  * A session with a peer outlives its paths. The engine's frames form one numbered stream of bytes
  * each way, which travels on one path at a time. When that path fails, the sender goes back to the
  * last acknowledged position on another, and the receiver skips what it has already taken: no
- * agreement is needed, and a straggler on the old path does no harm. Bulk chunks use every path. */
+ * agreement is needed, and a straggler on the old path does no harm. Bulk chunks use every path.
+ *
+ * A rail is the one path on a pair of interfaces that may carry the stream. Lanes are further paths
+ * beside it, for the chunks of the side that dialled them. A session lives by its rails alone. */
 #pragma once
 
 #include "base/clock.h"
@@ -13,7 +16,8 @@
 #include "proto/mesh/replay.h"
 
 enum {
-    REPLAY_WINDOW = 2 * MIB, /* unacknowledged bytes at which a session stops taking frames */
+    REPLAY_WINDOW = 2 * MIB, /* unacknowledged bytes at which a session to a near peer stops */
+    STAGED_BYTES = 4 * MIB,  /* in one write; 1 MiB costs a third of the rate */
     DROPS_MAX = 4,
     NO_ROUTE = -1,
     INBOX_SIZE = 256 * KIB,
@@ -23,6 +27,11 @@ enum {
 #define LOOPBACK_LINK UINT32_MAX /* all ways to a peer on this host are one rail */
 #define TICK (10 * MSEC)
 #define SECOND_DIALLER_DELAY (200 * MSEC) /* keeps both ends from dialling a rail at once */
+#define SILENCE_PATIENCE (200 * MSEC)     /* after the kernel's first retransmission */
+#define FAR_ROUND_TRIP (250 * USEC)       /* beyond this, another rail may well be quicker */
+#define RAILS_WANTED_FOR (1 * SEC)
+/* A fresh attempt finds a mended rail sooner than a backed-off one. */
+#define DIAL_PATIENCE (1500 * MSEC)
 
 struct dial_back {
     bool is_needed;       /* the short address omits a network, and is not known to work */
@@ -55,6 +64,15 @@ struct mesh {
     } last_fault; /* the ranks of a host share their rails: one line does for all */
     uint64_t next_refusal_warning, next_sweep;
     struct dial_back dial_back;
+    uint32_t interfaces_version;
+    bool has_warned_of_black_hole;
+
+    size_t lanes;           /* of all sessions, whoever dialled */
+    struct map lane_counts; /* what was found best for each host and interface */
+    struct {
+        uint64_t next_at, pause;
+        uint64_t round_trip; /* that led to the last */
+    } races;                 /* one at a time, since most find nothing */
 
     struct block_cache blocks;
     struct pool chunks;
@@ -71,6 +89,8 @@ struct route {
     int error;
     unsigned failures;
     uint64_t retry_at;
+    bool has_stalled;     /* a path on it has gone silent */
+    uint16_t segment_max; /* 0 unless full packets have been found not to pass */
 };
 
 enum path_state {
@@ -103,7 +123,7 @@ struct PACKED chunk_frame {
 struct chunk {
     struct list link;
     struct chunk_frame header;
-    struct transfer *source; /* null once that is closed */
+    struct transfer *source; /* null once that is closed, and in a probe */
     char *copy;              /* of the payload, while a coded or closed source is being written */
     uint64_t sent_at;
     bool duplicated; /* another path has it too */
@@ -113,6 +133,8 @@ struct chunk {
 struct outbound {
     char control[sizeof(struct ack_frame) + (1 + DROPS_MAX) * sizeof(struct count_frame)];
     size_t control_at, control_end;
+    char *extra; /* whole frames, or the rest of some, that the replay buffer does not hold */
+    size_t extra_at, extra_end;
     uint64_t frames_at, frames_end;
     struct list staged; /* chunks */
     size_t chunk_at;    /* bytes written of the first */
@@ -131,6 +153,19 @@ struct inbound {
     uint64_t chunks, chunks_reported;
 };
 
+/* A rail's search for its best number of lanes. Rates are in bytes per nanosecond. */
+struct lanes {
+    unsigned trying; /* 0 unless a search is under way */
+    bool is_clogged; /* frames have waited behind chunks */
+    double single_rate, best_rate;
+    uint64_t retry_at;
+    struct {
+        unsigned lanes;
+        uint64_t bulk_time, delivered; /* as they stood at its start */
+        double previous_rate;          /* with as many lanes, or 0 */
+    } sample;
+};
+
 struct path {
     struct socket socket;
     enum path_state state;
@@ -141,6 +176,8 @@ struct path {
     uint64_t id;               /* the same at both ends */
     uint64_t since;            /* of this state */
     bool dialled;
+    bool is_lane;
+    bool is_draining; /* a lane that closes once its chunks have arrived */
     int route;
     int local; /* as in a route */
     struct ip remote_ip;
@@ -154,7 +191,15 @@ struct path {
     bool unverified; /* the far kernel may not have all that was written */
     bool suspect;
     bool drop_told; /* it is retired, and word of that is on its way */
-    uint64_t silent_since, round_trip;
+    bool hung_up;   /* the far kernel has closed it in good order */
+    uint64_t silent_since;
+    struct socket_health health; /* when last checked */
+    uint32_t interfaces_told;    /* the version that the peer has had on this path */
+    uint64_t shunned_until;      /* it has lost a race */
+    struct {
+        uint64_t sent_at, took;
+    } probe;
+    struct lanes lanes;
 
     struct list flying; /* chunks written and not yet receipted */
     size_t load;        /* their bytes, and those of the staged */
@@ -173,6 +218,7 @@ struct session {
 
     struct replay replay;
     uint64_t acknowledged; /* by the peer */
+    size_t window;         /* unacknowledged bytes at which it stops taking frames */
     struct path *ordered;  /* carries the stream */
     bool must_resume, batching;
     uint64_t pushed_flush, pushed_at, pushed_end; /* when the stream was last written */
@@ -184,9 +230,14 @@ struct session {
     struct list orphans; /* chunks whose path has failed */
     size_t bulk_waiting; /* the bytes of both */
     size_t open_sources, open_sinks;
+    size_t started_sources;
+    uint64_t bulk_time, bulk_since; /* for which there were any, and since when there are */
+    uint64_t lanes_wanted_until;
+    size_t bulk_ahead; /* the most that frames have been written behind, since the last tick */
 
     struct list paths;
-    size_t ready_paths;
+    size_t ready_paths;                  /* rails */
+    size_t lanes_out, lanes_in;          /* ready, and dialled by this side or by the peer */
     struct count_frame drops[DROPS_MAX]; /* to tell the peer */
     size_t drop_count;
 
@@ -198,14 +249,30 @@ struct session {
 
     struct route *routes;
     size_t route_count;
+    uint32_t peer_interfaces_version;
     uint64_t rails_wanted_from, rails_wanted_until;
     uint64_t bulk_seen; /* since the other rails were last asked for */
     uint64_t pathless_for, refused_for, unanswered_for, finishing_for;
+    bool hung_up; /* a rail was closed in good order, and no other has been seen to work since */
     struct {
-        int error, local;
+        int error;
+        char rail[INTERFACE_NAME_SIZE];
+        uint32_t link, speed;
         struct ip remote_ip;
+        uint64_t at, round_trip;
         unsigned ticks;
-    } fault;     /* to log once it is clear that the session survives */
+    } fault; /* to log once it is clear that the session survives */
+    struct {
+        uint64_t since, lasted; /* 0 unless a rail has failed and nothing has arrived since */
+        unsigned wasted_paths;
+        int verdict; /* the error of the path that was one too many */
+    } stall;
+    struct {
+        unsigned slow_ticks;
+        const struct path *holder; /* of the stream, while a race is on */
+        uint64_t opened_at, round_at, lead;
+        size_t backlog; /* ahead of the holder's probe */
+    } race;
     int failure; /* found where no event may be raised */
 };
 
@@ -230,9 +297,21 @@ static inline bool session_leads(const struct session *session)
     return memcmp(&session->mesh->id, &session->id, sizeof session->id) < 0;
 }
 
-static inline bool path_is_healthy(const struct path *path)
+static inline bool path_works(const struct path *path)
 {
     return path->state == PATH_READY && !path->suspect && !path->broken;
+}
+
+/* Whether it is a rail that works. */
+static inline bool path_is_healthy(const struct path *path)
+{
+    return path_works(path) && !path->is_lane;
+}
+
+/* Whether this side's chunks have more than one path to choose from. */
+static inline bool session_is_striped(const struct session *session)
+{
+    return session->ready_paths + session->lanes_out > 1;
 }
 
 static inline bool session_has_bulk(const struct session *session)
@@ -258,6 +337,7 @@ void session_tick(struct session *session, uint64_t now, uint64_t elapsed);
 struct path *path_new(struct mesh *mesh);
 void path_set_local(struct path *path, int local);
 void path_want_write(struct path *path, bool wanted);
+const struct socket_health *path_check(struct path *path);
 void path_withdraw(struct path *path);
 void path_close(struct path *path);
 void path_failed(struct path *path, int error);
@@ -271,6 +351,10 @@ void strangers_tick(struct mesh *mesh, uint64_t now);
 /* routes.c */
 void routes_add(struct session *session, const struct interface *remotes, size_t count);
 void routes_add_published(struct session *session, const struct ip_list *more);
+void routes_update(struct session *session, uint32_t version, const struct interface *remotes,
+                   size_t count);
+void routes_renumber(struct session *session, const int *new_locals);
+bool routes_span_links(const struct session *session);
 int routes_find(const struct session *session, int local, struct ip remote);
 void routes_describe(const struct session *session, char *text, size_t size);
 int interface_with_ip(const struct mesh *mesh, struct ip ip);
@@ -278,6 +362,9 @@ uint32_t interface_link(const struct mesh *mesh, int local);
 const char *interface_name(const struct mesh *mesh, int local);
 
 /* dial.c */
+int dial_route(struct session *session, struct route *route, bool as_lane);
+void dial_put_off(struct session *session, struct route *route);
+void dial_give_up(struct session *session, int error, const char *summary);
 void dial_more(struct session *session, uint64_t now);
 void dial_succeeded(struct path *path);
 void dial_failed(struct path *path, int error, enum verdict verdict);
@@ -295,19 +382,57 @@ void dial_back_tick(struct mesh *mesh, uint64_t now);
 /* rails.c */
 void rails_add(struct path *path);
 void rails_remove(struct path *path, int error);
+void rails_abandon(struct path *path, int error);
+void rails_retire(struct path *path);
+void rails_carry_on(struct session *session);
+void rails_move_stream(struct session *session, struct path *path);
 void rails_want_all(struct session *session, uint64_t delay);
 void rails_on_drop(struct path *via, uint64_t id, bool fault);
 void rails_on_resume(struct path *path);
 bool rails_have_healthy(const struct session *session);
 bool rails_tick(struct session *session, uint64_t now);
 
+/* fault.c */
+void fault_note(struct path *path, int error);
+bool fault_is_in_doubt(const struct session *session);
+void fault_tick(struct session *session, uint64_t now);
+
+/* stall.c */
+void stall_note_failure(struct path *path, int error);
+void stall_note_silence(struct path *path);
+void stall_tick(struct session *session, uint64_t elapsed);
+
+static inline void stall_end(struct session *session)
+{
+    memset(&session->stall, 0, sizeof session->stall);
+}
+
+/* race.c */
+void race_on_receipt(struct path *path);
+bool race_tick(struct session *session, uint64_t now, bool stream_in_use);
+
+/* lanes.c */
+bool lanes_have_room(const struct mesh *mesh);
+void lanes_add(struct path *lane);
+void lanes_remove(struct path *lane);
+bool lanes_relieve(const struct path *rail);
+double lanes_rate(const struct path *rail);
+void lanes_source_started(struct session *session);
+void lanes_source_closed(struct session *session);
+bool lanes_tick(struct session *session, uint64_t now);
+void lanes_forget_hosts(struct mesh *mesh);
+
 /* reader.c, writer.c */
 bool path_read(struct path *path);
 void path_stop_reading(struct path *path);
 bool path_write(struct path *path);
+bool path_detach_frames(struct path *path);
 
 /* stripe.c */
 void stripe_stage(struct path *path);
+bool stripe_stage_probe(struct path *path, size_t size);
+void stripe_start_sharing(struct session *session);
+void stripe_fail_source(struct path *path);
 bool stripe_on_receipt(struct path *path, uint64_t chunks);
 void stripe_release_path(struct path *path);
 void stripe_note_bulk(struct session *session, size_t size, uint64_t delay);
@@ -326,7 +451,13 @@ static inline size_t chunk_size(const struct chunk *chunk)
     return chunk->header.frame.size - sizeof(struct wire_chunk);
 }
 
+static inline bool chunk_is_probe(const struct chunk *chunk)
+{
+    return chunk->header.chunk.id == 0;
+}
+
 /* sink.c */
+void sink_fail(struct path *path);
 bool sink_begin_chunk(struct path *path, struct chunk_frame header);
 void sink_end_chunk(struct path *path);
 int sink_open(struct channel *, struct transfer *, struct transfer_hint *);

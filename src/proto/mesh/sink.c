@@ -2,10 +2,15 @@
  * transfer early nor touch a buffer that has been handed back. */
 #include "proto/mesh/session.h"
 
+#include "base/log.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
-enum { WORD_BITS = 64 };
+enum {
+    WORD_BITS = 64,
+    UNREPORTED_MAX = 16, /* chunks, that a failure would have sent again for nothing */
+};
 
 int sink_open(struct channel *channel, struct transfer *sink, struct transfer_hint *hint)
 {
@@ -75,7 +80,11 @@ void sink_end_chunk(struct path *path)
     in->sink = NULL;
     in->chunks++;
     /* The sender may have had only one path when it chose not to ask. */
-    if (in->chunk_wants_receipt || session->ready_paths > 1) {
+    bool is_shared = session->ready_paths + session->lanes_in > 1;
+    bool is_long =
+        in->chunk_end - in->chunk_start >= STAGED_BYTES && sink && in->chunk_end < sink->size;
+    if (in->chunk_wants_receipt || is_shared || is_long ||
+        in->chunks - in->chunks_reported >= UNREPORTED_MAX) {
         path->ack_due = true;
         session_urge(&session->channel);
     }
@@ -86,4 +95,13 @@ void sink_end_chunk(struct path *path)
             mark_landed(sink, offset);
     if (sink->moved == sink->size)
         session->mesh->config.events->sink_done(&session->channel, sink, 0);
+}
+
+/* The kernel has kept what it could not store, and the rest of the chunk is discarded. */
+void sink_fail(struct path *path)
+{
+    struct session *session = path->session;
+    log_error("cannot receive %zu bytes from %s: part of the buffer is not writable memory",
+              path->in.sink->size, session->host);
+    session->mesh->config.events->sink_done(&session->channel, path->in.sink, EFAULT);
 }

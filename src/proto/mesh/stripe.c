@@ -5,11 +5,12 @@
  * path repeats chunks that another is late with, so a slow rail never holds a transfer up. */
 #include "proto/mesh/session.h"
 
+#include "base/log.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
 enum {
-    STAGED_BYTES = 4 * MIB, /* in one write; 1 MiB costs a third of the rate */
     SHARED_CHUNK_MAX = MIB,
     CODED_CHUNK = 2 * CHUNK_GRANULE, /* the peer unpacks one while the next is packed */
     STAGED_CHUNKS = 16,
@@ -104,6 +105,29 @@ static void stage(struct path *path, struct chunk *chunk, uint64_t now)
         copy_payload(path, chunk);
 }
 
+/* A chunk that belongs to no transfer. It adds nothing to the path's load, and does not time it. */
+bool stripe_stage_probe(struct path *path, size_t size)
+{
+    char *payload = calloc(1, size);
+    struct chunk *chunk = payload ? pool_get(&path->mesh->chunks) : NULL;
+    if (!chunk) {
+        free(payload);
+        return false;
+    }
+    *chunk = (struct chunk){.header.frame = {(uint32_t)(sizeof(struct wire_chunk) + size),
+                                             FRAME_CHUNK, FLAG_RECEIPT, 0},
+                            .copy = payload};
+    list_append(&path->out.staged, &chunk->link);
+    return true;
+}
+
+static bool takes_chunks(const struct path *path)
+{
+    if (!path_works(path))
+        return false;
+    return path->is_lane ? path->dialled && !path->is_draining : !lanes_relieve(path);
+}
+
 /* True unless the other paths would finish all the work before this one finished its share. */
 static bool helps(const struct path *path, size_t size)
 {
@@ -116,7 +140,7 @@ static bool helps(const struct path *path, size_t size)
     bool finishes_first = true;
     list_for_each (link, &session->paths) {
         const struct path *other = path_at(link);
-        if (other == path || !path_is_healthy(other) || stripe_rate(other) == 0)
+        if (other == path || stripe_rate(other) == 0 || !takes_chunks(other))
             continue;
         others_rate += stripe_rate(other);
         others_work += (double)other->load;
@@ -133,7 +157,7 @@ static double time_for(const struct path *path, size_t bytes)
 static bool is_late(const struct chunk *chunk, const struct path *holder, const struct path *idle,
                     uint64_t now)
 {
-    double here = time_for(idle, chunk_size(chunk)) + (double)idle->round_trip;
+    double here = time_for(idle, chunk_size(chunk)) + (double)idle->health.round_trip;
     double there = time_for(holder, holder->load);
     double waited = (double)(now - max_u64(chunk->sent_at, holder->busy_since));
     return there > 2 * here + LATE / 2.0 || waited > 2 * (here + there) + LATE;
@@ -191,16 +215,24 @@ static void stage_among_rails(struct path *path)
     }
 }
 
+static bool expects_rail(const struct session *session)
+{
+    list_for_each (link, &session->paths)
+        if (!path_at(link)->is_lane && path_at(link)->state != PATH_READY)
+            return true;
+    return false;
+}
+
 void stripe_stage(struct path *path)
 {
     struct session *session = path->session;
-    if (session->ready_paths > 1) {
-        if (session->open_sources > 0 && !path->suspect)
+    if (session_is_striped(session) || path->is_lane) {
+        if (session->open_sources > 0 && takes_chunks(path))
             stage_among_rails(path);
         return;
     }
     /* While other rails are being dialled, leave them something to do. */
-    size_t budget = session->paths.next == session->paths.prev ? STAGED_BYTES : UNTIMED_LOAD;
+    size_t budget = expects_rail(session) ? UNTIMED_LOAD : STAGED_BYTES;
     for (size_t count = 0, bytes = 0;
          count < STAGED_CHUNKS && bytes < budget && session_has_bulk(session); count++) {
         struct chunk *chunk = take_next(session, budget);
@@ -208,6 +240,17 @@ void stripe_stage(struct path *path)
             return;
         stage(path, chunk, 0);
         bytes += chunk->copy ? budget : chunk_size(chunk);
+    }
+}
+
+/* A path has come up. A lone one needed no receipts, but sharing the work goes by them. */
+void stripe_start_sharing(struct session *session)
+{
+    list_for_each (link, &session->paths) {
+        struct path *path = path_at(link);
+        path->ack_due |= path->in.chunks != path->in.chunks_reported;
+        if (path->busy_since == 0)
+            path->busy_since = mesh_now(path->mesh);
     }
 }
 
@@ -234,13 +277,20 @@ bool stripe_on_receipt(struct path *path, uint64_t chunks)
         return true;
     for (; path->receipts < chunks && !list_empty(&path->flying); path->receipts++) {
         struct chunk *chunk = chunk_at(path->flying.next);
-        path->load -= chunk_size(chunk);
-        timed_bytes += chunk->sent_at ? chunk_size(chunk) : 0;
+        if (chunk_is_probe(chunk)) {
+            race_on_receipt(path);
+        } else {
+            path->load -= chunk_size(chunk);
+            timed_bytes += chunk->sent_at ? chunk_size(chunk) : 0;
+            stall_end(session);
+        }
         chunk_free(chunk);
     }
-    if (session->ready_paths > 1) {
+    if (session_is_striped(session)) {
         time_path(path, timed_bytes);
         session_urge(&session->channel);
+    } else {
+        path->busy_since = 0;
     }
     return path->receipts == chunks;
 }
@@ -295,6 +345,7 @@ int stripe_source_start(struct channel *channel, struct transfer *source,
         return -EPROTO;
     list_append(&session->sources, &source->link);
     session->bulk_waiting += source->size;
+    lanes_source_started(session);
     session_urge(channel);
     stripe_note_bulk(session, source->size, 0);
     return 0;
@@ -316,7 +367,9 @@ static void disown_chunks(struct path *path, const struct transfer *source)
         if (chunk->source != source)
             continue;
         if (link == begun) {
-            copy_payload(path, chunk); /* the peer is in the middle of it: the rest must follow */
+            if (!path->broken)
+                copy_payload(path,
+                             chunk); /* the peer is in the middle of it: the rest must follow */
             chunk->source = NULL;
         } else {
             path->load -= chunk_size(chunk);
@@ -332,6 +385,8 @@ void stripe_source_close(struct channel *channel, struct transfer *source)
 {
     struct session *session = session_of(channel);
     session->open_sources--;
+    if (source->moved > 0 || !list_empty(&source->link))
+        lanes_source_closed(session);
     if (!list_empty(&source->link))
         session->bulk_waiting -= source->size - source->moved;
     list_remove(&source->link);
@@ -345,4 +400,37 @@ void stripe_source_close(struct channel *channel, struct transfer *source)
     }
     list_for_each (link, &session->paths)
         disown_chunks(path_at(link), source);
+}
+
+static bool is_writing(const struct path *path, const struct transfer *source)
+{
+    return path->state == PATH_READY && path->out.chunk_at > 0 &&
+           chunk_at(path->out.staged.next)->source == source;
+}
+
+static void give_up_path(struct path *path)
+{
+    if (path->is_lane)
+        path_close(path);
+    else
+        rails_retire(path);
+}
+
+/* The path's first chunk cannot be read. Filling it up would pass wrong bytes for right ones, so
+ * every path that is in the middle of that source goes, and the stream resumes on a new one. */
+void stripe_fail_source(struct path *path)
+{
+    struct session *session = path->session;
+    struct transfer *source =
+        list_empty(&path->out.staged) ? NULL : chunk_at(path->out.staged.next)->source;
+    give_up_path(path);
+    list_for_each_safe (link, &session->paths)
+        if (source && is_writing(path_at(link), source))
+            give_up_path(path_at(link));
+    rails_carry_on(session);
+    if (!source)
+        return;
+    log_error("cannot send %zu bytes to %s: part of the buffer is not readable memory",
+              source->size, session->host);
+    session->mesh->config.events->source_failed(&session->channel, source, EFAULT);
 }

@@ -11,7 +11,7 @@ enum {
 
 static bool has_unwritten(const struct outbound *out)
 {
-    return out->control_at < out->control_end || out->frames_at < out->frames_end ||
+    return out->control_at < out->control_end || out->extra || out->frames_at < out->frames_end ||
            !list_empty(&out->staged);
 }
 
@@ -19,6 +19,49 @@ static void add_control(struct outbound *out, const void *frame, size_t size)
 {
     memcpy(out->control + out->control_end, frame, size);
     out->control_end += size;
+}
+
+/* Null if memory has run out. */
+static char *add_extra(struct outbound *out, size_t size)
+{
+    char *extra = realloc(out->extra, out->extra_end + size);
+    if (!extra)
+        return NULL;
+    out->extra = extra;
+    out->extra_end += size;
+    return extra + out->extra_end - size;
+}
+
+/* The stream is about to leave this path, which must still finish the frames that it has begun. */
+bool path_detach_frames(struct path *path)
+{
+    struct outbound *out = &path->out;
+    if (out->frames_at == out->frames_end)
+        return true;
+    char *copy = add_extra(out, out->frames_end - out->frames_at);
+    while (copy && out->frames_at < out->frames_end) {
+        struct iovec pieces[PIECES_MAX];
+        size_t count = replay_slice(&path->session->replay, out->frames_at, out->frames_end, pieces,
+                                    PIECES_MAX);
+        for (size_t i = 0; i < count; i++) {
+            copy = mempcpy(copy, pieces[i].iov_base, pieces[i].iov_len);
+            out->frames_at += pieces[i].iov_len;
+        }
+    }
+    return copy != NULL;
+}
+
+static NOINLINE void plan_interfaces(struct path *path)
+{
+    const struct mesh *mesh = path->mesh;
+    size_t size = min_u64(mesh->config.interface_count, INTERFACES_MAX) * sizeof(struct interface);
+    struct count_frame head = {{(uint32_t)(sizeof head.count + size), FRAME_INTERFACES, 0, 0},
+                               {mesh->interfaces_version}};
+    char *frame = add_extra(&path->out, sizeof head + size);
+    if (frame) {
+        memcpy(mempcpy(frame, &head, sizeof head), mesh->config.interfaces, size);
+        path->interfaces_told = mesh->interfaces_version;
+    }
 }
 
 static void plan_ack(struct path *path)
@@ -60,6 +103,10 @@ static void plan_stream(struct path *path)
         observe_replay(path->mesh->observer, session->pushed_end - session->acknowledged);
         session->must_resume = false;
     }
+    if (unlikely(path->interfaces_told != path->mesh->interfaces_version))
+        plan_interfaces(path);
+    if (unlikely(path->load > session->bulk_ahead) && session->pushed_end != session->replay.end)
+        session->bulk_ahead = path->load;
     out->frames_end = session->pushed_end = session->replay.end;
     session->batching = false;
 }
@@ -72,7 +119,7 @@ static void plan(struct path *path)
     if (likely(session->state != SESSION_CLOSED)) {
         if (path == session->ordered)
             plan_stream(path);
-        if (unlikely(session->ready_paths > 1 || session_has_bulk(session)))
+        if (unlikely(session_is_striped(session) || session_has_bulk(session)))
             stripe_stage(path);
     }
     if (path->ack_due || (has_unwritten(out) && ack_should_ride(path)))
@@ -101,6 +148,9 @@ static size_t gather(struct path *path, struct iovec pieces[PIECES_MAX], uint64_
     if (out->control_at < out->control_end)
         pieces[count++] =
             (struct iovec){out->control + out->control_at, out->control_end - out->control_at};
+    if (unlikely(out->extra))
+        pieces[count++] =
+            (struct iovec){out->extra + out->extra_at, out->extra_end - out->extra_at};
     count += replay_slice(&path->session->replay, out->frames_at, out->frames_end, pieces + count,
                           PIECES_MAX - count);
     size_t at = out->chunk_at;
@@ -117,14 +167,29 @@ static size_t gather(struct path *path, struct iovec pieces[PIECES_MAX], uint64_
     return count;
 }
 
+/* Returns how much of `size` that was. */
+static NOINLINE size_t consume_extra(struct outbound *out, size_t size)
+{
+    size = min_u64(size, out->extra_end - out->extra_at);
+    if ((out->extra_at += size) == out->extra_end) {
+        free(out->extra);
+        out->extra = NULL;
+        out->extra_at = out->extra_end = 0;
+    }
+    return size;
+}
+
 static void consume(struct path *path, size_t size)
 {
     struct outbound *out = &path->out;
     size_t control = min_u64(size, out->control_end - out->control_at);
-    size_t frames = min_u64(size - control, out->frames_end - out->frames_at);
     out->control_at += control;
+    size -= control;
+    if (unlikely(out->extra))
+        size -= consume_extra(out, size);
+    size_t frames = min_u64(size, out->frames_end - out->frames_at);
     out->frames_at += frames;
-    out->chunk_at += size - control - frames;
+    out->chunk_at += size - frames;
     list_for_each_safe (link, &out->staged) {
         size_t whole = sizeof(struct chunk_frame) + chunk_size(chunk_at(link));
         if (out->chunk_at < whole)
@@ -143,6 +208,7 @@ static bool has_more_to_plan(const struct path *path)
     if (path->ack_due || session_has_bulk(session))
         return true;
     return path == session->ordered && (session->must_resume || session->drop_count > 0 ||
+                                        path->interfaces_told != path->mesh->interfaces_version ||
                                         path->out.frames_end != session->replay.end);
 }
 
@@ -165,6 +231,9 @@ bool path_write(struct path *path)
 
     ssize_t written = unlikely(lent) ? network->lend(network, &path->socket, pieces, count, lent)
                                      : network->write(network, &path->socket, pieces, count);
+    /* Piece by piece, until the one at fault is the first. */
+    if (unlikely(written == -EFAULT) && count > 1)
+        written = network->write(network, &path->socket, pieces, 1);
     path->unverified = true;
     session_watch(session);
     if (unlikely(written < 0)) {
@@ -173,6 +242,8 @@ bool path_write(struct path *path)
             path_want_write(path, true);
         else
             path->broken = (int)-written;
+        if (written == -EFAULT)
+            session_urge(&session->channel);
         return false;
     }
     rail_count_sent(path->traffic, (size_t)written);

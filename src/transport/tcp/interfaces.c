@@ -202,14 +202,12 @@ int interfaces_survey(const struct settings *settings, struct host_address **add
     return *addresses ? (int)count : -ENOMEM;
 }
 
-int interfaces_choose(const struct settings *settings, struct mesh_config *config)
+int interfaces_list(const struct settings *settings, struct mesh_config *config)
 {
     struct host_address *addresses = NULL;
     int count = interfaces_survey(settings, &addresses);
-    if (!addresses) {
-        log_error("cannot list the network interfaces: %s", error_text(-count));
+    if (!addresses)
         return count;
-    }
     size_t used = 0;
     for (; used < (size_t)count && addresses[used].use == USE_YES; used++) {
         config->interfaces[used] = addresses[used].interface;
@@ -217,6 +215,17 @@ int interfaces_choose(const struct settings *settings, struct mesh_config *confi
     }
     config->interface_count = used;
     free(addresses);
+    return 0;
+}
+
+int interfaces_choose(const struct settings *settings, struct mesh_config *config)
+{
+    int status = interfaces_list(settings, config);
+    if (status < 0) {
+        log_error("cannot list the network interfaces: %s", error_text(-status));
+        return status;
+    }
+    size_t used = config->interface_count;
     if (used == 0 && settings->service_ip_count > 0) {
         log_error("cannot serve at %s: no interface that weft may use has that address",
                   ip_format(settings->service_ips[0]).text);

@@ -21,5 +21,6 @@ struct host_address {
  * them. Returns their number or a negative errno. The caller frees the array. */
 int interfaces_survey(const struct settings *settings, struct host_address **addresses);
 
-/* Fills in the configuration's interfaces. */
+/* Fills in the configuration's interfaces. The second, for start-up, says what is wrong. */
+int interfaces_list(const struct settings *settings, struct mesh_config *config);
 int interfaces_choose(const struct settings *settings, struct mesh_config *config);

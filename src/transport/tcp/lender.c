@@ -108,7 +108,7 @@ static int send_pieces(struct lender *lender, int socket, const struct iovec *pi
 }
 
 ssize_t lender_write(struct lender *lender, int socket, const struct iovec *pieces, size_t count,
-                     uint64_t lent)
+                     uint64_t lent, bool *was_reset)
 {
     if (lender->state == LENDER_REFUSED ||
         (lender->state == LENDER_UNOPENED && !lender_open(lender)))
@@ -127,6 +127,7 @@ ssize_t lender_write(struct lender *lender, int socket, const struct iovec *piec
 
     size_t total = 0;
     int status = send_pieces(lender, socket, pieces, count, lent, &total);
+    *was_reset |= status == -ECONNRESET;
 
     if (status < 0 && !was_pending)
         syscall(SYS_rt_sigtimedwait, &sigpipe, NULL, &(struct timespec){0}, NSIG / 8);

@@ -14,6 +14,6 @@ struct lender {
 /* As sendmsg(), but it lends the pieces whose bits are set in `lent`, where the system lets it.
  * Returns a negative errno on failure. */
 ssize_t lender_write(struct lender *lender, int socket, const struct iovec *pieces, size_t count,
-                     uint64_t lent);
+                     uint64_t lent, bool *was_reset);
 /* The next write opens it again. */
 void lender_close(struct lender *lender);

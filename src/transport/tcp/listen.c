@@ -66,18 +66,26 @@ static int listen_on(struct tcp *tcp, struct ip ip, uint32_t scope, uint16_t *po
     *port = ntohs(ip_is_v4(ip) ? address.v4.sin_port : address.v6.sin6_port);
     struct tcp_listener *own = &tcp->listeners[tcp->listener_count++];
     own->tcp = tcp;
+    own->ip = ip;
+    own->scope = scope;
     return listener_open(&own->listener, tcp->poller, (struct watch){fd, listener_ready});
 }
 
 /* Unnumbered links share an address, and one listener. Only IPv6's link-local ones are per link. */
-static bool repeats_address(const struct interface *interfaces, size_t index)
+static bool listens_on(const struct tcp *tcp, const struct interface *interface)
 {
-    struct ip ip = interfaces[index].ip;
-    bool is_per_link = !ip_is_v4(ip) && ip_is_link_local(ip);
-    for (size_t i = 0; i < index; i++)
-        if (ip_equal(interfaces[i].ip, ip) && !is_per_link)
+    for (size_t i = 0; i < tcp->listener_count; i++) {
+        const struct tcp_listener *own = &tcp->listeners[i];
+        if (ip_equal(own->ip, interface->ip) &&
+            (own->scope == interface->link || !ip_is_link_local(own->ip)))
             return true;
+    }
     return false;
+}
+
+static bool listens_everywhere(const struct settings *settings)
+{
+    return settings->iface_rule_count + settings->service_ip_count == 0;
 }
 
 static int listen_at(struct tcp *tcp, bool everywhere, uint16_t *port)
@@ -88,7 +96,7 @@ static int listen_at(struct tcp *tcp, bool everywhere, uint16_t *port)
     if (status == -EAFNOSUPPORT)
         status = listen_on(tcp, ip_from_v4(any_v4), 0, port);
     for (size_t i = 0; !everywhere && status == 0 && i < tcp->config.interface_count; i++)
-        if (!repeats_address(interfaces, i))
+        if (!listens_on(tcp, &interfaces[i]))
             status = listen_on(tcp, interfaces[i].ip, interfaces[i].link, port);
     if (status < 0)
         listeners_close(tcp);
@@ -103,7 +111,7 @@ int listeners_open(struct tcp *tcp, const struct settings *settings, uint16_t *p
     int status = -EADDRINUSE;
     for (unsigned i = 0; i < PORT_PASSES * span && status == -EADDRINUSE; i++) {
         *port = (uint16_t)(low ? low + (first + i) % span : 0);
-        status = listen_at(tcp, settings->iface_rule_count + settings->service_ip_count == 0, port);
+        status = listen_at(tcp, listens_everywhere(settings), port);
     }
     if (status < 0 && settings->is_service)
         log_error("cannot serve at port %u: %s", low, error_text(-status));
@@ -114,6 +122,23 @@ int listeners_open(struct tcp *tcp, const struct settings *settings, uint16_t *p
     else if (status < 0)
         log_error("cannot listen for TCP connections: %s", error_text(-status));
     return status;
+}
+
+/* The listener of an address that has gone stays: the address may come back. */
+void listeners_add_new(struct tcp *tcp)
+{
+    if (listens_everywhere(&tcp->monitor.settings))
+        return;
+    for (size_t i = 0; i < tcp->config.interface_count; i++) {
+        const struct interface *interface = &tcp->config.interfaces[i];
+        uint16_t port = tcp->config.address.port;
+        if (listens_on(tcp, interface) || tcp->listener_count == COUNT_OF(tcp->listeners))
+            continue;
+        int status = listen_on(tcp, interface->ip, interface->link, &port);
+        if (status < 0)
+            log_info("cannot listen on the new address %s, and will only dial from it: %s",
+                     ip_format(interface->ip).text, error_text(-status));
+    }
 }
 
 void listeners_close(struct tcp *tcp)

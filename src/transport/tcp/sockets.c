@@ -5,9 +5,11 @@
 #include "base/fd.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
 #include <linux/tcp.h>
 #include <sodium.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -65,7 +67,8 @@ static struct connection *connection_new(struct tcp *tcp, int fd, struct socket 
         fd_close(fd);
         return NULL;
     }
-    *connection = (struct connection){{fd, connection_ready}, tcp, socket};
+    *connection =
+        (struct connection){.watch = {fd, connection_ready}, .tcp = tcp, .socket = socket};
     tcp->connections++;
     tcp->blocked_writers += (connection_interest(connection) & EPOLLOUT) != 0;
     if (poller_add(tcp->poller, &connection->watch, connection_interest(connection)) < 0) {
@@ -142,6 +145,8 @@ static int network_dial(struct network *network, struct socket *socket,
     if (fd < 0)
         return fd;
     congestion_apply(tcp, fd);
+    if (socket->segment_max)
+        set_option(fd, IPPROTO_TCP, TCP_MAXSEG, socket->segment_max);
     int status = start_connecting(fd, from, to, via ? via->link : 0, port);
     if (status < 0) {
         fd_close(fd);
@@ -154,15 +159,22 @@ static int network_dial(struct network *network, struct socket *socket,
 /* Not through libc's wrappers: in a threaded process each is a cancellation point, which costs two
  * locked instructions and could end a thread that holds the worker's lock. */
 
+static ssize_t socket_read(int fd, const struct iovec *pieces, size_t count)
+{
+    if (count == 1)
+        return result_of(
+            syscall(SYS_recvfrom, fd, pieces->iov_base, pieces->iov_len, 0, NULL, NULL));
+    struct msghdr message = {.msg_iov = (struct iovec *)pieces, .msg_iovlen = count};
+    return result_of(syscall(SYS_recvmsg, fd, &message, 0));
+}
+
 static ssize_t network_read(struct network *network, struct socket *socket,
                             const struct iovec *pieces, size_t count)
 {
     (void)network;
-    if (count == 1)
-        return result_of(
-            syscall(SYS_recvfrom, fd_of(socket), pieces->iov_base, pieces->iov_len, 0, NULL, NULL));
-    struct msghdr message = {.msg_iov = (struct iovec *)pieces, .msg_iovlen = count};
-    return result_of(syscall(SYS_recvmsg, fd_of(socket), &message, 0));
+    const struct connection *connection = socket->handle;
+    ssize_t got = socket_read(connection->watch.fd, pieces, count);
+    return unlikely(got == 0 && connection->was_reset) ? -ECONNRESET : got;
 }
 
 ssize_t socket_write(int fd, const struct iovec *pieces, size_t count, bool more)
@@ -186,7 +198,9 @@ static ssize_t network_lend(struct network *network, struct socket *socket,
                             const struct iovec *pieces, size_t count, uint64_t lent)
 {
     tcp_warm(tcp_of(network));
-    return lender_write(&tcp_of(network)->lender, fd_of(socket), pieces, count, lent);
+    struct connection *connection = socket->handle;
+    return lender_write(&tcp_of(network)->lender, connection->watch.fd, pieces, count, lent,
+                        &connection->was_reset);
 }
 
 static void network_interest_changed(struct network *network, struct socket *socket)
@@ -212,10 +226,17 @@ static struct socket_health network_health(struct network *network, struct socke
     struct tcp_info info = {0};
     socklen_t size = sizeof info;
     getsockopt(fd_of(socket), IPPROTO_TCP, TCP_INFO, &info, &size);
+    bool drained = info.tcpi_unacked == 0 && info.tcpi_notsent_bytes == 0;
+    int backlog = 0;
+    if (!drained)
+        ioctl(fd_of(socket), SIOCOUTQ, &backlog);
     /* A full window is not silence: its probes are answered, though rate limiting may skip one. */
     return (struct socket_health){
         .silent = info.tcpi_retransmits > 0 || info.tcpi_probes > 1,
-        .drained = info.tcpi_unacked == 0 && info.tcpi_notsent_bytes == 0,
+        .drained = drained,
+        .recent_round_trip = info.tcpi_rtt * USEC,
+        .delivered = info.tcpi_bytes_acked,
+        .backlog = (uint64_t)backlog,
         .round_trip = (info.tcpi_min_rtt == UINT32_MAX ? 0 : info.tcpi_min_rtt) * USEC,
         .quiet_for = min_u64(info.tcpi_last_ack_recv, info.tcpi_last_data_recv) * MSEC};
 }

@@ -9,6 +9,7 @@ struct connection {
     struct watch watch;
     struct tcp *tcp;
     struct socket *socket;
+    bool was_reset; /* the kernel says so once, and may have told a write that had sent some */
 };
 
 /* Of a system call that never blocks. */
@@ -38,6 +39,12 @@ void congestion_apply(const struct tcp *tcp, int fd);
 
 /* listen.c */
 int listeners_open(struct tcp *tcp, const struct settings *settings, uint16_t *port);
+void listeners_add_new(struct tcp *tcp);
 void listeners_close(struct tcp *tcp);
 void listeners_tick(struct tcp *tcp, uint64_t now);
 uint64_t listeners_deadline(const struct tcp *tcp);
+
+/* monitor.c */
+void monitor_open(struct tcp *tcp);
+void monitor_close(struct tcp *tcp);
+void monitor_tick(struct tcp *tcp, uint64_t now);

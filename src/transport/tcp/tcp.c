@@ -27,6 +27,9 @@ int tcp_open(struct tcp *tcp, const struct transport_config *config)
     tcp->poller = config->poller;
     tcp->keepalive_idle = (int)min_u64(max_u64(settings->peer_timeout_ns / SEC / 4, 1), 15);
 
+    tcp->monitor.settings = *settings;
+    monitor_open(tcp); /* first, so that no change is missed */
+
     uint16_t port = 0;
     int status = interfaces_choose(settings, mesh);
     if (status < 0 || (status = congestion_choose(tcp, settings->congestion)) < 0 ||
@@ -52,6 +55,7 @@ int tcp_open(struct tcp *tcp, const struct transport_config *config)
 
 void tcp_close(struct tcp *tcp)
 {
+    monitor_close(tcp);
     listeners_close(tcp);
     if (tcp->mesh)
         mesh_close(tcp->mesh);
@@ -170,6 +174,7 @@ bool tcp_tick(struct tcp *tcp, uint64_t now)
     if (now >= mesh_deadline(tcp->mesh))
         mesh_tick(tcp->mesh);
     listeners_tick(tcp, now);
+    monitor_tick(tcp, now);
     return mesh_is_urgent(tcp->mesh);
 }
 
@@ -181,5 +186,5 @@ uint64_t tcp_prepare_sleep(struct tcp *tcp)
     mesh_flush(tcp->mesh);
     if (tcp->hot || mesh_is_dirty(tcp->mesh))
         return 0;
-    return min_u64(mesh_deadline(tcp->mesh), listeners_deadline(tcp));
+    return min_u64(mesh_deadline(tcp->mesh), min_u64(listeners_deadline(tcp), tcp->monitor.due));
 }

@@ -10,6 +10,14 @@ struct tcp;
 struct tcp_listener {
     struct listener listener;
     struct tcp *tcp;
+    struct ip ip;
+    uint32_t scope;
+};
+
+struct tcp_monitor {
+    struct watch watch;
+    uint64_t due; /* for a look at the interfaces, or NEVER */
+    struct settings settings;
 };
 
 struct tcp {
@@ -30,6 +38,7 @@ struct tcp {
     char congestion[CONGESTION_NAME_SIZE]; /* empty for the system's */
     size_t listener_count;
     struct tcp_listener listeners[HOST_IPS_MAX];
+    struct tcp_monitor monitor;
     struct mesh_config config;
 };
 

@@ -36,7 +36,6 @@ static struct door own_door(struct name name)
     }
 }
 
-/* Reads until weft hangs up, and returns how much it said. */
 /* Ranks 0 and 1 meet while the stranger is at work, and talk until it has finished. */
 static void withstand(void (*pester)(const struct door *))
 {
@@ -58,7 +57,7 @@ static void withstand(void (*pester)(const struct door *))
             check_at_most(descriptor_count(), descriptors + UNPROVEN_MAX);
             check(SANITIZED || resident_bytes() - memory < 16 * MIB);
         } while (!both_agree(has_announced(STRANGER)));
-        soak_until(&node, descriptor_count() <= descriptors);
+        trickle_until(&node, descriptor_count() <= descriptors);
     }
     leave(&node);
 }

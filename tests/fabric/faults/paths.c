@@ -198,7 +198,7 @@ static void talk_on_rail2_alone(void)
     struct node node = node_join(DOZING);
     soak_until_used(&node, "rail2");
     soak_for(&node, 300);
-    soak_until(&node, connection_count() == 1); /* both ranks may have dialled */
+    trickle_until(&node, connection_count() == 1); /* both ranks may have dialled */
     check_at_most(bytes_sent_on("mgmt") + bytes_sent_on("rail1"), 4 * KIB);
     leave(&node);
 }

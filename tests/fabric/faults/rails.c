@@ -71,7 +71,7 @@ TEST(aliases_of_an_interface_are_one_rail, TWO_RAILS)
                  "ip address add fd77:1::$H/64 dev rail1 nodad");
     struct node node = join_on_equal_rails();
     soak_for(&node, 500);
-    soak_until(&node, connection_count() == 2);
+    trickle_until(&node, connection_count() == 2);
     leave(&node);
 }
 
@@ -98,7 +98,7 @@ TEST(crossed_connects_leave_one_connection, .on = TCP_IPV4, .settings = {"FI_WEF
 {
     struct node node = node_join(DOZING);
     soak_for(&node, 100);
-    soak_until(&node, connection_count() == 1);
+    trickle_until(&node, connection_count() == 1);
     leave(&node);
 }
 

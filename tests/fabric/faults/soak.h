@@ -30,6 +30,12 @@ bool both_agree(bool holds);
         HERE(swap_burst(node));     \
     while (!both_agree(condition) && (sleep_ms(25), true))
 
+/* As soak_until(), with small messages only, so that lanes fall idle and close. */
+#define trickle_until(node, condition)   \
+    do                                   \
+        HERE(swap_patterns(node, TINY)); \
+    while (!both_agree(condition) && (sleep_ms(25), true))
+
 void soak_for(struct node *node, int64_t milliseconds);
 
 /* Goes on until the interface has carried some more bulk data each way. */

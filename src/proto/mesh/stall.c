@@ -1,0 +1,87 @@
+/* Connections that come up and then deliver nothing.
+ *
+ * Where they go silent, the usual cause is a black hole for large packets: a hop with a smaller
+ * MTU, whose complaints are filtered. The route then tries smaller segments. Whatever the cause, a
+ * peer to which nothing gets through is lost at the time-out, however many handshakes succeed. */
+#include "proto/mesh/session.h"
+
+#include "base/log.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+enum {
+    SEGMENT_SMALL = 1200,         /* fits IPv6's least MTU, and so nearly every tunnel */
+    SEGMENT_SMALLEST = 536,       /* fits IPv4's */
+    FULL_PACKETS_PASS = 16 * KIB, /* a path that has delivered this much has no black hole */
+    WASTED_PATHS_MIN = 2,         /* one may be bad luck at the end of a long outage */
+};
+
+static bool has_undelivered(const struct session *session)
+{
+    return session_in_flight(&session->channel) > 0 || session->started_sources > 0;
+}
+
+void stall_note_silence(struct path *path)
+{
+    struct mesh *mesh = path->mesh;
+    if (path->route == NO_ROUTE)
+        return;
+    struct route *route = &path->session->routes[path->route];
+    uint16_t smaller = path->socket.segment_max ? SEGMENT_SMALLEST : SEGMENT_SMALL;
+    if (path->health.backlog <= smaller)
+        smaller = SEGMENT_SMALLEST;
+    bool is_black_hole = route->has_stalled && path->health.backlog > smaller &&
+                         path->health.delivered < FULL_PACKETS_PASS &&
+                         mesh_now(mesh) - path->since < 2 * DIAL_PATIENCE;
+    route->has_stalled = true;
+    if (!is_black_hole || (route->segment_max && route->segment_max <= smaller))
+        return;
+    route->segment_max = smaller;
+    log_line(mesh->has_warned_of_black_hole ? LEVEL_INFO : LEVEL_WARN,
+             "small packets reach %s from %s and large ones seem not to; trying segments of %u "
+             "bytes (compare the MTUs along the way)",
+             ip_format(path->remote_ip).text, interface_name(mesh, path->local), smaller);
+    mesh->has_warned_of_black_hole = true;
+}
+
+/* A peer that is merely away does not get here twice: it completes no handshake. */
+void stall_note_failure(struct path *path, int error)
+{
+    struct session *session = path->session;
+    if (!has_undelivered(session))
+        return;
+    if (session->stall.since == 0) {
+        session->stall.since = mesh_now(path->mesh);
+        return;
+    }
+    if (path->since < session->stall.since)
+        return;
+    if (path->route != NO_ROUTE) {
+        struct route *route = &session->routes[path->route];
+        route->failures = session->stall.wasted_paths; /* so that the others get a turn */
+        dial_put_off(session, route);
+    }
+    if (++session->stall.wasted_paths >= WASTED_PATHS_MIN &&
+        session->stall.lasted >= path->mesh->config.peer_timeout)
+        session->stall.verdict = error;
+}
+
+void stall_tick(struct session *session, uint64_t elapsed)
+{
+    if (!has_undelivered(session))
+        stall_end(session);
+    if (session->stall.since != 0)
+        session->stall.lasted += elapsed;
+    if (!session->stall.verdict)
+        return;
+    char summary[256];
+    snprintf(summary, sizeof summary,
+             "nothing has been delivered for %g s (FI_WEFT_PEER_TIMEOUT), although connections "
+             "come up: %s",
+             (double)session->mesh->config.peer_timeout / SEC,
+             session->stall.verdict == ETIMEDOUT
+                 ? "they go silent, as when a firewall or a wrong MTU drops packets"
+                 : "they are broken off, as by a firewall or proxy that inspects traffic");
+    dial_give_up(session, EHOSTUNREACH, summary);
+}
