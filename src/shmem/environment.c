@@ -29,7 +29,7 @@ static const char *skip_spaces(const char *text)
 
 /* By hand, because strtod() follows the locale and takes "nan". Whatever follows a multiplier is
  * ignored, as specified. Negative if it is no size. */
-static long double parse_size(const char *text)
+static long double parse_heap_size(const char *text)
 {
     static const char multipliers[] = "kmgt";
     long double value = 0;
@@ -74,7 +74,7 @@ struct heap_request environment_read(const char *routine, const struct launch *l
 {
     const char *text = variable("SYMMETRIC_SIZE");
     bool is_given = text && *skip_spaces(text);
-    long double bytes = parse_size(is_given ? text : DEFAULT_HEAP);
+    long double bytes = parse_heap_size(is_given ? text : DEFAULT_HEAP);
     if (!(bytes >= 0 && bytes <= HEAP_MAX))
         fatal(routine,
               "SHMEM_SYMMETRIC_SIZE=%s is %s; it takes a number of bytes with an optional K, M, G "
