@@ -47,12 +47,13 @@ ALWAYS_INLINE void peer_confirm(struct peer *peer, int error)
 /* What the peer may have to queue for it. */
 static size_t cost_of(const struct op *op)
 {
-    return REPLY_OVERHEAD + (op->answer_size <= ORDERED_ACCESS_MAX ? op->answer_size : 0);
+    return REPLY_OVERHEAD +
+           (op->request.answer_size <= ORDERED_ACCESS_MAX ? op->request.answer_size : 0);
 }
 
 ALWAYS_INLINE void peer_await_answer(struct peer *peer, struct op *op)
 {
-    op->offset = 0;
+    op->request.answered = 0;
     list_append(&peer->awaiting, op_link(op));
     if (unlikely((peer->awaited_bytes += cost_of(op)) > AWAITED_MAX))
         peer_hold_requests(peer);
@@ -72,7 +73,8 @@ static struct op *take(struct peer *peer, struct op *op)
 
 bool peer_on_confirmed(struct peer *peer, uint64_t count)
 {
-    for (struct op *op; count > 0 && (op = next_in_line(peer)) && op->answer_size == 0; count--)
+    for (struct op *op; count > 0 && (op = next_in_line(peer)) && op->request.answer_size == 0;
+         count--)
         op_complete(take(peer, op), 0);
     return count == 0;
 }
@@ -88,11 +90,11 @@ bool peer_on_failed(struct peer *peer, int error)
 bool peer_on_result(struct peer *peer, struct iovec part)
 {
     struct op *op = next_in_line(peer);
-    if (!op || part.iov_len == 0 || part.iov_len > op->answer_size - op->offset)
+    if (!op || part.iov_len == 0 || part.iov_len > op->request.answer_size - op->request.answered)
         return false;
     if (op->buffer.size > 0) /* a closed endpoint's twin has none */
-        buffer_write(&op->buffer, op->offset, part.iov_base, part.iov_len);
-    if ((op->offset += part.iov_len) == op->answer_size)
+        buffer_write(&op->buffer, op->request.answered, part.iov_base, part.iov_len);
+    if ((op->request.answered += part.iov_len) == op->request.answer_size)
         op_complete(take(peer, op), 0);
     return true;
 }
@@ -100,7 +102,8 @@ bool peer_on_result(struct peer *peer, struct iovec part)
 bool peer_on_result_offer(struct peer *peer, struct wire_ticket ticket)
 {
     struct op *op = next_in_line(peer);
-    if (!op || op->offset > 0 || ticket.size != op->answer_size || ticket.size == 0)
+    if (!op || op->request.answered > 0 || ticket.size != op->request.answer_size ||
+        ticket.size == 0)
         return false;
     flow_accept(peer, take(peer, op), ticket);
     return true;
@@ -131,7 +134,7 @@ void peer_uncount_long(struct peer *peer, const struct op *op)
 
 bool peer_holds_back(const struct peer *peer, const struct op *op)
 {
-    if (op->offset > 0)
+    if (op->request.sent > 0)
         return false;
     if ((op->flags & OP_FENCE) && (peer->long_ops > 0 || !list_empty(&peer->awaiting)))
         return true;

@@ -5,10 +5,11 @@
 bool push_rest(struct peer *peer, struct op *op)
 {
     struct frame more = {.type = FRAME_MORE};
-    while (op->offset < op->buffer.size)
-        if (!channel_send_part(peer->channel, more, "", &op->buffer, &op->offset, op->buffer.size))
+    while (op->request.sent < op->buffer.size)
+        if (!channel_send_part(peer->channel, more, "", &op->buffer, &op->request.sent,
+                               op->buffer.size))
             return false;
-    if (op->wants_answer)
+    if (op->request.wants_answer)
         peer_await_answer(peer, op);
     else
         op_complete(op, 0);

@@ -46,11 +46,12 @@ void service_close(struct identity *identity);
 /* The engine's own flags, above those of `enum op_flag`. */
 enum {
     OP_OWNS_BUFFER = 1 << 24,
-    OP_OWNS_REQUEST = 1 << 25,
+    OP_OWNS_FRAME = 1 << 25,
     OP_IS_COUNTED = 1 << 26, /* among its peer's long operations */
-    OP_NEEDS_SETTLING = OP_OWNS_BUFFER | OP_OWNS_REQUEST | OP_IS_COUNTED,
+    OP_NEEDS_SETTLING = OP_OWNS_BUFFER | OP_OWNS_FRAME | OP_IS_COUNTED,
     OP_IS_LONG_ACCESS = 1 << 27,
     OP_IS_INTERNAL = 1 << 28, /* no front hears of its completion */
+    OP_IS_TARGET = 1 << 29,   /* it carries out a peer's access to a region */
 };
 
 void op_settle(struct op *op, int error);

@@ -179,13 +179,32 @@ struct op;
  * operation. It owns the operation, and must not start another. */
 typedef void op_callback(struct op *op);
 
+struct region;
+
+/* What an operation that goes to a peer needs until it is answered. */
+struct op_request {
+    /* Sends it, then completes it or queues it for an answer. False without room. */
+    bool (*transmit)(struct peer *, struct op *);
+    uint32_t from; /* the endpoint's id, which outlasts the endpoint */
+    bool wants_answer;
+    size_t sent;                  /* bytes of its payload */
+    size_t answer_size, answered; /* bytes that it fetches, and that have come */
+    uint64_t key, address;        /* of remote memory */
+    void *frame;                  /* a queued atomic's body */
+    uint32_t frame_size;
+};
+
 struct op {
-    /* In: tag, and for receives ignore. Out, for receives: the message's tag and source.
-     * The link is the front's from completion on. */
+    /* In: the tag, and for receives the bits to ignore. Out, for receives: the message's tag and
+     * source. It also links the operation into a queue: see op_link(). */
     struct match_pattern match;
     op_callback *complete;
-    void *context, *owner; /* these two and `front_flags` are the front's own */
+
+    /* The front's own. The engine copies them to each part of a multiple receive, and compares
+     * `context` in recv_cancel(). A front that needs more wraps the operation: see OP_ROOM. */
+    void *context, *owner;
     uint64_t front_flags;
+
     struct endpoint *endpoint;
     /* In: the destination, or the source to receive from, with a null peer for any.
      * Out, for receives, during the callback only: the sender. */
@@ -196,23 +215,38 @@ struct op {
     size_t length; /* out, for receives: of the whole message, which may exceed the buffer */
     struct buffer buffer;
 
-    /* The engine's own. */
-    size_t offset;
+    /* The engine's own, by kind of operation. */
     union {
-        struct { /* of a request */
-            /* Sends it, then completes it or queues it for an answer. False without room. */
-            bool (*transmit)(struct peer *, struct op *);
-            size_t answer_size; /* of what it fetches */
-            uint32_t from;
-            bool wants_answer;
-            uint64_t key, address;
-            void *request; /* a queued atomic's frame */
-            uint32_t request_size;
-        };
-        struct op *parent; /* of a message in a multiple receive */
-        size_t children;   /* of that receive */
+        struct op_request request; /* a send, write, read, atomic or flush */
+        struct {
+            size_t used;       /* bytes of its buffer */
+            size_t references; /* one for each part still arriving, and one while it is posted */
+        } multiple;            /* a receive with OP_MULTI */
+        struct op *parent;     /* one message's part of such a receive */
+        struct message *buffering; /* receives this unexpected message into the engine's memory */
+        struct {
+            struct region *region;
+            enum access_right right;
+        } target; /* a peer's access to local memory */
     };
 };
+
+/* Each operation from op_new() starts a block of this size, so a front may use it as the first
+ * member of a longer struct. The parts of a multiple receive get a copy of the rest. */
+enum { OP_ROOM = 6 * CACHE_LINE };
+_Static_assert(sizeof(struct op) <= OP_ROOM, "an operation fits its block");
+
+/* An operation is in one queue at a time: the engine's while it is pending, and from its
+ * completion on any that the front likes. */
+static inline struct list *op_link(struct op *op)
+{
+    return &op->match.entry.link;
+}
+
+static inline struct op *op_at(const struct list *link)
+{
+    return CONTAINER_OF(link, struct op, match.entry.link);
+}
 
 /* Sets only the endpoint and the flags, and clears the error. Null if memory has run out. */
 struct op *op_new(struct endpoint *endpoint, uint32_t flags);
@@ -239,7 +273,8 @@ int send_inject(struct endpoint *endpoint, struct remote to, struct envelope env
 void send_start(struct op *op);
 
 /* With OP_MULTI, each message completes as a new operation without that flag: it has the front's
- * fields of `op`, and its part of the buffer. `op` itself completes last, as the release notice. */
+ * fields of `op`, and its part of the buffer. `op` itself, which must come from op_new(), completes
+ * last, as the release notice. */
 void recv_start(struct op *op);
 
 /* Looks for a message that `op` would receive, and fills in `op` as a receive would, without

@@ -82,7 +82,7 @@ static void send_verdict(struct peer *peer, enum frame_type type, uint64_t id, i
 
 static bool belongs_to(const struct op *op, const void *holder)
 {
-    return op->endpoint == holder || ((op->flags & OP_IS_INTERNAL) && op->owner == holder);
+    return op->endpoint == holder || ((op->flags & OP_IS_TARGET) && op->target.region == holder);
 }
 
 void flows_recall(struct peer *peer, const void *holder, int error)

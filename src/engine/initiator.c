@@ -19,19 +19,19 @@ static ALWAYS_INLINE struct frame request_frame(enum frame_type type, size_t siz
 
 static ALWAYS_INLINE struct wire_access access_of(const struct op *op)
 {
-    return (struct wire_access){op->remote.endpoint, op->from, op->key, op->address,
-                                op->flags & OP_DATA ? op->data : 0};
+    return (struct wire_access){op->remote.endpoint, op->request.from, op->request.key,
+                                op->request.address, op->flags & OP_DATA ? op->data : 0};
 }
 
 static ALWAYS_INLINE void prepare(struct op *op, struct place place, size_t answer_size,
                                   bool (*transmit)(struct peer *, struct op *))
 {
-    op->from = op->endpoint->id;
-    op->key = place.key;
-    op->address = place.address;
-    op->wants_answer = true;
-    op->answer_size = answer_size;
-    op->transmit = transmit;
+    op->request.from = op->endpoint->id;
+    op->request.key = place.key;
+    op->request.address = place.address;
+    op->request.wants_answer = true;
+    op->request.answer_size = answer_size;
+    op->request.transmit = transmit;
     if (op->buffer.size > ORDERED_ACCESS_MAX)
         op->flags |= OP_IS_LONG_ACCESS;
 }
@@ -67,13 +67,13 @@ static bool offer_write(struct peer *peer, struct op *op)
 
 static bool transmit_write(struct peer *peer, struct op *op)
 {
-    if (op->offset > 0)
+    if (op->request.sent > 0)
         return push_rest(peer, op);
     if ((op->flags & OP_IS_LONG_ACCESS) && op->endpoint)
         return offer_write(peer, op);
     struct wire_span span = {access_of(op), op->buffer.size};
     return channel_send_part(peer->channel, request_frame(FRAME_WRITE_FIRST, sizeof span, op),
-                             &span, &op->buffer, &op->offset, span.size) &&
+                             &span, &op->buffer, &op->request.sent, span.size) &&
            push_rest(peer, op);
 }
 
@@ -147,7 +147,7 @@ static ALWAYS_INLINE void describe_atomic(struct wire_atomic *body, const struct
     if (atomic_compares(call->op))
         buffer_read(call->compares, 0, (char *)(body + 1) + size, size);
     *body = (struct wire_atomic){access_of(op), (uint8_t)call->op, (uint8_t)call->type,
-                                 op->answer_size > 0, (uint32_t)call->count};
+                                 op->request.answer_size > 0, (uint32_t)call->count};
 }
 
 static ALWAYS_INLINE void commit_atomic(struct peer *peer, struct op *op, size_t size)
@@ -158,24 +158,24 @@ static ALWAYS_INLINE void commit_atomic(struct peer *peer, struct op *op, size_t
 
 static bool transmit_atomic(struct peer *peer, struct op *op)
 {
-    struct wire_atomic *body = channel_reserve(peer->channel, op->request_size);
+    struct wire_atomic *body = channel_reserve(peer->channel, op->request.frame_size);
     if (!body)
         return false;
-    memcpy(body, op->request, op->request_size);
+    memcpy(body, op->request.frame, op->request.frame_size);
     body->access.to = op->remote.endpoint; /* a look-up may have changed it */
-    commit_atomic(peer, op, op->request_size);
+    commit_atomic(peer, op, op->request.frame_size);
     return true;
 }
 
 static NOINLINE void queue_atomic(struct op *op, const struct atomic_call *call, size_t size)
 {
-    if (!(op->request = malloc(size))) {
+    if (!(op->request.frame = malloc(size))) {
         op_complete(op, ENOMEM);
         return;
     }
-    describe_atomic(op->request, op, call);
-    op->request_size = (uint32_t)size;
-    op->flags |= OP_OWNS_REQUEST;
+    describe_atomic(op->request.frame, op, call);
+    op->request.frame_size = (uint32_t)size;
+    op->flags |= OP_OWNS_FRAME;
     peer_submit(op->remote.peer, op);
 }
 

@@ -29,8 +29,8 @@ void op_settle(struct op *op, int error)
     }
     if (op->flags & OP_IS_COUNTED)
         peer_uncount_long(op->remote.peer, op);
-    if (op->flags & OP_OWNS_REQUEST)
-        free(op->request);
+    if (op->flags & OP_OWNS_FRAME)
+        free(op->request.frame);
     if (op->flags & OP_OWNS_BUFFER) {
         free(op->buffer.pieces[0].iov_base);
         op->buffer.pieces[0].iov_base = NULL;
@@ -61,6 +61,6 @@ struct op *op_twin(struct op *op, struct worker *worker)
     twin->endpoint = NULL;
     twin->complete = op_free;
     twin->flags &= ~(uint32_t)(OP_OWNS_BUFFER | OP_IS_COUNTED);
-    op->flags &= ~(uint32_t)OP_OWNS_REQUEST;
+    op->flags &= ~(uint32_t)OP_OWNS_FRAME;
     return twin;
 }

@@ -76,11 +76,11 @@ static bool send_requests(struct peer *peer)
     bool sent = false;
     while (peer->request_count > 0 && peer->state == PEER_OPEN && !peer->error) {
         struct op *op = op_at(peer->requests.next);
-        size_t offset = op->offset;
+        size_t sent_before = op->request.sent;
         list_remove(op_link(op));
-        if (peer_holds_back(peer, op) || !op->transmit(peer, op)) {
+        if (peer_holds_back(peer, op) || !op->request.transmit(peer, op)) {
             list_prepend(&peer->requests, op_link(op));
-            return sent || op->offset != offset;
+            return sent || op->request.sent != sent_before;
         }
         peer->request_count--;
         sent = true;
@@ -112,8 +112,8 @@ static NOINLINE void queue_request(struct peer *peer, struct op *op)
 
 void peer_submit(struct peer *peer, struct op *op)
 {
-    op->offset = 0;
-    if (likely(peer_is_ready_for(peer, op)) && op->transmit(peer, op))
+    op->request.sent = 0;
+    if (likely(peer_is_ready_for(peer, op)) && op->request.transmit(peer, op))
         channel_push(peer->channel);
     else
         queue_request(peer, op);
@@ -206,7 +206,7 @@ void peer_return_ops(struct peer *peer, const struct endpoint *endpoint)
             continue;
         /* At exit, a user's buffer may have gone with main()'s frame. */
         bool is_readable = !peer->worker->exiting || (op->flags & OP_OWNS_BUFFER);
-        if (is_readable && op->answer_size == 0 && op->buffer.size <= PUSHED_MAX &&
+        if (is_readable && op->request.answer_size == 0 && op->buffer.size <= PUSHED_MAX &&
             !(op->flags & OP_MATCH))
             leave_twin(peer, op, true);
         list_remove(link);

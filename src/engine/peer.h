@@ -75,16 +75,6 @@ static inline struct peer *peer_of(const struct channel *channel)
     return channel->owner;
 }
 
-static inline struct op *op_at(const struct list *link)
-{
-    return CONTAINER_OF(link, struct op, match.entry.link);
-}
-
-static inline struct list *op_link(struct op *op)
-{
-    return &op->match.entry.link;
-}
-
 static inline void peer_mark_busy(struct peer *peer)
 {
     list_append_once(&peer->worker->busy_peers, &peer->busy_link);

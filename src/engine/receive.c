@@ -38,80 +38,80 @@ static ALWAYS_INLINE int source_error(const struct op *op)
 
 /* ---- Multiple receives ---- */
 
-/* `children` counts the messages still arriving, and one more while the buffer takes new ones. */
-static void release_share(struct op *multiple)
+static void release_multiple(struct op *parent)
 {
-    if (--multiple->children == 0)
-        op_complete(multiple, multiple->error);
+    if (--parent->multiple.references == 0)
+        op_complete(parent, parent->error);
 }
 
 static void child_done(struct op *child)
 {
-    struct op *multiple = child->parent;
-    child->complete = multiple->complete;
+    struct op *parent = child->parent;
+    child->complete = parent->complete;
     child->complete(child);
-    release_share(multiple);
+    release_multiple(parent);
 }
 
-static struct op *cut_child(struct op *multiple, size_t size)
+static struct op *cut_child(struct op *parent, size_t size)
 {
-    struct op *child = op_new(multiple->endpoint, multiple->flags & ~(uint32_t)OP_MULTI);
+    struct op *child = op_new(parent->endpoint, parent->flags & ~(uint32_t)OP_MULTI);
     if (!child)
         return NULL;
-    size = min_u64(size, multiple->buffer.size - multiple->offset);
-    buffer_set(&child->buffer, (char *)multiple->buffer.pieces[0].iov_base + multiple->offset,
+    size = min_u64(size, parent->buffer.size - parent->multiple.used);
+    buffer_set(&child->buffer, (char *)parent->buffer.pieces[0].iov_base + parent->multiple.used,
                size);
-    child->context = multiple->context;
-    child->owner = multiple->owner;
-    child->front_flags = multiple->front_flags;
+    child->context = parent->context;
+    child->owner = parent->owner;
+    child->front_flags = parent->front_flags;
+    memcpy(child + 1, parent + 1, OP_ROOM - sizeof *child);
     child->complete = child_done;
-    child->parent = multiple;
-    multiple->offset += size;
-    multiple->children++;
+    child->parent = parent;
+    parent->multiple.used += size;
+    parent->multiple.references++;
     return child;
 }
 
-static bool is_spent(const struct op *multiple)
+static bool is_spent(const struct op *parent)
 {
-    size_t room = multiple->buffer.size - multiple->offset;
-    return room == 0 || room < multiple->endpoint->min_multi_recv;
+    size_t room = parent->buffer.size - parent->multiple.used;
+    return room == 0 || room < parent->endpoint->min_multi_recv;
 }
 
-static NOINLINE struct op *take_from_multiple(struct peer *peer, struct op *multiple, size_t size)
+static NOINLINE struct op *take_from_multiple(struct peer *peer, struct op *parent, size_t size)
 {
-    struct op *child = cut_child(multiple, size);
+    struct op *child = cut_child(parent, size);
     if (!child) {
         peer_lose_later(peer, ENOMEM);
-    } else if (is_spent(multiple)) {
-        match_remove_pattern(posted_queue(multiple), &multiple->match);
-        release_share(multiple);
+    } else if (is_spent(parent)) {
+        match_remove_pattern(posted_queue(parent), &parent->match);
+        release_multiple(parent);
     }
     return child;
 }
 
-static NOINLINE void start_multiple(struct op *multiple)
+static NOINLINE void start_multiple(struct op *parent)
 {
-    struct match_queue *unexpected = &multiple->endpoint->unexpected[multiple->flags & OP_TAGGED];
-    multiple->offset = multiple->length = 0;
-    multiple->children = 1;
-    for (struct match_entry *entry; (entry = match_find_message(unexpected, &multiple->match));) {
+    struct match_queue *unexpected = &parent->endpoint->unexpected[parent->flags & OP_TAGGED];
+    parent->multiple.used = parent->length = 0;
+    parent->multiple.references = 1;
+    for (struct match_entry *entry; (entry = match_find_message(unexpected, &parent->match));) {
         struct arrival arrival = unexpected_describe(message_of(entry));
-        struct op *child = cut_child(multiple, arrival.size);
+        struct op *child = cut_child(parent, arrival.size);
         if (child) {
             match_remove_message(unexpected, entry);
             assign(child, &arrival);
             unexpected_deliver(message_of(entry), child);
         }
-        if (!child || is_spent(multiple)) {
-            multiple->error = child ? 0 : ENOMEM;
-            release_share(multiple);
+        if (!child || is_spent(parent)) {
+            parent->error = child ? 0 : ENOMEM;
+            release_multiple(parent);
             return;
         }
     }
-    if ((multiple->error = source_error(multiple)))
-        release_share(multiple);
+    if ((parent->error = source_error(parent)))
+        release_multiple(parent);
     else
-        match_add_pattern(posted_queue(multiple), &multiple->match);
+        match_add_pattern(posted_queue(parent), &parent->match);
 }
 
 /* ---- Arrivals ---- */
@@ -333,7 +333,7 @@ void receive_withdraw(struct op *op, int error)
     op->length = 0;
     op->error = error;
     if (op->flags & OP_MULTI)
-        release_share(op);
+        release_multiple(op);
     else
         op_complete(op, error);
 }

@@ -25,7 +25,7 @@ static ALWAYS_INLINE struct frame message_frame(enum frame_type type, size_t siz
 
 static ALWAYS_INLINE struct wire_message header_of(const struct op *op)
 {
-    return (struct wire_message){op->remote.endpoint, op->from, op->match.entry.tag,
+    return (struct wire_message){op->remote.endpoint, op->request.from, op->match.entry.tag,
                                  op->flags & OP_DATA ? op->data : 0};
 }
 
@@ -68,14 +68,14 @@ static bool offer(struct peer *peer, struct op *op)
 static bool push(struct peer *peer, struct op *op)
 {
     size_t size = op->buffer.size;
-    if (op->offset == 0) {
+    if (op->request.sent == 0) {
         struct wire_first first = {header_of(op), size};
         struct frame frame = size <= INJECT_MAX
                                  ? message_frame(FRAME_MESSAGE, sizeof first.message, op->flags)
                                  : message_frame(FRAME_FIRST, sizeof first, op->flags);
-        op->wants_answer = needs_confirmation(peer, op);
-        frame.flags |= op->wants_answer ? FLAG_CONFIRM : 0;
-        if (!channel_send_part(peer->channel, frame, &first, &op->buffer, &op->offset, size))
+        op->request.wants_answer = needs_confirmation(peer, op);
+        frame.flags |= op->request.wants_answer ? FLAG_CONFIRM : 0;
+        if (!channel_send_part(peer->channel, frame, &first, &op->buffer, &op->request.sent, size))
             return false;
     }
     return push_rest(peer, op);
@@ -83,7 +83,7 @@ static bool push(struct peer *peer, struct op *op)
 
 static bool transmit_message(struct peer *peer, struct op *op)
 {
-    return op->offset == 0 && is_better_offered(peer, op) ? offer(peer, op) : push(peer, op);
+    return op->request.sent == 0 && is_better_offered(peer, op) ? offer(peer, op) : push(peer, op);
 }
 
 static NOINLINE int inject_slowly(struct endpoint *endpoint, struct remote to,
@@ -109,13 +109,13 @@ static NOINLINE int inject_slowly(struct endpoint *endpoint, struct remote to,
         return -ENOMEM;
     }
     op->endpoint = NULL; /* it is accepted, and goes even if the endpoint closes */
-    op->from = endpoint->id;
+    op->request.from = endpoint->id;
     op->remote = to;
     op->match.entry.tag = envelope.tag;
     op->data = envelope.data;
     op->complete = op_free;
-    op->transmit = transmit_message;
-    op->answer_size = 0;
+    op->request.transmit = transmit_message;
+    op->request.answer_size = 0;
     stats_count_sent(peer->stats, size);
     peer_submit(peer, op);
     return 0;
@@ -186,9 +186,9 @@ void send_start(struct op *op)
         op_complete(op, ENOMEM);
         return;
     }
-    op->from = op->endpoint->id;
-    op->transmit = transmit_message;
-    op->answer_size = 0;
+    op->request.from = op->endpoint->id;
+    op->request.transmit = transmit_message;
+    op->request.answer_size = 0;
     stats_count_sent(op->remote.peer->stats, buffer->size);
     peer_submit(op->remote.peer, op);
 }

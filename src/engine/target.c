@@ -95,12 +95,12 @@ static struct access_event event_of(struct peer *peer, uint8_t flags, struct wir
 
 static void on_moved(struct op *op)
 {
-    struct region *region = op->owner;
+    struct region *region = op->target.region;
     region->holds--;
     if (!op->error && op->endpoint->hooks.accessed) {
         struct wire_access access = {.from = op->remote.endpoint, .data = op->data};
         struct access_event event = event_of(op->remote.peer, op->flags & OP_DATA, access, region,
-                                             op->buffer.size, (unsigned)op->front_flags);
+                                             op->buffer.size, op->target.right);
         report(op->endpoint, &event);
     }
     op_free(op);
@@ -120,10 +120,10 @@ static int begin(struct peer *peer, uint8_t flags, struct wire_span span, enum a
         buffer_slice(&grant.region->memory, grant.offset, span.size, op->buffer.pieces);
     op->remote = (struct remote){peer, span.access.from};
     op->data = span.access.data;
-    op->owner = grant.region;
-    op->front_flags = right;
+    op->target.region = grant.region;
+    op->target.right = right;
     op->complete = on_moved;
-    op->flags |= OP_IS_INTERNAL;
+    op->flags |= OP_IS_INTERNAL | OP_IS_TARGET;
     grant.region->holds++;
     return 0;
 }

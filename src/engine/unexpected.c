@@ -146,7 +146,7 @@ static void message_free(struct message *message)
 
 static void on_filled(struct op *filler)
 {
-    struct message *message = filler->context;
+    struct message *message = filler->buffering;
     struct long_body *body = body_of(message);
     body->state = LONG_STORED;
     body->error = filler->error;
@@ -169,8 +169,7 @@ static struct op *filler_new(struct message *message)
     charge(message->sender->worker, body->size);
     body->state = LONG_ARRIVING;
     buffer_set(&filler->buffer, body->payload, body->size);
-    filler->context = message;
-    filler->owner = NULL;
+    filler->buffering = message;
     filler->complete = on_filled;
     return filler;
 }

@@ -47,7 +47,7 @@ static void worker_init(struct worker *worker, const struct settings *settings,
     lock_init(&worker->lock, threads == WORKER_SERIALISED);
     list_init(&worker->busy_peers);
     list_init(&worker->due_peers);
-    pool_init(&worker->ops, round_up(sizeof(struct op), CACHE_LINE));
+    pool_init(&worker->ops, OP_ROOM);
     pool_keep_at_hand(&worker->ops, OPS_AT_HAND);
     pool_init(&worker->flows, sizeof(struct flow));
     match_pool_init(&worker->match_nodes);

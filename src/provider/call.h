@@ -75,7 +75,7 @@ static ALWAYS_INLINE void report_transmit(const struct ep *ep, struct op *op)
 {
     op->length = 0;
     op->buffer.pieces[0].iov_base = NULL;
-    op->match.entry.source = FI_ADDR_NOTAVAIL;
+    fabric_op_of(op)->source = FI_ADDR_NOTAVAIL;
     cq_report(ep->tx.cq, op);
 }
 

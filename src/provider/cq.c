@@ -12,12 +12,12 @@ static struct cq *cq_of(struct fid_cq *fid)
 
 static struct op *oldest(const struct cq *cq)
 {
-    return list_first(&cq->finished, struct op, match.entry.link);
+    return op_at(cq->finished.next);
 }
 
 static void drop(struct op *op)
 {
-    list_remove(&op->match.entry.link);
+    list_remove(op_link(op));
     op_free(op);
 }
 
@@ -65,7 +65,7 @@ static ALWAYS_INLINE ssize_t take_entries(struct cq *cq, char *entries, size_t c
             break;
         write_entry(entries + taken * entry_sizes[format], op, format);
         if (sources)
-            sources[taken] = op->match.entry.source;
+            sources[taken] = fabric_op_of(op)->source;
         drop(op);
         taken++;
     } while (!list_empty(&cq->finished));
@@ -113,7 +113,7 @@ static bool is_reached(const void *subject)
     const struct goal *goal = subject;
     size_t count = 0;
     list_for_each (at, &goal->cq->finished)
-        if (++count == goal->entries || CONTAINER_OF(at, struct op, match.entry.link)->error)
+        if (++count == goal->entries || op_at(at)->error)
             return true;
     return false;
 }
@@ -152,7 +152,6 @@ static int cq_signal(struct fid_cq *fid)
 
 /* ---- Failures ---- */
 
-/* A stranger's entry has FI_SOURCE_ERR among its flags, and the address in place of its owner. */
 COLD void cq_mark_stranger(struct op *op, struct remote sender)
 {
     struct address *address = malloc(sizeof *address);
@@ -160,14 +159,14 @@ COLD void cq_mark_stranger(struct op *op, struct remote sender)
     if (!address)
         return;
     *address = remote_address(sender);
-    op->owner = address;
+    fabric_op_of(op)->stranger = address;
     op->front_flags |= FI_SOURCE_ERR;
 }
 
 static void drop_any(struct op *op)
 {
     if (op->front_flags & FI_SOURCE_ERR)
-        free(op->owner);
+        free(fabric_op_of(op)->stranger);
     drop(op);
 }
 
@@ -192,13 +191,13 @@ static void write_failure(struct cq *cq, struct fi_cq_err_entry *entry, const st
     write_entry(entry, op, FI_CQ_FORMAT_TAGGED);
     entry->flags &= ~FI_SOURCE_ERR;
     if (is_stranger)
-        cq->stranger = *(const struct address *)op->owner;
+        cq->stranger = *fabric_op_of(op)->stranger;
     else
         entry->len = truncated ? op->buffer.size : 0;
     entry->olen = truncated ? op->length - op->buffer.size : 0;
     entry->err = truncated ? FI_ETRUNC : fabric_code(op->error);
     entry->prov_errno = op->error;
-    write_source(cq, entry, truncated ? op->match.entry.source : FI_ADDR_NOTAVAIL);
+    write_source(cq, entry, truncated ? fabric_op_of(op)->source : FI_ADDR_NOTAVAIL);
     fabric_give_error_data(cq->domain->fabric, &entry->err_data, &entry->err_data_size,
                            &cq->stranger, is_stranger ? sizeof cq->stranger : 0);
 }

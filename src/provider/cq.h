@@ -3,10 +3,24 @@
  * A queue is a list of finished operations, formatted as they are read, so a completion allocates
  * nothing and cannot overrun. An entry is made of the operation alone, and so outlives its
  * endpoint: `context`, `front_flags`, `length`, the start of `buffer`, `data`, the tag, `error`,
- * and the source, which by then is an fi_addr_t. */
+ * and the `source` or `stranger` around it. */
 #pragma once
 
 #include "provider/wait.h"
+
+/* Every operation of the provider is one of these. */
+struct fabric_op {
+    struct op op;
+    fi_addr_t source;          /* of its entry */
+    struct address *stranger;  /* with FI_SOURCE_ERR: a sender that is in no address vector */
+    struct deferred *deferred; /* the entry of the deferred work queue that it carries out */
+};
+_Static_assert(sizeof(struct fabric_op) <= OP_ROOM, "it comes from op_new()");
+
+static inline struct fabric_op *fabric_op_of(const struct op *op)
+{
+    return CONTAINER_OF(op, struct fabric_op, op);
+}
 
 struct cq {
     struct fid_cq fid;
@@ -24,7 +38,7 @@ int cq_open(struct fid_domain *domain, struct fi_cq_attr *attr, struct fid_cq **
             void *context);
 
 /* Turns a successful operation into the FI_EADDRNOTAVAIL entry that carries its sender's address.
- * Report it next: it no longer has its `owner`. */
+ */
 void cq_mark_stranger(struct op *op, struct remote sender);
 
 /* Takes over a finished operation. Success makes an entry only with FI_COMPLETION among its
@@ -35,6 +49,6 @@ static ALWAYS_INLINE void cq_report(struct cq *cq, struct op *op)
         op_free(op);
         return;
     }
-    list_append(&cq->finished, &op->match.entry.link);
+    list_append(&cq->finished, op_link(op));
     wait_notify(&cq->wait);
 }

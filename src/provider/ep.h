@@ -117,14 +117,14 @@ static inline struct ep *ep_next_alias(const struct ep *ep)
 static ALWAYS_INLINE void ep_name_source(const struct ep *ep, struct op *op, uint64_t source,
                                          struct remote sender)
 {
-    op->match.entry.source = FI_ADDR_NOTAVAIL;
+    fabric_op_of(op)->source = FI_ADDR_NOTAVAIL;
     if (likely(!(ep->caps & FI_SOURCE)))
         return;
     /* Of the failures, only a truncation has had a message. */
     if (op->error ? op->error != EMSGSIZE : !(op->front_flags & FI_COMPLETION))
         return;
-    op->match.entry.source = av_find_source(ep->view.av, source);
-    if (op->match.entry.source == FI_ADDR_NOTAVAIL && ep->caps & FI_SOURCE_ERR && !op->error)
+    fabric_op_of(op)->source = av_find_source(ep->view.av, source);
+    if (fabric_op_of(op)->source == FI_ADDR_NOTAVAIL && ep->caps & FI_SOURCE_ERR && !op->error)
         cq_mark_stranger(op, sender);
 }
 

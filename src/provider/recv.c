@@ -12,7 +12,7 @@ static COLD void describe_release(struct op *op)
 {
     op->front_flags = (op->error ? op->front_flags : FI_COMPLETION) | FI_MULTI_RECV;
     op->length = 0;
-    op->match.entry.source = FI_ADDR_NOTAVAIL;
+    fabric_op_of(op)->source = FI_ADDR_NOTAVAIL;
     op->buffer.pieces[0].iov_base = NULL;
 }
 

@@ -17,13 +17,12 @@ static bool is_counted_by(const struct ep *ep, const struct op *op, const struct
 /* The endpoint hears of the work only if asked, or of a failure that nothing else would show. */
 static void on_work_done(struct op *op)
 {
-    struct deferred *deferred = op->owner;
+    struct deferred *deferred = fabric_op_of(op)->deferred;
     bool is_release = op->flags & OP_MULTI;
     bool reports = deferred->reports_success || (op->error && !deferred->result);
     if ((!is_release || op->error) &&
         !(reports && is_counted_by(deferred->ep, op, deferred->result)))
         cntr_count(deferred->result, op->error);
-    op->owner = deferred->ep;
     if (reports)
         deferred->report(op);
     else
@@ -135,7 +134,7 @@ static int queue_transfer(struct domain *domain, const struct fi_deferred_work *
     deferred->takes_many = call.op->flags & OP_MULTI;
     deferred->report = call.op->complete;
     call.op->complete = on_work_done;
-    call.op->owner = deferred;
+    fabric_op_of(call.op)->deferred = deferred;
     return arm_work(deferred, work, work->completion_cntr);
 }
 

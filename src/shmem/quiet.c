@@ -3,12 +3,19 @@
 #include "shmem/memory.h"
 #include "shmem/net.h"
 
+struct flush {
+    struct op op;
+    struct pe *pe;
+    uint64_t sent; /* to that PE before it */
+};
+_Static_assert(sizeof(struct flush) <= OP_ROOM, "it comes from op_new()");
+
 /* A PE stays dirty until then, so that another thread's quiet does not pass it by. */
 static void on_flushed(struct op *op)
 {
-    struct pe *pe = &net.pes[op->front_flags];
-    if (pe->sent == op->data)
-        list_detach(&pe->dirty_link);
+    const struct flush *flush = CONTAINER_OF(op, struct flush, op);
+    if (flush->pe->sent == flush->sent)
+        list_detach(&flush->pe->dirty_link);
     atomic_store_explicit(&net.is_dirty, !list_empty(&net.dirty), memory_order_release);
     net_op_done(op);
 }
@@ -17,8 +24,9 @@ static void flush(const char *routine, int pe, size_t *unfinished)
 {
     struct op *op = net_new_op(routine, pe, 0, unfinished);
     op->complete = on_flushed;
-    op->front_flags = (uint64_t)pe;
-    op->data = net.pes[pe].sent;
+    struct flush *flush = CONTAINER_OF(op, struct flush, op);
+    flush->pe = &net.pes[pe];
+    flush->sent = flush->pe->sent;
     flush_start(op);
 }
 
