@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define STAGGER (30 * MSEC)  /* before the next route joins a race */
+#define STAGGER (30 * MSEC)  /* before the next route is dialled too */
 #define HEAD_START (2 * SEC) /* of a dial that has connected: its peer is probably just busy */
 #define FIRST_RETRY (20 * MSEC)
 #define LAST_RETRY (500 * MSEC)
@@ -19,14 +19,14 @@
 #define DIAL_IN_PATIENCE (200 * MSEC)
 #define DIAL_IN_PATIENCE_AT_FIRST (2 * SEC)
 
-enum { OUTRUN_PENALTY = 1 << 16, REASON_SIZE = 1024 };
+enum { DEMOTION = 1 << 16, REASON_SIZE = 1024 };
 
-static bool is_dialling(const struct path *path)
+static bool is_dialling(const struct connection *connection)
 {
-    return path->dialled && !path->is_lane && path->state < PATH_READY;
+    return connection->dialled && !connection->is_lane && connection->state < CONNECTION_READY;
 }
 
-/* However many routes there are, each joins the race before the first is given up. */
+/* However many routes there are, each is dialled before the first is given up. */
 static uint64_t stagger_of(const struct session *session)
 {
     return min_u64(STAGGER, DIAL_PATIENCE / session->route_count);
@@ -36,13 +36,15 @@ static uint64_t stagger_of(const struct session *session)
 static bool is_taken(const struct session *session, const struct route *route, uint64_t now)
 {
     uint32_t local_link = interface_link(session->mesh, route->local);
-    list_for_each (link, &session->paths) {
-        const struct path *path = path_at(link);
-        uint64_t claim = path->state == PATH_CONNECTING ? stagger_of(session) : HEAD_START;
-        bool holds = path_is_healthy(path) ||
-                     (!path->is_lane && path->state < PATH_READY && now < path->since + claim);
-        if (holds && (session->ready_paths == 0 || path->local_link == local_link ||
-                      path->remote_link == route->remote.link))
+    list_for_each (link, &session->connections) {
+        const struct connection *connection = connection_at(link);
+        uint64_t claim =
+            connection->state == CONNECTION_CONNECTING ? stagger_of(session) : HEAD_START;
+        bool holds = is_working_rail(connection) ||
+                     (!connection->is_lane && connection->state < CONNECTION_READY &&
+                      now < connection->since + claim);
+        if (holds && (session->rail_count == 0 || connection->local_link == local_link ||
+                      connection->remote_link == route->remote.link))
             return true;
     }
     return false;
@@ -50,8 +52,8 @@ static bool is_taken(const struct session *session, const struct route *route, u
 
 static int rank_of(const struct session *session, const struct route *route)
 {
-    bool outrun = route->local >= 0 && session->mesh->outrun[route->local];
-    return route->score - (outrun ? OUTRUN_PENALTY : 0);
+    bool is_demoted = route->local >= 0 && session->mesh->is_demoted[route->local];
+    return route->score - (is_demoted ? DEMOTION : 0);
 }
 
 /* A route that has failed waits for those that have not, or many good-looking ones would take every
@@ -77,9 +79,9 @@ static struct route *best_free_route(struct session *session, uint64_t now)
     return best;
 }
 
-void dial_put_off(struct session *session, struct route *route)
+void route_back_off(struct session *session, struct route *route)
 {
-    bool spare = !route->worked && rails_have_healthy(session);
+    bool spare = !route->worked && has_working_rail(session);
     uint64_t delay = FIRST_RETRY << min_u64(route->failures++, 16);
     route->retry_at =
         mesh_now(session->mesh) + min_u64(delay, spare ? LAST_RETRY_UNPROVEN : LAST_RETRY);
@@ -90,7 +92,7 @@ static void note_failure(struct session *session, struct route *route, int error
 {
     route->error = error;
     route->verdict = (uint8_t)verdict;
-    dial_put_off(session, route);
+    route_back_off(session, route);
     log_debug("%s from %s: %s", ip_format(route->remote.ip).text,
               interface_name(session->mesh, route->local),
               error == ECONNABORTED ? verdict_text(verdict) : error_text(error));
@@ -104,75 +106,75 @@ int dial_route(struct session *session, struct route *route, bool as_lane)
         route->local = network->source_for(network, route->remote.ip);
     if (route->local == SOURCE_NONE)
         return -ENETUNREACH;
-    struct path *path = path_new(mesh);
-    if (!path)
+    struct connection *connection = connection_new(mesh);
+    if (!connection)
         return -ENOMEM;
-    path->session = session;
-    path->dialled = path->socket.wants_write = true;
-    path->is_lane = as_lane;
-    path->socket.segment_max = route->segment_max;
-    path->route = (int)(route - session->routes);
-    path->remote_ip = route->remote.ip;
-    path->remote_link = route->remote.link;
-    path_set_local(path, route->local);
+    connection->session = session;
+    connection->dialled = connection->socket.wants_write = true;
+    connection->is_lane = as_lane;
+    connection->socket.segment_max = route->segment_max;
+    connection->route = (int)(route - session->routes);
+    connection->remote_ip = route->remote.ip;
+    connection->remote_link = route->remote.link;
+    connection_set_local(connection, route->local);
 
     const struct interface *from = route->local < 0 ? NULL : &mesh->config.interfaces[route->local];
-    int status = greeting_start(path);
+    int status = handshake_start(connection);
     if (status == 0)
-        status =
-            network->dial(network, &path->socket, from, path->remote_ip, session->address.port);
+        status = network->dial(network, &connection->socket, from, connection->remote_ip,
+                               session->address.port);
     if (status < 0) {
-        free(path->greeting);
-        free(path);
+        free(connection->handshake);
+        free(connection);
         return status;
     }
     route->dialling |= !as_lane;
     mesh->lanes += as_lane;
-    list_append(&session->paths, &path->link);
+    list_append(&session->connections, &connection->link);
     return 0;
 }
 
 void dial_more(struct session *session, uint64_t now)
 {
     bool wants_rails = now >= session->rails_wanted_from && now < session->rails_wanted_until;
-    if (!wants_rails && rails_have_healthy(session))
+    if (!wants_rails && has_working_rail(session))
         return;
     for (struct route *route; (route = best_free_route(session, now));) {
         int status = dial_route(session, route, false);
         if (status < 0)
             note_failure(session, route, -status, VERDICT_WELCOME);
     }
-    session_watch(session);
+    session_schedule_tick(session);
 }
 
-void dial_succeeded(struct path *path)
+void dial_succeeded(struct connection *connection)
 {
-    struct session *session = path->session;
-    bool *outrun = session->mesh->outrun;
-    if (path->route != NO_ROUTE) {
-        struct route *route = &session->routes[path->route];
-        route->dialling &= !path->dialled;
+    struct session *session = connection->session;
+    bool *is_demoted = session->mesh->is_demoted;
+    if (connection->route != NO_ROUTE) {
+        struct route *route = &session->routes[connection->route];
+        route->dialling &= !connection->dialled;
         route->worked = true;
         route->error = 0;
         route->failures = 0;
         route->retry_at = 0;
     }
-    /* The race is over, except for dials that the peer may already count as paths. */
-    bool ends_race = session->ready_paths == 0;
-    list_for_each_safe (link, &session->paths) {
-        struct path *rival = path_at(link);
-        if (!ends_race || !is_dialling(rival) || rival->state == PATH_AWAITING_INTRODUCTION)
+    /* The other dials are dropped, unless the peer may already count them as established. */
+    bool is_first = session->rail_count == 0;
+    list_for_each_safe (link, &session->connections) {
+        struct connection *other = connection_at(link);
+        if (!is_first || !is_dialling(other) || other->state == CONNECTION_AWAITING_INTRODUCTION)
             continue;
-        if (rival->state == PATH_CONNECTING && rival->since + STAGGER <= path->since &&
-            rival->local >= 0)
-            outrun[rival->local] = true;
-        path_close(rival);
+        if (other->state == CONNECTION_CONNECTING && other->since + STAGGER <= connection->since &&
+            other->local >= 0)
+            is_demoted[other->local] = true;
+        connection_close(other);
     }
-    for (size_t i = 0; ends_race && i < session->route_count; i++)
+    for (size_t i = 0; is_first && i < session->route_count; i++)
         if (session->routes[i].error == ETIMEDOUT && session->routes[i].local >= 0)
-            outrun[session->routes[i].local] = true;
-    if (path->local >= 0)
-        outrun[path->local] = false;
+            is_demoted[session->routes[i].local] = true;
+    if (connection->local >= 0)
+        is_demoted[connection->local] = false;
 }
 
 void dial_give_up(struct session *session, int error, const char *summary)
@@ -186,26 +188,28 @@ void dial_give_up(struct session *session, int error, const char *summary)
 }
 
 /* While a handshake was under way the peer was taken to be busy. That time counts after all. */
-static void abandon_handshake(struct path *path)
+static void abandon_handshake(struct connection *connection)
 {
-    struct session *session = path->session;
-    if (path->dialled && path->state != PATH_CONNECTING && !rails_have_healthy(session))
-        session->pathless_for += min_u64(mesh_now(path->mesh) - path->since, DIAL_PATIENCE);
-    path_close(path);
+    struct session *session = connection->session;
+    if (connection->dialled && connection->state != CONNECTION_CONNECTING &&
+        !has_working_rail(session))
+        session->disconnected_for +=
+            min_u64(mesh_now(connection->mesh) - connection->since, DIAL_PATIENCE);
+    connection_close(connection);
 }
 
-void dial_failed(struct path *path, int error, enum verdict verdict)
+void dial_failed(struct connection *connection, int error, enum verdict verdict)
 {
-    struct session *session = path->session;
-    if (path->is_lane) {
-        lanes_remove(path);
+    struct session *session = connection->session;
+    if (connection->is_lane) {
+        lanes_remove(connection);
         return;
     }
-    struct route *route = &session->routes[path->route];
-    abandon_handshake(path);
+    struct route *route = &session->routes[connection->route];
+    abandon_handshake(connection);
     note_failure(session, route, error, verdict);
-    /* A session that has a path hears the same news there, behind the peer's last frames. */
-    if (verdict == VERDICT_NO_SESSION && !rails_have_healthy(session))
+    /* With a working rail, the peer's last frames will say the same in order. */
+    if (verdict == VERDICT_NO_SESSION && !has_working_rail(session))
         dial_give_up(session, ECONNREFUSED, "it refuses the session");
     else
         dial_more(session, mesh_now(session->mesh));
@@ -260,41 +264,43 @@ static int common_refusal(const struct session *session)
 }
 
 /* Several quick attempts tell a dead rail from one that has lost a few packets. */
-static uint64_t patience_with(const struct path *path)
+static uint64_t dial_timeout(const struct connection *connection)
 {
-    const struct session *session = path->session;
-    bool tests_fault = fault_is_in_doubt(session) && path->state == PATH_CONNECTING &&
-                       path->local_link == session->fault.link;
+    const struct session *session = connection->session;
+    bool tests_fault = fault_is_unconfirmed(session) &&
+                       connection->state == CONNECTION_CONNECTING &&
+                       connection->local_link == session->fault.link;
     return tests_fault ? SILENCE_PATIENCE + 4 * session->fault.round_trip : DIAL_PATIENCE;
 }
 
-static void expire(struct path *path)
+static void expire(struct connection *connection)
 {
-    if (path->is_lane) {
-        lanes_remove(path);
+    if (connection->is_lane) {
+        lanes_remove(connection);
         return;
     }
-    if (path->state == PATH_AWAITING_INTRODUCTION)
-        stall_note_silence(path);
-    if (path->dialled)
-        note_failure(path->session, &path->session->routes[path->route], ETIMEDOUT,
-                     VERDICT_WELCOME);
-    abandon_handshake(path);
+    if (connection->state == CONNECTION_AWAITING_INTRODUCTION)
+        stall_note_silence(connection);
+    if (connection->dialled)
+        note_failure(connection->session, &connection->session->routes[connection->route],
+                     ETIMEDOUT, VERDICT_WELCOME);
+    abandon_handshake(connection);
 }
 
 /* Returns whether some dial has reached a listener whose process has yet to answer. */
 static bool expire_dials(struct session *session, uint64_t now)
 {
     bool reached = false;
-    list_for_each_safe (link, &session->paths) {
-        struct path *path = path_at(link);
-        if (path->state >= PATH_READY)
+    list_for_each_safe (link, &session->connections) {
+        struct connection *connection = connection_at(link);
+        if (connection->state >= CONNECTION_READY)
             continue;
-        bool is_connected = path->state != PATH_CONNECTING;
-        if (now >= path->since + patience_with(path) && (!is_connected || path_check(path)->silent))
-            expire(path);
+        bool is_connected = connection->state != CONNECTION_CONNECTING;
+        if (now >= connection->since + dial_timeout(connection) &&
+            (!is_connected || connection_check(connection)->silent))
+            expire(connection);
         else
-            reached |= is_connected && !path->is_lane;
+            reached |= is_connected && !connection->is_lane;
     }
     return reached;
 }
@@ -312,10 +318,10 @@ static void warn_of_silence(struct session *session, uint64_t elapsed)
 }
 
 /* A kernel closes the connections of a process that has ended, and a firewall never does. */
-static uint64_t patience_with_refusal(const struct session *session, int refusal)
+static uint64_t refusal_timeout(const struct session *session, int refusal)
 {
     bool may_pass =
-        refusal == ECONNREFUSED && !session->hung_up && !address_is_named(&session->address);
+        refusal == ECONNREFUSED && !session->saw_fin && !address_is_named(&session->address);
     bool is_leaving = refusal == ECONNREFUSED && session->state == SESSION_FINISHING;
     if (is_leaving && (!may_pass || session_in_flight(&session->channel) <= sizeof(struct frame)))
         return 0;
@@ -328,21 +334,21 @@ static const char *meaning_of_refusal(const struct session *session, int refusal
 {
     if (refusal != ECONNREFUSED || !session->peer_number)
         return "it cannot be connected to";
-    return session->hung_up ? "its process has ended"
+    return session->saw_fin ? "its process has ended"
                             : "its process has ended, unless a firewall now rejects its port";
 }
 
-static void count_time_without_path(struct session *session, uint64_t elapsed)
+static void count_time_without_connection(struct session *session, uint64_t elapsed)
 {
     uint64_t timeout = session->mesh->config.peer_timeout;
     int refusal = common_refusal(session);
     session->refused_for = refusal ? session->refused_for + elapsed : 0;
-    session->pathless_for += elapsed;
+    session->disconnected_for += elapsed;
 
-    if (refusal && (session->refused_for >= patience_with_refusal(session, refusal) ||
-                    session->pathless_for >= timeout)) {
+    if (refusal && (session->refused_for >= refusal_timeout(session, refusal) ||
+                    session->disconnected_for >= timeout)) {
         dial_give_up(session, refusal, meaning_of_refusal(session, refusal));
-    } else if (session->pathless_for >= timeout) {
+    } else if (session->disconnected_for >= timeout) {
         char summary[96];
         snprintf(summary, sizeof summary, "no working path for %g s (FI_WEFT_PEER_TIMEOUT)",
                  (double)timeout / SEC);
@@ -354,18 +360,18 @@ bool dial_tick(struct session *session, uint64_t now, uint64_t elapsed)
 {
     bool reached = expire_dials(session, now);
     dial_more(session, now);
-    if (!rails_have_healthy(session)) {
-        /* A kernel that accepts a connection vouches for its process, however busy that is. */
-        if (reached && session->pathless_for < session->mesh->config.peer_timeout)
+    if (!has_working_rail(session)) {
+        /* If its kernel accepts connections, the process is alive, however busy. */
+        if (reached && session->disconnected_for < session->mesh->config.peer_timeout)
             warn_of_silence(session, elapsed);
         else
-            count_time_without_path(session, elapsed);
+            count_time_without_connection(session, elapsed);
         return true;
     }
-    session->pathless_for = session->refused_for = session->unanswered_for = 0;
-    session->hung_up = false;
-    list_for_each (link, &session->paths)
-        if (path_at(link)->state < PATH_READY)
+    session->disconnected_for = session->refused_for = session->unanswered_for = 0;
+    session->saw_fin = false;
+    list_for_each (link, &session->connections)
+        if (connection_at(link)->state < CONNECTION_READY)
             return true;
     return now < session->rails_wanted_until;
 }

@@ -1,7 +1,8 @@
 /* A short address has room for a few of a host's networks. If the one that works is not among them,
  * no peer can call, so this side calls each peer that might.
  *
- * The first path on a published network ends that. Most hosts thus make one such call, or none. */
+ * The first connection on a published network ends that. Most hosts thus make one such call, or
+ * none. */
 #include "proto/mesh/session.h"
 
 #include <stdlib.h>
@@ -42,12 +43,12 @@ static void stop(struct dial_back *dial_back)
     list_init(&dial_back->expected);
 }
 
-/* The engine has closed its own sessions, and one without a path is always watched. */
+/* The engine has closed its own sessions, and one without a connection is always ticking. */
 void dial_back_close(struct mesh *mesh)
 {
     stop(&mesh->dial_back);
-    list_for_each_safe (link, &mesh->watched)
-        dial_back_cancel(mesh, CONTAINER_OF(link, struct session, watched_link)->id);
+    list_for_each_safe (link, &mesh->ticking)
+        dial_back_cancel(mesh, CONTAINER_OF(link, struct session, tick_link)->id);
 }
 
 /* Without memory, the peer reports that it found no path. */
@@ -64,11 +65,11 @@ void mesh_expect(struct mesh *mesh, const struct address *address)
     list_append(&dial_back->expected, &expected->link);
 }
 
-void dial_back_note_path(const struct path *path)
+void dial_back_note_connection(const struct connection *connection)
 {
-    struct mesh *mesh = path->mesh;
-    if (mesh->dial_back.is_needed && path->local >= 0 &&
-        is_published(&mesh->config, &mesh->config.interfaces[path->local]))
+    struct mesh *mesh = connection->mesh;
+    if (mesh->dial_back.is_needed && connection->local >= 0 &&
+        is_published(&mesh->config, &mesh->config.interfaces[connection->local]))
         stop(&mesh->dial_back);
 }
 

@@ -1,4 +1,4 @@
-/* The mesh's entry points: they hand each event to the session or path that it concerns. */
+/* The mesh's entry points: they hand each event to the session or connection that it concerns. */
 #include "proto/mesh/session.h"
 
 #include <assert.h>
@@ -9,19 +9,19 @@ struct mesh *mesh_open(const struct mesh_config *config)
     struct mesh *mesh = calloc(1, sizeof *mesh);
     /* The kernel's buffers start on pages. On Zen its copy is up to 30 times slower to a place that
      * is 1 to 31 bytes further into a page, which is where malloc() would put this. */
-    char *inbox = aligned_alloc(4 * (size_t)KIB, INBOX_SIZE);
-    if (!mesh || !inbox) {
+    char *read_buffer = aligned_alloc(4 * (size_t)KIB, READ_BUFFER_SIZE);
+    if (!mesh || !read_buffer) {
         free(mesh);
-        free(inbox);
+        free(read_buffer);
         return NULL;
     }
     mesh->config = *config;
     mesh->id = address_id(&config->address);
-    mesh->inbox = inbox;
+    mesh->read_buffer = read_buffer;
     list_init(&mesh->dirty);
-    list_init(&mesh->watched);
-    list_init(&mesh->strangers);
-    list_init(&mesh->closed_paths);
+    list_init(&mesh->ticking);
+    list_init(&mesh->unauthenticated);
+    list_init(&mesh->closed_connections);
     list_init(&mesh->closed_sessions);
     block_cache_init(&mesh->blocks);
     pool_init(&mesh->chunks, sizeof(struct chunk));
@@ -31,9 +31,9 @@ struct mesh *mesh_open(const struct mesh_config *config)
 
 static void free_closed(struct mesh *mesh)
 {
-    list_for_each_safe (link, &mesh->closed_paths)
-        free(path_at(link));
-    list_init(&mesh->closed_paths);
+    list_for_each_safe (link, &mesh->closed_connections)
+        free(connection_at(link));
+    list_init(&mesh->closed_connections);
     list_for_each_safe (link, &mesh->closed_sessions)
         free(CONTAINER_OF(link, struct session, dirty_link));
     list_init(&mesh->closed_sessions);
@@ -48,14 +48,14 @@ void mesh_close(struct mesh *mesh)
 {
     dial_back_close(mesh);
     assert(mesh->sessions.count == 0);
-    while (!list_empty(&mesh->strangers))
-        path_close(path_at(mesh->strangers.next));
+    while (!list_empty(&mesh->unauthenticated))
+        connection_close(connection_at(mesh->unauthenticated.next));
     free_closed(mesh);
     map_clear(&mesh->sessions);
     lanes_forget_hosts(mesh);
     block_cache_destroy(&mesh->blocks);
     pool_destroy(&mesh->chunks);
-    free(mesh->inbox);
+    free(mesh->read_buffer);
     free(mesh);
 }
 
@@ -73,20 +73,20 @@ struct channel *mesh_connect(struct mesh *mesh, const struct address *address,
 
 bool mesh_readable(struct socket *socket)
 {
-    struct path *path = CONTAINER_OF(socket, struct path, socket);
-    if (likely(path->state == PATH_READY) || path->state == PATH_RETIRED)
-        return path_read(path);
-    return path->state != PATH_CLOSED && greeting_continue(path);
+    struct connection *connection = CONTAINER_OF(socket, struct connection, socket);
+    if (likely(connection->state == CONNECTION_READY) || connection->state == CONNECTION_RETIRED)
+        return connection_read(connection);
+    return connection->state != CONNECTION_CLOSED && handshake_continue(connection);
 }
 
 void mesh_writable(struct socket *socket)
 {
-    struct path *path = CONTAINER_OF(socket, struct path, socket);
-    if (path->state == PATH_READY) {
-        path_want_write(path, false);
-        session_urge(&path->session->channel);
-    } else if (path->state < PATH_READY) {
-        greeting_continue(path);
+    struct connection *connection = CONTAINER_OF(socket, struct connection, socket);
+    if (connection->state == CONNECTION_READY) {
+        connection_want_write(connection, false);
+        session_urge(&connection->session->channel);
+    } else if (connection->state < CONNECTION_READY) {
+        handshake_continue(connection);
     }
 }
 
@@ -107,7 +107,7 @@ bool mesh_flush(struct mesh *mesh)
     mesh->urgent = false;
     bool wrote = mesh_is_dirty(mesh) && flush_dirty(mesh);
     mesh->flushes++;
-    if (unlikely(!list_empty(&mesh->closed_paths) || !list_empty(&mesh->closed_sessions)))
+    if (unlikely(!list_empty(&mesh->closed_connections) || !list_empty(&mesh->closed_sessions)))
         free_closed(mesh);
     return wrote;
 }
@@ -124,7 +124,7 @@ bool mesh_is_urgent(const struct mesh *mesh)
 
 uint64_t mesh_deadline(const struct mesh *mesh)
 {
-    bool is_idle = list_empty(&mesh->watched) && mesh->stranger_count == 0;
+    bool is_idle = list_empty(&mesh->ticking) && mesh->unauthenticated_count == 0;
     return is_idle ? dial_back_deadline(mesh) : mesh->last_tick + TICK;
 }
 
@@ -134,13 +134,13 @@ void mesh_tick(struct mesh *mesh)
     /* Time for which this process was idle or stopped does not count against its peers. */
     uint64_t elapsed = min_u64(now - mesh->last_tick, 10 * TICK);
     mesh->last_tick = now;
-    strangers_tick(mesh, now);
+    unauthenticated_tick(mesh, now);
     dial_back_tick(mesh, now);
 
     struct list turn;
-    for (list_take(&turn, &mesh->watched); !list_empty(&turn);) {
-        struct session *session = list_first(&turn, struct session, watched_link);
-        list_detach(&session->watched_link);
+    for (list_take(&turn, &mesh->ticking); !list_empty(&turn);) {
+        struct session *session = list_first(&turn, struct session, tick_link);
+        list_detach(&session->tick_link);
         session_tick(session, now, elapsed);
     }
 }

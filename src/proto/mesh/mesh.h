@@ -10,9 +10,8 @@
 #include <sys/types.h>
 
 struct mesh;
-struct path; /* one connection */
 
-/* What the network keeps in each path. */
+/* What the network keeps in each connection. */
 struct socket {
     void *handle;
     bool wants_write;     /* report it with mesh_writable() as well as with mesh_readable() */
@@ -60,13 +59,13 @@ struct mesh_config {
     char host[HOST_NAME_SIZE];
     int rank; /* this process's number in its job, or negative */
     size_t interface_count;
-    struct interface interfaces[HOST_IPS_MAX]; /* in the order in which peers should hear of them */
+    struct interface interfaces[HOST_IPS_MAX]; /* in the order in which to publish them */
     char interface_names[HOST_IPS_MAX][INTERFACE_NAME_SIZE];
 };
 
 struct mesh *mesh_open(const struct mesh_config *config);
 
-/* Before its first path. The observer must outlive the mesh. */
+/* Before its first connection. The observer must outlive the mesh. */
 void mesh_observe(struct mesh *mesh, struct mesh_observer *observer);
 
 /* The host's addresses have changed: takes the interfaces of `config`. Not from an event. */
@@ -84,14 +83,14 @@ struct channel *mesh_connect(struct mesh *mesh, const struct address *address,
  * mesh dials it before long, and raises `admit` once it answers. */
 void mesh_expect(struct mesh *mesh, const struct address *address);
 
-/* False while too many connections have yet to prove themselves: leave the rest in the queue. */
+/* False while too many connections are unauthenticated: leave the rest in the queue. */
 bool mesh_can_accept(const struct mesh *mesh);
 
 /* Null if memory has run out, and the handle is then still the caller's. */
 struct socket *mesh_accept(struct mesh *mesh, void *handle, struct ip local, struct ip remote);
 
-/* Frees a descriptor by closing a connection that has said nothing. */
-void mesh_evict_stranger(struct mesh *mesh);
+/* Frees a descriptor by closing an accepted connection that has sent nothing. */
+void mesh_evict_unauthenticated(struct mesh *mesh);
 
 /* A closed socket stays valid, and is ignored, until the next mesh_flush(). Reading returns true
  * if there was anything to read. */
@@ -105,7 +104,7 @@ bool mesh_flush(struct mesh *mesh);
 bool mesh_is_dirty(const struct mesh *mesh);
 bool mesh_is_urgent(const struct mesh *mesh);
 
-/* Timers. The deadline is NEVER in a mesh with nothing to watch. */
+/* Timers. The deadline is NEVER in a mesh with no timer running. */
 uint64_t mesh_deadline(const struct mesh *mesh);
 void mesh_tick(struct mesh *mesh);
 

@@ -1,5 +1,5 @@
-/* Turns a path's bytes into frames. Only whole frames take effect; chunks go straight to their
- * sinks. */
+/* Turns a connection's bytes into frames, which take effect only when whole. Chunks go straight to
+ * their sinks. */
 #include "proto/mesh/session.h"
 
 #include <errno.h>
@@ -13,47 +13,47 @@ enum {
 
 _Static_assert((size_t)ACK_BY_ITSELF > PUSHED_MAX, "a reply carries a push's acknowledgement");
 
-static void drop_leftover(struct inbound *in)
+static void drop_partial(struct inbound *in)
 {
-    if (in->leftover != in->short_leftover)
-        free(in->leftover);
-    in->leftover = NULL;
-    in->leftover_size = 0;
+    if (in->partial != in->short_partial)
+        free(in->partial);
+    in->partial = NULL;
+    in->partial_size = 0;
 }
 
-static bool keep_leftover(struct inbound *in, const char *bytes, size_t size)
+static bool keep_partial(struct inbound *in, const char *bytes, size_t size)
 {
-    in->leftover = size <= sizeof in->short_leftover ? in->short_leftover : malloc(size);
-    if (!in->leftover)
+    in->partial = size <= sizeof in->short_partial ? in->short_partial : malloc(size);
+    if (!in->partial)
         return false;
-    memcpy(in->leftover, bytes, size);
-    in->leftover_size = size;
+    memcpy(in->partial, bytes, size);
+    in->partial_size = size;
     return true;
 }
 
-void path_stop_reading(struct path *path)
+void connection_stop_reading(struct connection *connection)
 {
-    drop_leftover(&path->in);
-    path->in.sink = NULL;
+    drop_partial(&connection->in);
+    connection->in.sink = NULL;
 }
 
-static bool on_engine_frame(struct path *path, struct frame frame, const void *body)
+static bool on_engine_frame(struct connection *connection, struct frame frame, const void *body)
 {
-    struct session *session = path->session;
-    uint64_t position = path->in.position;
-    uint64_t end = path->in.position += sizeof frame + frame.size;
-    if (unlikely(!path->in.has_position))
+    struct session *session = connection->session;
+    uint64_t position = connection->in.position;
+    uint64_t end = connection->in.position += sizeof frame + frame.size;
+    if (unlikely(!connection->in.has_position))
         return false;
     if (unlikely(position != session->taken))
-        return end <= session->taken; /* a replay of what came by another path */
+        return end <= session->taken; /* a replay of what came by another connection */
     session->taken = end;
     session->mesh->config.events->frame(&session->channel, frame, body);
     return true;
 }
 
-static bool on_ack(struct path *path, const struct wire_ack *ack)
+static bool on_ack(struct connection *connection, const struct wire_ack *ack)
 {
-    struct session *session = path->session;
+    struct session *session = connection->session;
     if (ack->position > session->pushed_end)
         return false;
     if (unlikely(session->stall.since) && ack->position > session->acknowledged)
@@ -62,61 +62,62 @@ static bool on_ack(struct path *path, const struct wire_ack *ack)
     session_trim(session);
     if (unlikely(session->state == SESSION_FINISHING))
         session_urge(&session->channel);
-    return path->state == PATH_RETIRED || stripe_on_receipt(path, ack->chunks);
+    return connection->state == CONNECTION_RETIRED || stripe_on_receipt(connection, ack->chunks);
 }
 
-static bool on_resume(struct path *path, uint64_t position)
+static bool on_resume(struct connection *connection, uint64_t position)
 {
-    struct session *session = path->session;
-    if (position > session->taken || path->is_lane)
+    struct session *session = connection->session;
+    if (position > session->taken || connection->is_lane)
         return false;
-    path->in.has_position = true;
-    path->in.position = position;
-    rails_on_resume(path);
+    connection->in.has_position = true;
+    connection->in.position = position;
+    rails_on_resume(connection);
     /* The peer may have missed an acknowledgement, and nothing new need ever follow. */
     session->taken_reported = min_u64(session->taken_reported, position);
     return true;
 }
 
-static bool on_interfaces(struct path *path, const struct wire_count *version, size_t size)
+static bool on_interfaces(struct connection *connection, const struct wire_count *version,
+                          size_t size)
 {
     const struct interface *interfaces = (const void *)(version + 1);
     size_t count = (size - sizeof *version) / sizeof *interfaces;
     if (size < sizeof *version || size != sizeof *version + count * sizeof *interfaces ||
         version->value > UINT32_MAX || !interfaces_are_valid(interfaces, count))
         return false;
-    routes_update(path->session, (uint32_t)version->value, interfaces, count);
+    routes_update(connection->session, (uint32_t)version->value, interfaces, count);
     return true;
 }
 
-static bool on_frame(struct path *path, struct frame frame, const void *body)
+static bool on_frame(struct connection *connection, struct frame frame, const void *body)
 {
     const struct wire_count *count = body;
     if (likely(frame.type < FRAME_CHUNK))
-        return on_engine_frame(path, frame, body);
+        return on_engine_frame(connection, frame, body);
     if (frame.type == FRAME_ACK)
-        return frame.size == sizeof(struct wire_ack) && on_ack(path, body);
+        return frame.size == sizeof(struct wire_ack) && on_ack(connection, body);
     if (frame.type == FRAME_INTERFACES)
-        return on_interfaces(path, body, frame.size);
+        return on_interfaces(connection, body, frame.size);
     if (frame.size != sizeof *count)
         return false;
     if (frame.type == FRAME_DROP)
-        rails_on_drop(path, count->value, frame.flags & FLAG_FAULT);
+        rails_on_drop(connection, count->value, frame.flags & FLAG_FAULT);
     return frame.type == FRAME_DROP ||
-           (frame.type == FRAME_RESUME && on_resume(path, count->value));
+           (frame.type == FRAME_RESUME && on_resume(connection, count->value));
 }
 
-static void advance_chunk(struct path *path, size_t size)
+static void advance_chunk(struct connection *connection, size_t size)
 {
-    path->in.chunk_at += size;
-    if (path->in.chunk_at == path->in.chunk_end)
-        sink_end_chunk(path);
+    connection->in.chunk_at += size;
+    if (connection->in.chunk_at == connection->in.chunk_end)
+        sink_end_chunk(connection);
 }
 
 /* Returns how many bytes the first item took, 0 if it is incomplete, or -EPROTO. */
-static ssize_t parse_one(struct path *path, const char *bytes, size_t size)
+static ssize_t parse_one(struct connection *connection, const char *bytes, size_t size)
 {
-    struct inbound *in = &path->in;
+    struct inbound *in = &connection->in;
     if (size < sizeof(struct frame))
         return 0;
     struct frame frame = *(const struct frame *)bytes;
@@ -125,28 +126,29 @@ static ssize_t parse_one(struct path *path, const char *bytes, size_t size)
             return -EPROTO;
         if (size - sizeof frame < frame.size)
             return 0;
-        return on_frame(path, frame, bytes + sizeof frame) ? (ssize_t)(sizeof frame + frame.size)
-                                                           : -EPROTO;
+        return on_frame(connection, frame, bytes + sizeof frame)
+                   ? (ssize_t)(sizeof frame + frame.size)
+                   : -EPROTO;
     }
     if (size < sizeof(struct chunk_frame))
         return 0;
-    if (!sink_begin_chunk(path, *(const struct chunk_frame *)bytes))
+    if (!sink_begin_chunk(connection, *(const struct chunk_frame *)bytes))
         return -EPROTO;
     size_t present = min_u64(size - sizeof(struct chunk_frame), in->chunk_end - in->chunk_at);
     if (in->sink)
         buffer_write(in->sink->buffer, in->chunk_at, bytes + sizeof(struct chunk_frame), present);
-    advance_chunk(path, present);
+    advance_chunk(connection, present);
     return (ssize_t)(sizeof(struct chunk_frame) + present);
 }
 
-static void parse(struct path *path, const char *bytes, size_t size)
+static void parse(struct connection *connection, const char *bytes, size_t size)
 {
-    while (size > 0 && path->state != PATH_CLOSED) {
-        ssize_t used = parse_one(path, bytes, size);
+    while (size > 0 && connection->state != CONNECTION_CLOSED) {
+        ssize_t used = parse_one(connection, bytes, size);
         if (unlikely(used < 0))
-            session_end(path->session, EPROTO, "it sent a malformed frame");
-        else if (used == 0 && !keep_leftover(&path->in, bytes, size))
-            path_failed(path, ENOMEM);
+            session_end(connection->session, EPROTO, "it sent a malformed frame");
+        else if (used == 0 && !keep_partial(&connection->in, bytes, size))
+            connection_failed(connection, ENOMEM);
         if (used <= 0)
             return;
         bytes += used;
@@ -155,70 +157,70 @@ static void parse(struct path *path, const char *bytes, size_t size)
 }
 
 /* After a write has taken a reset's error, a read shows only the end. */
-static int failed_read(struct path *path, ssize_t result)
+static int failed_read(struct connection *connection, ssize_t result)
 {
     if (result < 0)
         return (int)result;
-    path->hung_up = !path->broken || path->broken == EPIPE;
+    connection->saw_fin = !connection->broken || connection->broken == EPIPE;
     return -ECONNRESET;
 }
 
 /* Each returns 1 if there may be more to read, 0 if that was all, or a negative errno. */
 
-static int read_frames(struct path *path)
+static int read_frames(struct connection *connection)
 {
-    struct network *network = path->mesh->config.network;
-    struct inbound *in = &path->in;
-    char *inbox = path->mesh->inbox;
-    size_t kept = in->leftover_size;
-    struct iovec room = {inbox + kept, INBOX_SIZE - kept};
-    if (unlikely(path->session->open_sinks > 0) && kept <= sizeof in->short_leftover)
+    struct network *network = connection->mesh->config.network;
+    struct inbound *in = &connection->in;
+    char *read_buffer = connection->mesh->read_buffer;
+    size_t kept = in->partial_size;
+    struct iovec room = {read_buffer + kept, READ_BUFFER_SIZE - kept};
+    if (unlikely(connection->session->open_sinks > 0) && kept <= sizeof in->short_partial)
         room.iov_len = BEFORE_CHUNKS;
 
-    ssize_t got = network->read(network, &path->socket, &room, 1);
+    ssize_t got = network->read(network, &connection->socket, &room, 1);
     if (got <= 0)
-        return failed_read(path, got);
-    rail_count_received(path->traffic, (size_t)got);
+        return failed_read(connection, got);
+    rail_count_received(connection->traffic, (size_t)got);
     if (unlikely(kept > 0)) {
-        memcpy(inbox, in->leftover, kept);
-        drop_leftover(in);
+        memcpy(read_buffer, in->partial, kept);
+        drop_partial(in);
     }
-    parse(path, inbox, kept + (size_t)got);
+    parse(connection, read_buffer, kept + (size_t)got);
     return (size_t)got == room.iov_len;
 }
 
 /* The header of what follows comes along, so that a run of chunks takes one read each. */
-static int read_chunk(struct path *path)
+static int read_chunk(struct connection *connection)
 {
-    struct network *network = path->mesh->config.network;
-    struct inbound *in = &path->in;
+    struct network *network = connection->mesh->config.network;
+    struct inbound *in = &connection->in;
     struct iovec room[BUFFER_PIECES + 1];
     char next[sizeof(struct chunk_frame)] = {0};
     size_t left = in->chunk_end - in->chunk_at;
     bool is_direct = in->sink && !buffer_is_coded(in->sink->buffer);
-    size_t wanted = is_direct ? left : min_u64(left, INBOX_SIZE);
+    size_t wanted = is_direct ? left : min_u64(left, READ_BUFFER_SIZE);
     size_t count = 1;
     if (is_direct)
         count = buffer_slice(in->sink->buffer, in->chunk_at, left, room);
     else
-        room[0] = (struct iovec){path->mesh->inbox, wanted};
+        room[0] = (struct iovec){connection->mesh->read_buffer, wanted};
     if (wanted == left)
         room[count++] = (struct iovec){next, sizeof next};
 
-    ssize_t got = network->read(network, &path->socket, room, count);
+    ssize_t got = network->read(network, &connection->socket, room, count);
     if (unlikely(got == -EFAULT) && is_direct) {
-        sink_fail(path);
+        sink_fail(connection);
         return 1;
     }
     if (got <= 0)
-        return failed_read(path, got);
-    rail_count_received(path->traffic, (size_t)got);
+        return failed_read(connection, got);
+    rail_count_received(connection->traffic, (size_t)got);
     size_t payload = min_u64((size_t)got, left);
     if (in->sink && !is_direct)
-        buffer_write(in->sink->buffer, in->chunk_at, path->mesh->inbox, payload);
-    advance_chunk(path, payload);
+        buffer_write(in->sink->buffer, in->chunk_at, connection->mesh->read_buffer, payload);
+    advance_chunk(connection, payload);
     if ((size_t)got > left)
-        parse(path, next, (size_t)got - left);
+        parse(connection, next, (size_t)got - left);
     return (size_t)got == wanted + (wanted == left ? sizeof next : 0);
 }
 
@@ -228,20 +230,21 @@ static void schedule_ack(struct session *session)
         session->ordered->ack_due = true;
         session_urge(&session->channel);
     }
-    session_watch(session);
+    session_schedule_tick(session);
 }
 
-bool path_read(struct path *path)
+bool connection_read(struct connection *connection)
 {
     int status = 1;
     int reads = 0;
-    while (status > 0 && reads++ < READS_PER_TURN && path->state != PATH_CLOSED)
-        status = path->in.chunk_at < path->in.chunk_end ? read_chunk(path) : read_frames(path);
+    while (status > 0 && reads++ < READS_PER_TURN && connection->state != CONNECTION_CLOSED)
+        status = connection->in.chunk_at < connection->in.chunk_end ? read_chunk(connection)
+                                                                    : read_frames(connection);
     if (status == -EAGAIN && reads == 1)
         return false;
     if (status < 0 && status != -EAGAIN)
-        path_failed(path, path->broken ? path->broken : -status);
-    if (path->session->state != SESSION_CLOSED)
-        schedule_ack(path->session);
+        connection_failed(connection, connection->broken ? connection->broken : -status);
+    if (connection->session->state != SESSION_CLOSED)
+        schedule_ack(connection->session);
     return true;
 }

@@ -1,4 +1,4 @@
-/* Follows a change in this host's addresses. Peers hear of it in a frame, or the next handshake. */
+/* Follows a change in this host's addresses. A frame or the next handshake tells each peer. */
 #include "proto/mesh/session.h"
 
 #include <errno.h>
@@ -13,18 +13,18 @@ static int find_in(const struct mesh_config *config, const struct interface *int
 }
 
 /* The old table is still in place, so that a fault can name its interface. */
-static void renumber_paths(struct list *paths, const int *new_locals)
+static void renumber_connections(struct list *connections, const int *new_locals)
 {
-    list_for_each_safe (link, paths) {
-        struct path *path = path_at(link);
-        if (path->local < 0)
+    list_for_each_safe (link, connections) {
+        struct connection *connection = connection_at(link);
+        if (connection->local < 0)
             continue;
-        if (new_locals[path->local] != SOURCE_NONE)
-            path->local = new_locals[path->local];
-        else if (path->state == PATH_READY && !path->is_lane)
-            rails_abandon(path, EADDRNOTAVAIL);
+        if (new_locals[connection->local] != SOURCE_NONE)
+            connection->local = new_locals[connection->local];
+        else if (connection->state == CONNECTION_READY && !connection->is_lane)
+            rails_abandon(connection, EADDRNOTAVAIL);
         else
-            path_close(path);
+            connection_close(connection);
     }
 }
 
@@ -37,24 +37,24 @@ void mesh_set_interfaces(struct mesh *mesh, const struct mesh_config *config)
         new_locals[i] =
             i < own->interface_count ? find_in(config, &own->interfaces[i]) : SOURCE_NONE;
 
-    renumber_paths(&mesh->strangers, new_locals);
+    renumber_connections(&mesh->unauthenticated, new_locals);
     for (size_t i = 0; i < sessions->capacity; i++) {
         struct session *session = sessions->slots[i].value;
         if (session)
-            renumber_paths(&session->paths, new_locals);
+            renumber_connections(&session->connections, new_locals);
     }
 
     own->interface_count = config->interface_count;
     memcpy(own->interfaces, config->interfaces, sizeof own->interfaces);
     memcpy(own->interface_names, config->interface_names, sizeof own->interface_names);
-    memset(mesh->outrun, 0, sizeof mesh->outrun);
+    memset(mesh->is_demoted, 0, sizeof mesh->is_demoted);
     mesh->interfaces_version++;
 
     for (size_t i = 0; i < sessions->capacity; i++) {
         struct session *session = sessions->slots[i].value;
         if (session) {
             routes_renumber(session, new_locals);
-            rails_carry_on(session);
+            rails_update(session);
         }
     }
 }

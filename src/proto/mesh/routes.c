@@ -1,4 +1,4 @@
-/* A session's match table: the pairs of a local and a remote address that might make a path. */
+/* A session's routes: the pairs of a local and a remote address that might be dialled. */
 #include "proto/mesh/session.h"
 
 #include "base/log.h"
@@ -163,13 +163,15 @@ static void rebuild(struct session *session, const struct interface *given, size
     for (size_t i = 0; i < old_count; i++)
         inherit(session, &old[i]);
 
-    list_for_each_safe (link, &session->paths) {
-        struct path *path = path_at(link);
-        bool had_route = path->route != NO_ROUTE;
-        path->route = had_route ? routes_find(session, old[path->route].local, path->remote_ip)
-                                : routes_find(session, path->local, path->remote_ip);
-        if (path->route == NO_ROUTE && path->dialled && path->state < PATH_READY)
-            path_close(path);
+    list_for_each_safe (link, &session->connections) {
+        struct connection *connection = connection_at(link);
+        bool had_route = connection->route != NO_ROUTE;
+        connection->route =
+            had_route ? routes_find(session, old[connection->route].local, connection->remote_ip)
+                      : routes_find(session, connection->local, connection->remote_ip);
+        if (connection->route == NO_ROUTE && connection->dialled &&
+            connection->state < CONNECTION_READY)
+            connection_close(connection);
     }
     free(remotes);
     free(old);
@@ -182,7 +184,7 @@ void routes_update(struct session *session, uint32_t version, const struct inter
         return;
     session->peer_interfaces_version = version;
     rebuild(session, remotes, count, count < INTERFACES_MAX);
-    session_watch(session);
+    session_schedule_tick(session);
 }
 
 void routes_renumber(struct session *session, const int *new_locals)

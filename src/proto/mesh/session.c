@@ -18,9 +18,9 @@ enum {
 /* How long a goodbye waits for a peer that has everything else, at least in its kernel. */
 #define GOODBYE_PATIENCE (500 * MSEC)
 
-void session_watch(struct session *session)
+void session_schedule_tick(struct session *session)
 {
-    list_append_once(&session->mesh->watched, &session->watched_link);
+    list_append_once(&session->mesh->ticking, &session->tick_link);
 }
 
 void session_end(struct session *session, int error, const char *why)
@@ -42,7 +42,7 @@ static void session_finish(struct channel *channel)
     struct session *session = session_of(channel);
     session->state = SESSION_FINISHING;
     session_urge(channel);
-    session_watch(session);
+    session_schedule_tick(session);
 }
 
 static void session_close(struct channel *channel)
@@ -53,15 +53,15 @@ static void session_close(struct channel *channel)
     /* A last acknowledgement spares a leaving peer the detour of dialling again to find out. */
     if (session->ordered && session->taken != session->taken_reported) {
         session->ordered->ack_due = true;
-        path_write(session->ordered);
+        connection_write(session->ordered);
     }
-    while (!list_empty(&session->paths))
-        path_close(path_at(session->paths.next));
-    strangers_forget(mesh, session->id);
+    while (!list_empty(&session->connections))
+        connection_close(connection_at(session->connections.next));
+    unauthenticated_forget(mesh, session->id);
     replay_trim(&session->replay, &mesh->blocks, session->replay.end);
     free(session->routes);
     map_remove(&mesh->sessions, session->id.words[0]);
-    list_remove(&session->watched_link);
+    list_remove(&session->tick_link);
     list_remove(&session->dirty_link);
     list_append(&mesh->closed_sessions, &session->dirty_link);
 }
@@ -95,11 +95,11 @@ struct session *session_open(struct mesh *mesh, const struct address *address)
     session->number = ++mesh->sessions_opened;
     replay_init(&session->replay);
     list_init(&session->dirty_link);
-    list_init(&session->watched_link);
+    list_init(&session->tick_link);
     list_init(&session->sources);
-    list_init(&session->orphans);
-    list_init(&session->paths);
-    session_watch(session);
+    list_init(&session->resend_queue);
+    list_init(&session->connections);
+    session_schedule_tick(session);
     return session;
 }
 
@@ -143,7 +143,7 @@ static NOINLINE void push_unless_in_burst(struct session *session)
         return;
     }
     if (session->ordered)
-        path_write(session->ordered);
+        connection_write(session->ordered);
     session->pushed_flush = mesh->flushes;
     session->pushed_at = mesh_now(mesh);
 }
@@ -213,15 +213,15 @@ bool session_flush(struct session *session)
         return true;
     }
     bool wrote = false;
-    list_for_each (link, &session->paths) {
-        struct path *path = path_at(link);
-        if (path->state != PATH_READY)
+    list_for_each (link, &session->connections) {
+        struct connection *connection = connection_at(link);
+        if (connection->state != CONNECTION_READY)
             continue;
-        if (unlikely(path->broken == EFAULT)) {
-            stripe_fail_source(path);
+        if (unlikely(connection->broken == EFAULT)) {
+            stripe_fail_source(connection);
             return true;
         }
-        wrote |= path_write(path);
+        wrote |= connection_write(connection);
     }
     return wrote;
 }
@@ -241,14 +241,14 @@ static bool acknowledge_in_time(struct session *session)
 /* A BYE must arrive, or the peer would take the next session for a sign that it was given up. */
 static bool goodbye_is_enough(const struct session *session)
 {
-    const struct path *path = session->ordered;
+    const struct connection *connection = session->ordered;
     size_t in_flight = session_in_flight(&session->channel);
     if (session->finishing_for < GOODBYE_PATIENCE || in_flight == 0 ||
         ((const struct frame *)session->replay.next)[-1].type != FRAME_GONE)
         return false;
     return in_flight == sizeof(struct frame) ||
-           (path && path_is_healthy(path) && !session->must_resume &&
-            path->out.frames_at == session->replay.end && !path->unverified);
+           (connection && is_working_rail(connection) && !session->must_resume &&
+            connection->out.frames_at == session->replay.end && !connection->has_unacked);
 }
 
 void session_tick(struct session *session, uint64_t now, uint64_t elapsed)
@@ -267,5 +267,5 @@ void session_tick(struct session *session, uint64_t now, uint64_t elapsed)
     if (session->state != SESSION_CLOSED)
         busy |= dial_tick(session, now, elapsed);
     if (busy && session->state != SESSION_CLOSED)
-        session_watch(session);
+        session_schedule_tick(session);
 }

@@ -1,12 +1,14 @@
 /* The mesh's own structures.
  *
- * A session with a peer outlives its paths. The engine's frames form one numbered stream of bytes
- * each way, which travels on one path at a time. When that path fails, the sender goes back to the
- * last acknowledged position on another, and the receiver skips what it has already taken: no
- * agreement is needed, and a straggler on the old path does no harm. Bulk chunks use every path.
+ * A session with a peer outlives its connections. The engine's frames form one numbered stream of
+ * bytes each way, which travels on one connection at a time. When that connection fails, the sender
+ * goes back to the last acknowledged position on another, and the receiver skips what it has
+ * already taken: no agreement is needed, and a straggler on the old connection does no harm. Bulk
+ * chunks use every connection.
  *
- * A rail is the one path on a pair of interfaces that may carry the stream. Lanes are further paths
- * beside it, for the chunks of the side that dialled them. A session lives by its rails alone. */
+ * A rail is the one connection on a pair of interfaces that may carry the stream. Lanes are further
+ * connections beside it, for the chunks of the side that dialled them. A session lives by its rails
+ * alone. */
 #pragma once
 
 #include "base/clock.h"
@@ -20,7 +22,7 @@ enum {
     STAGED_BYTES = 4 * MIB,  /* in one write; 1 MiB costs a third of the rate */
     DROPS_MAX = 4,
     NO_ROUTE = -1,
-    INBOX_SIZE = 256 * KIB,
+    READ_BUFFER_SIZE = 256 * KIB,
     LENT_MIN = 32 * KIB, /* less is quicker copied */
 };
 
@@ -49,34 +51,34 @@ struct mesh {
     struct list dirty; /* sessions with something to write */
     bool urgent;
     uint64_t flushes;
-    struct list watched; /* sessions that need the tick */
+    struct list ticking; /* sessions that need the tick */
     uint64_t last_tick;
 
-    struct list strangers; /* accepted paths that have yet to prove themselves, oldest first */
-    size_t stranger_count;
-    struct list closed_paths, closed_sessions; /* freed by the next flush */
+    struct list unauthenticated; /* accepted connections, oldest first */
+    size_t unauthenticated_count;
+    struct list closed_connections, closed_sessions; /* freed by the next flush */
 
-    bool outrun[HOST_IPS_MAX]; /* lost its last race without an answer: dial from it later */
+    bool is_demoted[HOST_IPS_MAX]; /* its last dial was not answered in time: try it later */
     struct {
         uint32_t link;
         char host[HOST_NAME_SIZE];
         uint64_t time;
     } last_fault; /* the ranks of a host share their rails: one line does for all */
-    uint64_t next_refusal_warning, next_sweep;
+    uint64_t next_refusal_warning, next_link_test;
     struct dial_back dial_back;
     uint32_t interfaces_version;
     bool has_warned_of_black_hole;
 
-    size_t lanes;           /* of all sessions, whoever dialled */
-    struct map lane_counts; /* what was found best for each host and interface */
+    size_t lanes;            /* of all sessions, whoever dialled */
+    struct map lane_choices; /* what was found best for each host and interface */
     struct {
         uint64_t next_at, pause;
         uint64_t round_trip; /* that led to the last */
-    } races;                 /* one at a time, since most find nothing */
+    } probe_pacing;          /* one at a time, since most find nothing */
 
     struct block_cache blocks;
     struct pool chunks;
-    char *inbox; /* every path reads into this, and keeps only what is left of a frame */
+    char *read_buffer; /* shared: a connection keeps only the start of an incomplete frame */
 };
 
 /* One pair of a local and a remote address, and what dialling it last gave. */
@@ -89,19 +91,19 @@ struct route {
     int error;
     unsigned failures;
     uint64_t retry_at;
-    bool has_stalled;     /* a path on it has gone silent */
+    bool has_stalled;     /* a connection on it has gone silent */
     uint16_t segment_max; /* 0 unless full packets have been found not to pass */
 };
 
-enum path_state {
-    PATH_CONNECTING,
-    PATH_AWAITING_HELLO,
-    PATH_AWAITING_CHALLENGE,
-    PATH_AWAITING_INTRODUCTION,
-    PATH_ANSWERING, /* the acceptor is writing its introduction */
-    PATH_READY,
-    PATH_RETIRED, /* only read, until the peer has heard so and closes it */
-    PATH_CLOSED,
+enum connection_state {
+    CONNECTION_CONNECTING,
+    CONNECTION_AWAITING_HELLO,
+    CONNECTION_AWAITING_CHALLENGE,
+    CONNECTION_AWAITING_INTRODUCTION,
+    CONNECTION_ANSWERING, /* the acceptor is writing its introduction */
+    CONNECTION_READY,
+    CONNECTION_RETIRED, /* only read, until the peer has heard so and closes it */
+    CONNECTION_CLOSED,
 };
 
 struct PACKED ack_frame {
@@ -119,17 +121,17 @@ struct PACKED chunk_frame {
     struct wire_chunk chunk;
 };
 
-/* Part of a transfer, from when a path takes it until the peer's receipt. */
+/* Part of a transfer, from when a connection takes it until the peer's receipt. */
 struct chunk {
     struct list link;
     struct chunk_frame header;
     struct transfer *source; /* null once that is closed, and in a probe */
     char *copy;              /* of the payload, while a coded or closed source is being written */
     uint64_t sent_at;
-    bool duplicated; /* another path has it too */
+    bool duplicated; /* another connection has it too */
 };
 
-/* What a path is writing, in this order. It plans again only when all of it has gone. */
+/* What a connection is writing, in this order. It plans again only when all of it has gone. */
 struct outbound {
     char control[sizeof(struct ack_frame) + (1 + DROPS_MAX) * sizeof(struct count_frame)];
     size_t control_at, control_end;
@@ -142,10 +144,10 @@ struct outbound {
 
 struct inbound {
     bool has_position;
-    uint64_t position; /* of the next engine frame on this path */
-    char *leftover;    /* the start of a frame: points at `short_leftover` if it fits */
-    size_t leftover_size;
-    char short_leftover[sizeof(struct chunk_frame)];
+    uint64_t position; /* of the next engine frame on this connection */
+    char *partial;     /* the start of a frame: points at `short_partial` if it fits */
+    size_t partial_size;
+    char short_partial[sizeof(struct chunk_frame)];
 
     struct transfer *sink; /* of the chunk being read, or null to discard it */
     uint64_t chunk_start, chunk_at, chunk_end;
@@ -155,8 +157,8 @@ struct inbound {
 
 /* A rail's search for its best number of lanes. Rates are in bytes per nanosecond. */
 struct lanes {
-    unsigned trying; /* 0 unless a search is under way */
-    bool is_clogged; /* frames have waited behind chunks */
+    unsigned trying;         /* 0 unless a search is under way */
+    bool has_blocked_frames; /* frames have waited behind chunks */
     double single_rate, best_rate;
     uint64_t retry_at;
     struct {
@@ -166,15 +168,15 @@ struct lanes {
     } sample;
 };
 
-struct path {
+struct connection {
     struct socket socket;
-    enum path_state state;
-    struct list link; /* in its session, among the strangers, or among the closed */
+    enum connection_state state;
+    struct list link; /* in its session, among the unauthenticated, or among the closed */
     struct mesh *mesh;
     struct session *session;
-    struct greeting *greeting; /* until it is ready */
-    uint64_t id;               /* the same at both ends */
-    uint64_t since;            /* of this state */
+    struct handshake *handshake; /* until it is ready */
+    uint64_t id;                 /* the same at both ends */
+    uint64_t since;              /* of this state */
     bool dialled;
     bool is_lane;
     bool is_draining; /* a lane that closes once its chunks have arrived */
@@ -187,22 +189,22 @@ struct path {
     struct outbound out;
     struct inbound in;
     bool ack_due;
-    int broken;      /* why a write failed: read to the end, and write no more */
-    bool unverified; /* the far kernel may not have all that was written */
+    int broken;       /* why a write failed: read to the end, and write no more */
+    bool has_unacked; /* the far kernel may not have all that was written */
     bool suspect;
     bool drop_told; /* it is retired, and word of that is on its way */
-    bool hung_up;   /* the far kernel has closed it in good order */
+    bool saw_fin;   /* the far kernel has closed it in good order */
     uint64_t silent_since;
     struct socket_health health; /* when last checked */
-    uint32_t interfaces_told;    /* the version that the peer has had on this path */
-    uint64_t shunned_until;      /* it has lost a race */
+    uint32_t interfaces_told;    /* the version that the peer has had on this connection */
+    uint64_t avoided_until;      /* probes have found it slow */
     struct {
         uint64_t sent_at, took;
     } probe;
     struct lanes lanes;
 
-    struct list flying; /* chunks written and not yet receipted */
-    size_t load;        /* their bytes, and those of the staged */
+    struct list in_flight; /* chunks written and not yet receipted */
+    size_t load;           /* their bytes, and those of the staged */
     uint64_t receipts;
     uint64_t busy_since, timed_bytes, timed_ns, timed_at; /* a fading measure of its rate */
 };
@@ -214,29 +216,29 @@ struct session {
     struct mesh *mesh;
     enum session_state state;
     bool is_unclaimed; /* a dial-back that has had no answer: the engine does not know of it */
-    struct list dirty_link, watched_link;
+    struct list dirty_link, tick_link;
 
     struct replay replay;
-    uint64_t acknowledged; /* by the peer */
-    size_t window;         /* unacknowledged bytes at which it stops taking frames */
-    struct path *ordered;  /* carries the stream */
+    uint64_t acknowledged;      /* by the peer */
+    size_t window;              /* unacknowledged bytes at which it stops taking frames */
+    struct connection *ordered; /* carries the stream */
     bool must_resume, batching;
     uint64_t pushed_flush, pushed_at, pushed_end; /* when the stream was last written */
 
     uint64_t taken, taken_reported; /* of the peer's stream */
     unsigned ticks_unreported;
 
-    struct list sources; /* with bytes that no chunk covers yet */
-    struct list orphans; /* chunks whose path has failed */
-    size_t bulk_waiting; /* the bytes of both */
+    struct list sources;      /* with bytes that no chunk covers yet */
+    struct list resend_queue; /* chunks whose connection has failed */
+    size_t bulk_waiting;      /* the bytes of both */
     size_t open_sources, open_sinks;
     size_t started_sources;
     uint64_t bulk_time, bulk_since; /* for which there were any, and since when there are */
     uint64_t lanes_wanted_until;
     size_t bulk_ahead; /* the most that frames have been written behind, since the last tick */
 
-    struct list paths;
-    size_t ready_paths;                  /* rails */
+    struct list connections;
+    size_t rail_count;                   /* rails */
     size_t lanes_out, lanes_in;          /* ready, and dialled by this side or by the peer */
     struct count_frame drops[DROPS_MAX]; /* to tell the peer */
     size_t drop_count;
@@ -252,8 +254,8 @@ struct session {
     uint32_t peer_interfaces_version;
     uint64_t rails_wanted_from, rails_wanted_until;
     uint64_t bulk_seen; /* since the other rails were last asked for */
-    uint64_t pathless_for, refused_for, unanswered_for, finishing_for;
-    bool hung_up; /* a rail was closed in good order, and no other has been seen to work since */
+    uint64_t disconnected_for, refused_for, unanswered_for, finishing_for;
+    bool saw_fin; /* a rail was closed in good order, and no other has been seen to work since */
     struct {
         int error;
         char rail[INTERFACE_NAME_SIZE];
@@ -264,15 +266,15 @@ struct session {
     } fault; /* to log once it is clear that the session survives */
     struct {
         uint64_t since, lasted; /* 0 unless a rail has failed and nothing has arrived since */
-        unsigned wasted_paths;
-        int verdict; /* the error of the path that was one too many */
+        unsigned failed_connections;
+        int verdict; /* the error of the connection that was one too many */
     } stall;
     struct {
         unsigned slow_ticks;
-        const struct path *holder; /* of the stream, while a race is on */
+        const struct connection *current; /* the ordered rail, or null unless probing */
         uint64_t opened_at, round_at, lead;
-        size_t backlog; /* ahead of the holder's probe */
-    } race;
+        size_t backlog; /* ahead of its probe */
+    } probing;
     int failure; /* found where no event may be raised */
 };
 
@@ -281,9 +283,9 @@ static inline struct session *session_of(const struct channel *channel)
     return CONTAINER_OF(channel, struct session, channel);
 }
 
-static inline struct path *path_at(const struct list *link)
+static inline struct connection *connection_at(const struct list *link)
 {
-    return CONTAINER_OF(link, struct path, link);
+    return CONTAINER_OF(link, struct connection, link);
 }
 
 static inline uint64_t mesh_now(const struct mesh *mesh)
@@ -297,21 +299,21 @@ static inline bool session_leads(const struct session *session)
     return memcmp(&session->mesh->id, &session->id, sizeof session->id) < 0;
 }
 
-static inline bool path_works(const struct path *path)
+static inline bool connection_works(const struct connection *connection)
 {
-    return path->state == PATH_READY && !path->suspect && !path->broken;
+    return connection->state == CONNECTION_READY && !connection->suspect && !connection->broken;
 }
 
 /* Whether it is a rail that works. */
-static inline bool path_is_healthy(const struct path *path)
+static inline bool is_working_rail(const struct connection *connection)
 {
-    return path_works(path) && !path->is_lane;
+    return connection_works(connection) && !connection->is_lane;
 }
 
-/* Whether this side's chunks have more than one path to choose from. */
+/* Whether this side's chunks have more than one connection to choose from. */
 static inline bool session_is_striped(const struct session *session)
 {
-    return session->ready_paths + session->lanes_out > 1;
+    return session->rail_count + session->lanes_out > 1;
 }
 
 static inline bool session_has_bulk(const struct session *session)
@@ -326,27 +328,27 @@ static inline void session_mark_dirty(struct session *session)
 
 /* session.c */
 struct session *session_open(struct mesh *mesh, const struct address *address);
-void session_watch(struct session *session);
+void session_schedule_tick(struct session *session);
 void session_end(struct session *session, int error, const char *why);
 void session_fail_later(struct session *session, int error);
 void session_trim(struct session *session);
 bool session_flush(struct session *session);
 void session_tick(struct session *session, uint64_t now, uint64_t elapsed);
 
-/* path.c */
-struct path *path_new(struct mesh *mesh);
-void path_set_local(struct path *path, int local);
-void path_want_write(struct path *path, bool wanted);
-const struct socket_health *path_check(struct path *path);
-void path_withdraw(struct path *path);
-void path_close(struct path *path);
-void path_failed(struct path *path, int error);
+/* connection.c */
+struct connection *connection_new(struct mesh *mesh);
+void connection_set_local(struct connection *connection, int local);
+void connection_want_write(struct connection *connection, bool wanted);
+const struct socket_health *connection_check(struct connection *connection);
+void connection_withdraw(struct connection *connection);
+void connection_close(struct connection *connection);
+void connection_failed(struct connection *connection, int error);
 
-/* greeting.c */
-int greeting_start(struct path *path);
-bool greeting_continue(struct path *path);
-void strangers_forget(struct mesh *mesh, struct public_id id);
-void strangers_tick(struct mesh *mesh, uint64_t now);
+/* handshake.c */
+int handshake_start(struct connection *connection);
+bool handshake_continue(struct connection *connection);
+void unauthenticated_forget(struct mesh *mesh, struct public_id id);
+void unauthenticated_tick(struct mesh *mesh, uint64_t now);
 
 /* routes.c */
 void routes_add(struct session *session, const struct interface *remotes, size_t count);
@@ -363,43 +365,43 @@ const char *interface_name(const struct mesh *mesh, int local);
 
 /* dial.c */
 int dial_route(struct session *session, struct route *route, bool as_lane);
-void dial_put_off(struct session *session, struct route *route);
+void route_back_off(struct session *session, struct route *route);
 void dial_give_up(struct session *session, int error, const char *summary);
 void dial_more(struct session *session, uint64_t now);
-void dial_succeeded(struct path *path);
-void dial_failed(struct path *path, int error, enum verdict verdict);
+void dial_succeeded(struct connection *connection);
+void dial_failed(struct connection *connection, int error, enum verdict verdict);
 bool dial_tick(struct session *session, uint64_t now, uint64_t elapsed);
 
 /* dial_back.c */
 void dial_back_open(struct mesh *mesh);
 void dial_back_close(struct mesh *mesh);
-void dial_back_note_path(const struct path *path);
+void dial_back_note_connection(const struct connection *connection);
 void dial_back_cancel(struct mesh *mesh, struct public_id id);
 bool dial_back_claim(struct session *session);
 uint64_t dial_back_deadline(const struct mesh *mesh);
 void dial_back_tick(struct mesh *mesh, uint64_t now);
 
 /* rails.c */
-void rails_add(struct path *path);
-void rails_remove(struct path *path, int error);
-void rails_abandon(struct path *path, int error);
-void rails_retire(struct path *path);
-void rails_carry_on(struct session *session);
-void rails_move_stream(struct session *session, struct path *path);
+void rails_add(struct connection *connection);
+void rails_remove(struct connection *connection, int error);
+void rails_abandon(struct connection *connection, int error);
+void rails_retire(struct connection *connection);
+void rails_update(struct session *session);
+void rails_move_stream(struct session *session, struct connection *connection);
 void rails_want_all(struct session *session, uint64_t delay);
-void rails_on_drop(struct path *via, uint64_t id, bool fault);
-void rails_on_resume(struct path *path);
-bool rails_have_healthy(const struct session *session);
+void rails_on_drop(struct connection *via, uint64_t id, bool fault);
+void rails_on_resume(struct connection *connection);
+bool has_working_rail(const struct session *session);
 bool rails_tick(struct session *session, uint64_t now);
 
 /* fault.c */
-void fault_note(struct path *path, int error);
-bool fault_is_in_doubt(const struct session *session);
+void fault_note(struct connection *connection, int error);
+bool fault_is_unconfirmed(const struct session *session);
 void fault_tick(struct session *session, uint64_t now);
 
 /* stall.c */
-void stall_note_failure(struct path *path, int error);
-void stall_note_silence(struct path *path);
+void stall_note_failure(struct connection *connection, int error);
+void stall_note_silence(struct connection *connection);
 void stall_tick(struct session *session, uint64_t elapsed);
 
 static inline void stall_end(struct session *session)
@@ -407,36 +409,36 @@ static inline void stall_end(struct session *session)
     memset(&session->stall, 0, sizeof session->stall);
 }
 
-/* race.c */
-void race_on_receipt(struct path *path);
-bool race_tick(struct session *session, uint64_t now, bool stream_in_use);
+/* probe.c */
+void probe_on_receipt(struct connection *connection);
+bool probe_tick(struct session *session, uint64_t now, bool stream_in_use);
 
 /* lanes.c */
 bool lanes_have_room(const struct mesh *mesh);
-void lanes_add(struct path *lane);
-void lanes_remove(struct path *lane);
-bool lanes_relieve(const struct path *rail);
-double lanes_rate(const struct path *rail);
+void lanes_add(struct connection *lane);
+void lanes_remove(struct connection *lane);
+bool lanes_carry_chunks(const struct connection *rail);
+double lanes_rate(const struct connection *rail);
 void lanes_source_started(struct session *session);
 void lanes_source_closed(struct session *session);
 bool lanes_tick(struct session *session, uint64_t now);
 void lanes_forget_hosts(struct mesh *mesh);
 
 /* reader.c, writer.c */
-bool path_read(struct path *path);
-void path_stop_reading(struct path *path);
-bool path_write(struct path *path);
-bool path_detach_frames(struct path *path);
+bool connection_read(struct connection *connection);
+void connection_stop_reading(struct connection *connection);
+bool connection_write(struct connection *connection);
+bool connection_detach_frames(struct connection *connection);
 
 /* stripe.c */
-void stripe_stage(struct path *path);
-bool stripe_stage_probe(struct path *path, size_t size);
+void stripe_stage(struct connection *connection);
+bool stripe_stage_probe(struct connection *connection, size_t size);
 void stripe_start_sharing(struct session *session);
-void stripe_fail_source(struct path *path);
-bool stripe_on_receipt(struct path *path, uint64_t chunks);
-void stripe_release_path(struct path *path);
+void stripe_fail_source(struct connection *connection);
+bool stripe_on_receipt(struct connection *connection, uint64_t chunks);
+void stripe_release_connection(struct connection *connection);
 void stripe_note_bulk(struct session *session, size_t size, uint64_t delay);
-double stripe_rate(const struct path *path);
+double stripe_rate(const struct connection *connection);
 void stripe_source_open(struct channel *, struct transfer *, struct transfer_hint *);
 int stripe_source_start(struct channel *, struct transfer *, const struct transfer_hint *);
 void stripe_source_close(struct channel *, struct transfer *);
@@ -457,8 +459,8 @@ static inline bool chunk_is_probe(const struct chunk *chunk)
 }
 
 /* sink.c */
-void sink_fail(struct path *path);
-bool sink_begin_chunk(struct path *path, struct chunk_frame header);
-void sink_end_chunk(struct path *path);
+void sink_fail(struct connection *connection);
+bool sink_begin_chunk(struct connection *connection, struct chunk_frame header);
+void sink_end_chunk(struct connection *connection);
 int sink_open(struct channel *, struct transfer *, struct transfer_hint *);
 void sink_close(struct channel *, struct transfer *);

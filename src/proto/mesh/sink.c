@@ -32,9 +32,9 @@ int sink_open(struct channel *channel, struct transfer *sink, struct transfer_hi
 void sink_close(struct channel *channel, struct transfer *sink)
 {
     struct session *session = session_of(channel);
-    list_for_each (link, &session->paths)
-        if (path_at(link)->in.sink == sink)
-            path_at(link)->in.sink = NULL;
+    list_for_each (link, &session->connections)
+        if (connection_at(link)->in.sink == sink)
+            connection_at(link)->in.sink = NULL;
     if (sink->tcp.landed != &sink->tcp.few_landed)
         free(sink->tcp.landed);
     session->open_sinks--;
@@ -53,10 +53,10 @@ static void mark_landed(struct transfer *sink, uint64_t offset)
     sink->moved += min_u64(CHUNK_GRANULE, sink->size - offset);
 }
 
-bool sink_begin_chunk(struct path *path, struct chunk_frame header)
+bool sink_begin_chunk(struct connection *connection, struct chunk_frame header)
 {
-    struct session *session = path->session;
-    struct inbound *in = &path->in;
+    struct session *session = connection->session;
+    struct inbound *in = &connection->in;
     uint64_t start = header.chunk.offset;
     uint64_t end = start + header.frame.size - sizeof header.chunk;
     if (header.frame.size <= sizeof header.chunk || end < start || start % CHUNK_GRANULE != 0)
@@ -72,20 +72,20 @@ bool sink_begin_chunk(struct path *path, struct chunk_frame header)
     return true;
 }
 
-void sink_end_chunk(struct path *path)
+void sink_end_chunk(struct connection *connection)
 {
-    struct session *session = path->session;
-    struct inbound *in = &path->in;
+    struct session *session = connection->session;
+    struct inbound *in = &connection->in;
     struct transfer *sink = in->sink;
     in->sink = NULL;
     in->chunks++;
-    /* The sender may have had only one path when it chose not to ask. */
-    bool is_shared = session->ready_paths + session->lanes_in > 1;
+    /* The sender may have had only one connection when it chose not to ask. */
+    bool is_shared = session->rail_count + session->lanes_in > 1;
     bool is_long =
         in->chunk_end - in->chunk_start >= STAGED_BYTES && sink && in->chunk_end < sink->size;
     if (in->chunk_wants_receipt || is_shared || is_long ||
         in->chunks - in->chunks_reported >= UNREPORTED_MAX) {
-        path->ack_due = true;
+        connection->ack_due = true;
         session_urge(&session->channel);
     }
     if (!sink)
@@ -98,10 +98,10 @@ void sink_end_chunk(struct path *path)
 }
 
 /* The kernel has kept what it could not store, and the rest of the chunk is discarded. */
-void sink_fail(struct path *path)
+void sink_fail(struct connection *connection)
 {
-    struct session *session = path->session;
+    struct session *session = connection->session;
     log_error("cannot receive %zu bytes from %s: part of the buffer is not writable memory",
-              path->in.sink->size, session->host);
-    session->mesh->config.events->sink_done(&session->channel, path->in.sink, EFAULT);
+              connection->in.sink->size, session->host);
+    session->mesh->config.events->sink_done(&session->channel, connection->in.sink, EFAULT);
 }

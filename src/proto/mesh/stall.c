@@ -13,8 +13,8 @@
 enum {
     SEGMENT_SMALL = 1200,         /* fits IPv6's least MTU, and so nearly every tunnel */
     SEGMENT_SMALLEST = 536,       /* fits IPv4's */
-    FULL_PACKETS_PASS = 16 * KIB, /* a path that has delivered this much has no black hole */
-    WASTED_PATHS_MIN = 2,         /* one may be bad luck at the end of a long outage */
+    FULL_PACKETS_PASS = 16 * KIB, /* a connection that has delivered this much has no black hole */
+    FAILED_CONNECTIONS_MIN = 2,   /* one may be bad luck at the end of a long outage */
 };
 
 static bool has_undelivered(const struct session *session)
@@ -22,18 +22,18 @@ static bool has_undelivered(const struct session *session)
     return session_in_flight(&session->channel) > 0 || session->started_sources > 0;
 }
 
-void stall_note_silence(struct path *path)
+void stall_note_silence(struct connection *connection)
 {
-    struct mesh *mesh = path->mesh;
-    if (path->route == NO_ROUTE)
+    struct mesh *mesh = connection->mesh;
+    if (connection->route == NO_ROUTE)
         return;
-    struct route *route = &path->session->routes[path->route];
-    uint16_t smaller = path->socket.segment_max ? SEGMENT_SMALLEST : SEGMENT_SMALL;
-    if (path->health.backlog <= smaller)
+    struct route *route = &connection->session->routes[connection->route];
+    uint16_t smaller = connection->socket.segment_max ? SEGMENT_SMALLEST : SEGMENT_SMALL;
+    if (connection->health.backlog <= smaller)
         smaller = SEGMENT_SMALLEST;
-    bool is_black_hole = route->has_stalled && path->health.backlog > smaller &&
-                         path->health.delivered < FULL_PACKETS_PASS &&
-                         mesh_now(mesh) - path->since < 2 * DIAL_PATIENCE;
+    bool is_black_hole = route->has_stalled && connection->health.backlog > smaller &&
+                         connection->health.delivered < FULL_PACKETS_PASS &&
+                         mesh_now(mesh) - connection->since < 2 * DIAL_PATIENCE;
     route->has_stalled = true;
     if (!is_black_hole || (route->segment_max && route->segment_max <= smaller))
         return;
@@ -41,29 +41,30 @@ void stall_note_silence(struct path *path)
     log_line(mesh->has_warned_of_black_hole ? LEVEL_INFO : LEVEL_WARN,
              "small packets reach %s from %s and large ones seem not to; trying segments of %u "
              "bytes (compare the MTUs along the way)",
-             ip_format(path->remote_ip).text, interface_name(mesh, path->local), smaller);
+             ip_format(connection->remote_ip).text, interface_name(mesh, connection->local),
+             smaller);
     mesh->has_warned_of_black_hole = true;
 }
 
 /* A peer that is merely away does not get here twice: it completes no handshake. */
-void stall_note_failure(struct path *path, int error)
+void stall_note_failure(struct connection *connection, int error)
 {
-    struct session *session = path->session;
+    struct session *session = connection->session;
     if (!has_undelivered(session))
         return;
     if (session->stall.since == 0) {
-        session->stall.since = mesh_now(path->mesh);
+        session->stall.since = mesh_now(connection->mesh);
         return;
     }
-    if (path->since < session->stall.since)
+    if (connection->since < session->stall.since)
         return;
-    if (path->route != NO_ROUTE) {
-        struct route *route = &session->routes[path->route];
-        route->failures = session->stall.wasted_paths; /* so that the others get a turn */
-        dial_put_off(session, route);
+    if (connection->route != NO_ROUTE) {
+        struct route *route = &session->routes[connection->route];
+        route->failures = session->stall.failed_connections; /* so that the others get a turn */
+        route_back_off(session, route);
     }
-    if (++session->stall.wasted_paths >= WASTED_PATHS_MIN &&
-        session->stall.lasted >= path->mesh->config.peer_timeout)
+    if (++session->stall.failed_connections >= FAILED_CONNECTIONS_MIN &&
+        session->stall.lasted >= connection->mesh->config.peer_timeout)
         session->stall.verdict = error;
 }
 

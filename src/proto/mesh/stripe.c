@@ -1,8 +1,9 @@
-/* Cuts transfers into chunks and shares them among the paths.
+/* Cuts transfers into chunks and shares them among the connections.
  *
- * A path takes the next chunk when it has room, so unequal rails add up with no weights. Receipts
- * time each path. Near the end of the work a slow path leaves the rest to the faster, and an idle
- * path repeats chunks that another is late with, so a slow rail never holds a transfer up. */
+ * A connection takes the next chunk when it has room, so unequal rails add up with no weights.
+ * Receipts time each connection. Near the end of the work a slow connection leaves the rest to the
+ * faster, and an idle connection repeats chunks that another is late with, so a slow rail never
+ * holds a transfer up. */
 #include "proto/mesh/session.h"
 
 #include "base/log.h"
@@ -14,21 +15,22 @@ enum {
     SHARED_CHUNK_MAX = MIB,
     CODED_CHUNK = 2 * CHUNK_GRANULE, /* the peer unpacks one while the next is packed */
     STAGED_CHUNKS = 16,
-    UNTIMED_LOAD = 2 * CHUNK_GRANULE, /* on a path of unknown rate */
+    UNTIMED_LOAD = 2 * CHUNK_GRANULE, /* on a connection of unknown rate */
     RATE_MEMORY = 8 * MIB,
     WORTH_RAILS = 256 * KIB,
     LENDING_SPEED = 5000, /* Mbit/s */
 };
 
-#define CHUNK_TIME (250 * USEC) /* what a chunk should take on one path of several */
+#define CHUNK_TIME (250 * USEC) /* what a chunk should take on one connection of several */
 #define RATE_LIFE (5 * SEC)
 #define GUESS_LIFE (250 * MSEC) /* of a rate from a few chunks, which one stall can spoil */
 #define LATE (2 * MSEC)
 
 /* Bytes per nanosecond, or 0 if unknown. */
-double stripe_rate(const struct path *path)
+double stripe_rate(const struct connection *connection)
 {
-    return path->timed_ns ? (double)path->timed_bytes / (double)path->timed_ns : 0;
+    return connection->timed_ns ? (double)connection->timed_bytes / (double)connection->timed_ns
+                                : 0;
 }
 
 static struct chunk *chunk_new(struct session *session, struct transfer *source, size_t offset,
@@ -59,11 +61,11 @@ static void chunk_free(struct chunk *chunk)
 /* The chunk that is next in line, cut to `most` bytes unless it was cut before. */
 static struct chunk *take_next(struct session *session, size_t most)
 {
-    if (!list_empty(&session->orphans)) {
-        struct chunk *orphan = chunk_at(session->orphans.next);
-        list_remove(&orphan->link);
-        session->bulk_waiting -= chunk_size(orphan);
-        return orphan;
+    if (!list_empty(&session->resend_queue)) {
+        struct chunk *chunk = chunk_at(session->resend_queue.next);
+        list_remove(&chunk->link);
+        session->bulk_waiting -= chunk_size(chunk);
+        return chunk;
     }
     struct transfer *source = list_first(&session->sources, struct transfer, link);
     if (buffer_is_coded(source->buffer))
@@ -78,7 +80,7 @@ static struct chunk *take_next(struct session *session, size_t most)
     return chunk;
 }
 
-static void copy_payload(struct path *path, struct chunk *chunk)
+static void copy_payload(struct connection *connection, struct chunk *chunk)
 {
     if (chunk->copy)
         return;
@@ -87,29 +89,29 @@ static void copy_payload(struct path *path, struct chunk *chunk)
         buffer_read(chunk->source->buffer, chunk->header.chunk.offset, chunk->copy,
                     chunk_size(chunk));
     } else {
-        path->broken = ENOMEM;
-        session_fail_later(path->session, ENOMEM);
+        connection->broken = ENOMEM;
+        session_fail_later(connection->session, ENOMEM);
     }
 }
 
-/* `now` is 0 on a lone path, which is not timed. */
-static void stage(struct path *path, struct chunk *chunk, uint64_t now)
+/* `now` is 0 on a lone connection, which is not timed. */
+static void stage(struct connection *connection, struct chunk *chunk, uint64_t now)
 {
-    if (path->load == 0)
-        path->busy_since = now;
-    path->load += chunk_size(chunk);
+    if (connection->load == 0)
+        connection->busy_since = now;
+    connection->load += chunk_size(chunk);
     chunk->sent_at = now;
     chunk->header.frame.flags = now ? FLAG_RECEIPT : 0;
-    list_append(&path->out.staged, &chunk->link);
+    list_append(&connection->out.staged, &chunk->link);
     if (buffer_is_coded(chunk->source->buffer))
-        copy_payload(path, chunk);
+        copy_payload(connection, chunk);
 }
 
-/* A chunk that belongs to no transfer. It adds nothing to the path's load, and does not time it. */
-bool stripe_stage_probe(struct path *path, size_t size)
+/* A probe is a chunk of no transfer. It counts neither as load nor towards the rate. */
+bool stripe_stage_probe(struct connection *connection, size_t size)
 {
     char *payload = calloc(1, size);
-    struct chunk *chunk = payload ? pool_get(&path->mesh->chunks) : NULL;
+    struct chunk *chunk = payload ? pool_get(&connection->mesh->chunks) : NULL;
     if (!chunk) {
         free(payload);
         return false;
@@ -117,30 +119,31 @@ bool stripe_stage_probe(struct path *path, size_t size)
     *chunk = (struct chunk){.header.frame = {(uint32_t)(sizeof(struct wire_chunk) + size),
                                              FRAME_CHUNK, FLAG_RECEIPT, 0},
                             .copy = payload};
-    list_append(&path->out.staged, &chunk->link);
+    list_append(&connection->out.staged, &chunk->link);
     return true;
 }
 
-static bool takes_chunks(const struct path *path)
+static bool takes_chunks(const struct connection *connection)
 {
-    if (!path_works(path))
+    if (!connection_works(connection))
         return false;
-    return path->is_lane ? path->dialled && !path->is_draining : !lanes_relieve(path);
+    return connection->is_lane ? connection->dialled && !connection->is_draining
+                               : !lanes_carry_chunks(connection);
 }
 
-/* True unless the other paths would finish all the work before this one finished its share. */
-static bool helps(const struct path *path, size_t size)
+/* True unless the others would finish all the work before this one finished its share. */
+static bool helps(const struct connection *connection, size_t size)
 {
-    const struct session *session = path->session;
-    if (stripe_rate(path) == 0)
-        return path->load < UNTIMED_LOAD;
-    double mine = (double)(path->load + size) / stripe_rate(path);
+    const struct session *session = connection->session;
+    if (stripe_rate(connection) == 0)
+        return connection->load < UNTIMED_LOAD;
+    double mine = (double)(connection->load + size) / stripe_rate(connection);
     double others_rate = 0;
     double others_work = (double)session->bulk_waiting;
     bool finishes_first = true;
-    list_for_each (link, &session->paths) {
-        const struct path *other = path_at(link);
-        if (other == path || stripe_rate(other) == 0 || !takes_chunks(other))
+    list_for_each (link, &session->connections) {
+        const struct connection *other = connection_at(link);
+        if (other == connection || stripe_rate(other) == 0 || !takes_chunks(other))
             continue;
         others_rate += stripe_rate(other);
         others_work += (double)other->load;
@@ -149,13 +152,13 @@ static bool helps(const struct path *path, size_t size)
     return finishes_first || mine <= others_work / others_rate;
 }
 
-static double time_for(const struct path *path, size_t bytes)
+static double time_for(const struct connection *connection, size_t bytes)
 {
-    return stripe_rate(path) > 0 ? (double)bytes / stripe_rate(path) : LATE;
+    return stripe_rate(connection) > 0 ? (double)bytes / stripe_rate(connection) : LATE;
 }
 
-static bool is_late(const struct chunk *chunk, const struct path *holder, const struct path *idle,
-                    uint64_t now)
+static bool is_late(const struct chunk *chunk, const struct connection *holder,
+                    const struct connection *idle, uint64_t now)
 {
     double here = time_for(idle, chunk_size(chunk)) + (double)idle->health.round_trip;
     double there = time_for(holder, holder->load);
@@ -164,8 +167,8 @@ static bool is_late(const struct chunk *chunk, const struct path *holder, const 
 }
 
 /* The newest is the one that its holder is furthest from delivering. */
-static struct chunk *find_late(const struct list *chunks, const struct path *holder,
-                               const struct path *idle, uint64_t now)
+static struct chunk *find_late(const struct list *chunks, const struct connection *holder,
+                               const struct connection *idle, uint64_t now)
 {
     for (const struct list *link = chunks->prev; link != chunks; link = link->prev) {
         struct chunk *chunk = chunk_at(link);
@@ -175,15 +178,15 @@ static struct chunk *find_late(const struct list *chunks, const struct path *hol
     return NULL;
 }
 
-static void repeat_late_chunk(struct path *idle, uint64_t now)
+static void repeat_late_chunk(struct connection *idle, uint64_t now)
 {
-    list_for_each (link, &idle->session->paths) {
-        struct path *holder = path_at(link);
+    list_for_each (link, &idle->session->connections) {
+        struct connection *holder = connection_at(link);
         if (holder == idle || holder->load == 0)
             continue;
         struct chunk *late = find_late(&holder->out.staged, holder, idle, now);
         if (!late)
-            late = find_late(&holder->flying, holder, idle, now);
+            late = find_late(&holder->in_flight, holder, idle, now);
         struct chunk *copy = late ? chunk_new(idle->session, late->source,
                                               late->header.chunk.offset, chunk_size(late))
                                   : NULL;
@@ -195,40 +198,41 @@ static void repeat_late_chunk(struct path *idle, uint64_t now)
     }
 }
 
-static void stage_among_rails(struct path *path)
+static void stage_among_rails(struct connection *connection)
 {
-    struct session *session = path->session;
-    uint64_t now = mesh_now(path->mesh);
-    uint64_t life = path->timed_bytes < RATE_MEMORY / 8 ? GUESS_LIFE : RATE_LIFE;
-    if (path->load == 0 && now - path->timed_at > life)
-        path->timed_bytes = path->timed_ns = 0; /* a rail that was slow gets another chance */
+    struct session *session = connection->session;
+    uint64_t now = mesh_now(connection->mesh);
+    uint64_t life = connection->timed_bytes < RATE_MEMORY / 8 ? GUESS_LIFE : RATE_LIFE;
+    if (connection->load == 0 && now - connection->timed_at > life)
+        connection->timed_bytes = connection->timed_ns =
+            0; /* a rail that was slow gets another chance */
 
-    size_t granules = (size_t)(stripe_rate(path) * CHUNK_TIME) / CHUNK_GRANULE;
+    size_t granules = (size_t)(stripe_rate(connection) * CHUNK_TIME) / CHUNK_GRANULE;
     size_t size = min_u64(max_u64(granules, 1) * CHUNK_GRANULE, SHARED_CHUNK_MAX);
     if (!session_has_bulk(session)) {
-        if (path->load == 0)
-            repeat_late_chunk(path, now);
-    } else if (helps(path, min_u64(size, session->bulk_waiting))) {
+        if (connection->load == 0)
+            repeat_late_chunk(connection, now);
+    } else if (helps(connection, min_u64(size, session->bulk_waiting))) {
         struct chunk *chunk = take_next(session, size);
         if (chunk)
-            stage(path, chunk, now);
+            stage(connection, chunk, now);
     }
 }
 
 static bool expects_rail(const struct session *session)
 {
-    list_for_each (link, &session->paths)
-        if (!path_at(link)->is_lane && path_at(link)->state != PATH_READY)
+    list_for_each (link, &session->connections)
+        if (!connection_at(link)->is_lane && connection_at(link)->state != CONNECTION_READY)
             return true;
     return false;
 }
 
-void stripe_stage(struct path *path)
+void stripe_stage(struct connection *connection)
 {
-    struct session *session = path->session;
-    if (session_is_striped(session) || path->is_lane) {
-        if (session->open_sources > 0 && takes_chunks(path))
-            stage_among_rails(path);
+    struct session *session = connection->session;
+    if (session_is_striped(session) || connection->is_lane) {
+        if (session->open_sources > 0 && takes_chunks(connection))
+            stage_among_rails(connection);
         return;
     }
     /* While other rails are being dialled, leave them something to do. */
@@ -238,80 +242,81 @@ void stripe_stage(struct path *path)
         struct chunk *chunk = take_next(session, budget);
         if (!chunk)
             return;
-        stage(path, chunk, 0);
+        stage(connection, chunk, 0);
         bytes += chunk->copy ? budget : chunk_size(chunk);
     }
 }
 
-/* A path has come up. A lone one needed no receipts, but sharing the work goes by them. */
+/* A connection has come up. A lone one needed no receipts, but sharing the work goes by them. */
 void stripe_start_sharing(struct session *session)
 {
-    list_for_each (link, &session->paths) {
-        struct path *path = path_at(link);
-        path->ack_due |= path->in.chunks != path->in.chunks_reported;
-        if (path->busy_since == 0)
-            path->busy_since = mesh_now(path->mesh);
+    list_for_each (link, &session->connections) {
+        struct connection *connection = connection_at(link);
+        connection->ack_due |= connection->in.chunks != connection->in.chunks_reported;
+        if (connection->busy_since == 0)
+            connection->busy_since = mesh_now(connection->mesh);
     }
 }
 
-static void time_path(struct path *path, size_t bytes)
+static void time_connection(struct connection *connection, size_t bytes)
 {
-    uint64_t now = mesh_now(path->mesh);
-    if (path->busy_since != 0 && bytes > 0) {
-        if (path->timed_bytes > RATE_MEMORY || path->timed_ns > RATE_LIFE / 50) {
-            path->timed_bytes /= 2;
-            path->timed_ns /= 2;
+    uint64_t now = mesh_now(connection->mesh);
+    if (connection->busy_since != 0 && bytes > 0) {
+        if (connection->timed_bytes > RATE_MEMORY || connection->timed_ns > RATE_LIFE / 50) {
+            connection->timed_bytes /= 2;
+            connection->timed_ns /= 2;
         }
-        path->timed_bytes += bytes;
-        path->timed_ns += now - path->busy_since + 1;
-        path->timed_at = now;
+        connection->timed_bytes += bytes;
+        connection->timed_ns += now - connection->busy_since + 1;
+        connection->timed_at = now;
     }
-    path->busy_since = now;
+    connection->busy_since = now;
 }
 
-bool stripe_on_receipt(struct path *path, uint64_t chunks)
+bool stripe_on_receipt(struct connection *connection, uint64_t chunks)
 {
-    struct session *session = path->session;
+    struct session *session = connection->session;
     size_t timed_bytes = 0;
-    if (likely(chunks == path->receipts))
+    if (likely(chunks == connection->receipts))
         return true;
-    for (; path->receipts < chunks && !list_empty(&path->flying); path->receipts++) {
-        struct chunk *chunk = chunk_at(path->flying.next);
+    for (; connection->receipts < chunks && !list_empty(&connection->in_flight);
+         connection->receipts++) {
+        struct chunk *chunk = chunk_at(connection->in_flight.next);
         if (chunk_is_probe(chunk)) {
-            race_on_receipt(path);
+            probe_on_receipt(connection);
         } else {
-            path->load -= chunk_size(chunk);
+            connection->load -= chunk_size(chunk);
             timed_bytes += chunk->sent_at ? chunk_size(chunk) : 0;
             stall_end(session);
         }
         chunk_free(chunk);
     }
     if (session_is_striped(session)) {
-        time_path(path, timed_bytes);
+        time_connection(connection, timed_bytes);
         session_urge(&session->channel);
     } else {
-        path->busy_since = 0;
+        connection->busy_since = 0;
     }
-    return path->receipts == chunks;
+    return connection->receipts == chunks;
 }
 
-void stripe_release_path(struct path *path)
+void stripe_release_connection(struct connection *connection)
 {
-    struct session *session = path->session;
-    list_splice(&path->flying, &path->out.staged);
-    list_for_each_safe (link, &path->flying) {
+    struct session *session = connection->session;
+    list_splice(&connection->in_flight, &connection->out.staged);
+    list_for_each_safe (link, &connection->in_flight) {
         struct chunk *chunk = chunk_at(link);
         if (!chunk->source) {
             chunk_free(chunk);
             continue;
         }
         list_remove(link);
-        list_append(&session->orphans, link);
+        list_append(&session->resend_queue, link);
         chunk->duplicated = false;
-        observe_replay(path->mesh->observer, chunk_size(chunk));
+        observe_replay(connection->mesh->observer, chunk_size(chunk));
         session->bulk_waiting += chunk_size(chunk);
     }
-    path->load = 0;
+    connection->load = 0;
 }
 
 /* On a slow link a copy costs little, and most leases would run out. */
@@ -359,24 +364,24 @@ void stripe_note_bulk(struct session *session, size_t size, uint64_t delay)
     rails_want_all(session, delay);
 }
 
-static void disown_chunks(struct path *path, const struct transfer *source)
+static void detach_chunks(struct connection *connection, const struct transfer *source)
 {
-    struct list *begun = path->out.chunk_at > 0 ? path->out.staged.next : NULL;
-    list_for_each_safe (link, &path->out.staged) {
+    struct list *begun = connection->out.chunk_at > 0 ? connection->out.staged.next : NULL;
+    list_for_each_safe (link, &connection->out.staged) {
         struct chunk *chunk = chunk_at(link);
         if (chunk->source != source)
             continue;
         if (link == begun) {
-            if (!path->broken)
-                copy_payload(path,
+            if (!connection->broken)
+                copy_payload(connection,
                              chunk); /* the peer is in the middle of it: the rest must follow */
             chunk->source = NULL;
         } else {
-            path->load -= chunk_size(chunk);
+            connection->load -= chunk_size(chunk);
             chunk_free(chunk);
         }
     }
-    list_for_each (link, &path->flying)
+    list_for_each (link, &connection->in_flight)
         if (chunk_at(link)->source == source)
             chunk_at(link)->source = NULL;
 }
@@ -392,42 +397,42 @@ void stripe_source_close(struct channel *channel, struct transfer *source)
     list_remove(&source->link);
     if (source->tcp.chunks == 0)
         return;
-    list_for_each_safe (link, &session->orphans) {
+    list_for_each_safe (link, &session->resend_queue) {
         if (chunk_at(link)->source == source) {
             session->bulk_waiting -= chunk_size(chunk_at(link));
             chunk_free(chunk_at(link));
         }
     }
-    list_for_each (link, &session->paths)
-        disown_chunks(path_at(link), source);
+    list_for_each (link, &session->connections)
+        detach_chunks(connection_at(link), source);
 }
 
-static bool is_writing(const struct path *path, const struct transfer *source)
+static bool is_writing(const struct connection *connection, const struct transfer *source)
 {
-    return path->state == PATH_READY && path->out.chunk_at > 0 &&
-           chunk_at(path->out.staged.next)->source == source;
+    return connection->state == CONNECTION_READY && connection->out.chunk_at > 0 &&
+           chunk_at(connection->out.staged.next)->source == source;
 }
 
-static void give_up_path(struct path *path)
+static void give_up_connection(struct connection *connection)
 {
-    if (path->is_lane)
-        path_close(path);
+    if (connection->is_lane)
+        connection_close(connection);
     else
-        rails_retire(path);
+        rails_retire(connection);
 }
 
-/* The path's first chunk cannot be read. Filling it up would pass wrong bytes for right ones, so
- * every path that is in the middle of that source goes, and the stream resumes on a new one. */
-void stripe_fail_source(struct path *path)
+/* The first staged chunk cannot be read. Padding it would pass wrong bytes for right ones, so every
+ * connection that is in the middle of that source goes, and the stream resumes on a new one. */
+void stripe_fail_source(struct connection *connection)
 {
-    struct session *session = path->session;
+    struct session *session = connection->session;
     struct transfer *source =
-        list_empty(&path->out.staged) ? NULL : chunk_at(path->out.staged.next)->source;
-    give_up_path(path);
-    list_for_each_safe (link, &session->paths)
-        if (source && is_writing(path_at(link), source))
-            give_up_path(path_at(link));
-    rails_carry_on(session);
+        list_empty(&connection->out.staged) ? NULL : chunk_at(connection->out.staged.next)->source;
+    give_up_connection(connection);
+    list_for_each_safe (link, &session->connections)
+        if (source && is_writing(connection_at(link), source))
+            give_up_connection(connection_at(link));
+    rails_update(session);
     if (!source)
         return;
     log_error("cannot send %zu bytes to %s: part of the buffer is not readable memory",

@@ -1,4 +1,4 @@
-/* Gathers a path's acknowledgements, frames and chunks into one write. */
+/* Gathers a connection's acknowledgements, frames and chunks into one write. */
 #include "proto/mesh/session.h"
 
 #include <errno.h>
@@ -32,17 +32,17 @@ static char *add_extra(struct outbound *out, size_t size)
     return extra + out->extra_end - size;
 }
 
-/* The stream is about to leave this path, which must still finish the frames that it has begun. */
-bool path_detach_frames(struct path *path)
+/* The stream is leaving this connection, which must still finish the frames that it has begun. */
+bool connection_detach_frames(struct connection *connection)
 {
-    struct outbound *out = &path->out;
+    struct outbound *out = &connection->out;
     if (out->frames_at == out->frames_end)
         return true;
     char *copy = add_extra(out, out->frames_end - out->frames_at);
     while (copy && out->frames_at < out->frames_end) {
         struct iovec pieces[PIECES_MAX];
-        size_t count = replay_slice(&path->session->replay, out->frames_at, out->frames_end, pieces,
-                                    PIECES_MAX);
+        size_t count = replay_slice(&connection->session->replay, out->frames_at, out->frames_end,
+                                    pieces, PIECES_MAX);
         for (size_t i = 0; i < count; i++) {
             copy = mempcpy(copy, pieces[i].iov_base, pieces[i].iov_len);
             out->frames_at += pieces[i].iov_len;
@@ -51,46 +51,46 @@ bool path_detach_frames(struct path *path)
     return copy != NULL;
 }
 
-static NOINLINE void plan_interfaces(struct path *path)
+static NOINLINE void plan_interfaces(struct connection *connection)
 {
-    const struct mesh *mesh = path->mesh;
+    const struct mesh *mesh = connection->mesh;
     size_t size = min_u64(mesh->config.interface_count, INTERFACES_MAX) * sizeof(struct interface);
     struct count_frame head = {{(uint32_t)(sizeof head.count + size), FRAME_INTERFACES, 0, 0},
                                {mesh->interfaces_version}};
-    char *frame = add_extra(&path->out, sizeof head + size);
+    char *frame = add_extra(&connection->out, sizeof head + size);
     if (frame) {
         memcpy(mempcpy(frame, &head, sizeof head), mesh->config.interfaces, size);
-        path->interfaces_told = mesh->interfaces_version;
+        connection->interfaces_told = mesh->interfaces_version;
     }
 }
 
-static void plan_ack(struct path *path)
+static void plan_ack(struct connection *connection)
 {
-    struct session *session = path->session;
+    struct session *session = connection->session;
     struct ack_frame frame = {{sizeof frame.ack, FRAME_ACK, 0, 0},
-                              {session->taken, path->in.chunks}};
-    add_control(&path->out, &frame, sizeof frame);
-    path->ack_due = false;
-    path->in.chunks_reported = path->in.chunks;
-    /* Only a failure of the ordered path leads to a repeat, so only there does it count. */
-    if (path == session->ordered) {
+                              {session->taken, connection->in.chunks}};
+    add_control(&connection->out, &frame, sizeof frame);
+    connection->ack_due = false;
+    connection->in.chunks_reported = connection->in.chunks;
+    /* Only a failure of the ordered connection leads to a repeat, so only there does it count. */
+    if (connection == session->ordered) {
         session->taken_reported = session->taken;
         session->ticks_unreported = 0;
     }
 }
 
-static bool ack_should_ride(const struct path *path)
+static bool ack_should_ride(const struct connection *connection)
 {
-    const struct session *session = path->session;
+    const struct session *session = connection->session;
     return session->taken - session->taken_reported >= ACK_ALONGSIDE ||
            session->ticks_unreported > 0 || session->state != SESSION_OPEN ||
-           path->in.chunks != path->in.chunks_reported;
+           connection->in.chunks != connection->in.chunks_reported;
 }
 
-static void plan_stream(struct path *path)
+static void plan_stream(struct connection *connection)
 {
-    struct session *session = path->session;
-    struct outbound *out = &path->out;
+    struct session *session = connection->session;
+    struct outbound *out = &connection->out;
     if (unlikely(session->drop_count > 0)) {
         add_control(out, session->drops, session->drop_count * sizeof *session->drops);
         session->drop_count = 0;
@@ -100,30 +100,31 @@ static void plan_stream(struct path *path)
                                      {session->acknowledged}};
         add_control(out, &resume, sizeof resume);
         out->frames_at = session->acknowledged;
-        observe_replay(path->mesh->observer, session->pushed_end - session->acknowledged);
+        observe_replay(connection->mesh->observer, session->pushed_end - session->acknowledged);
         session->must_resume = false;
     }
-    if (unlikely(path->interfaces_told != path->mesh->interfaces_version))
-        plan_interfaces(path);
-    if (unlikely(path->load > session->bulk_ahead) && session->pushed_end != session->replay.end)
-        session->bulk_ahead = path->load;
+    if (unlikely(connection->interfaces_told != connection->mesh->interfaces_version))
+        plan_interfaces(connection);
+    if (unlikely(connection->load > session->bulk_ahead) &&
+        session->pushed_end != session->replay.end)
+        session->bulk_ahead = connection->load;
     out->frames_end = session->pushed_end = session->replay.end;
     session->batching = false;
 }
 
-static void plan(struct path *path)
+static void plan(struct connection *connection)
 {
-    struct session *session = path->session;
-    struct outbound *out = &path->out;
+    struct session *session = connection->session;
+    struct outbound *out = &connection->out;
     out->control_at = out->control_end = 0;
     if (likely(session->state != SESSION_CLOSED)) {
-        if (path == session->ordered)
-            plan_stream(path);
+        if (connection == session->ordered)
+            plan_stream(connection);
         if (unlikely(session_is_striped(session) || session_has_bulk(session)))
-            stripe_stage(path);
+            stripe_stage(connection);
     }
-    if (path->ack_due || (has_unwritten(out) && ack_should_ride(path)))
-        plan_ack(path);
+    if (connection->ack_due || (has_unwritten(out) && ack_should_ride(connection)))
+        plan_ack(connection);
 }
 
 /* Describes a chunk from its byte `at` on. */
@@ -141,9 +142,9 @@ static size_t gather_chunk(struct chunk *chunk, size_t at, struct iovec *pieces)
                                 chunk_size(chunk) - at, pieces + count);
 }
 
-static size_t gather(struct path *path, struct iovec pieces[PIECES_MAX], uint64_t *lent)
+static size_t gather(struct connection *connection, struct iovec pieces[PIECES_MAX], uint64_t *lent)
 {
-    struct outbound *out = &path->out;
+    struct outbound *out = &connection->out;
     size_t count = 0;
     if (out->control_at < out->control_end)
         pieces[count++] =
@@ -151,8 +152,8 @@ static size_t gather(struct path *path, struct iovec pieces[PIECES_MAX], uint64_
     if (unlikely(out->extra))
         pieces[count++] =
             (struct iovec){out->extra + out->extra_at, out->extra_end - out->extra_at};
-    count += replay_slice(&path->session->replay, out->frames_at, out->frames_end, pieces + count,
-                          PIECES_MAX - count);
+    count += replay_slice(&connection->session->replay, out->frames_at, out->frames_end,
+                          pieces + count, PIECES_MAX - count);
     size_t at = out->chunk_at;
     list_for_each (link, &out->staged) {
         if (count + 1 + BUFFER_PIECES > PIECES_MAX)
@@ -179,9 +180,9 @@ static NOINLINE size_t consume_extra(struct outbound *out, size_t size)
     return size;
 }
 
-static void consume(struct path *path, size_t size)
+static void consume(struct connection *connection, size_t size)
 {
-    struct outbound *out = &path->out;
+    struct outbound *out = &connection->out;
     size_t control = min_u64(size, out->control_end - out->control_at);
     out->control_at += control;
     size -= control;
@@ -198,57 +199,59 @@ static void consume(struct path *path, size_t size)
         free(chunk_at(link)->copy);
         chunk_at(link)->copy = NULL;
         list_remove(link);
-        list_append(&path->flying, link);
+        list_append(&connection->in_flight, link);
     }
 }
 
-static bool has_more_to_plan(const struct path *path)
+static bool has_more_to_plan(const struct connection *connection)
 {
-    const struct session *session = path->session;
-    if (path->ack_due || session_has_bulk(session))
+    const struct session *session = connection->session;
+    if (connection->ack_due || session_has_bulk(session))
         return true;
-    return path == session->ordered && (session->must_resume || session->drop_count > 0 ||
-                                        path->interfaces_told != path->mesh->interfaces_version ||
-                                        path->out.frames_end != session->replay.end);
+    return connection == session->ordered &&
+           (session->must_resume || session->drop_count > 0 ||
+            connection->interfaces_told != connection->mesh->interfaces_version ||
+            connection->out.frames_end != session->replay.end);
 }
 
 /* One write at most, so that reading gets its turn. */
-bool path_write(struct path *path)
+bool connection_write(struct connection *connection)
 {
-    struct session *session = path->session;
-    struct network *network = path->mesh->config.network;
-    if (unlikely(path->socket.wants_write || path->broken))
+    struct session *session = connection->session;
+    struct network *network = connection->mesh->config.network;
+    if (unlikely(connection->socket.wants_write || connection->broken))
         return false;
-    if (likely(!has_unwritten(&path->out)))
-        plan(path);
-    if (unlikely(path->broken))
+    if (likely(!has_unwritten(&connection->out)))
+        plan(connection);
+    if (unlikely(connection->broken))
         return false;
     struct iovec pieces[PIECES_MAX];
     uint64_t lent = 0;
-    size_t count = gather(path, pieces, &lent);
+    size_t count = gather(connection, pieces, &lent);
     if (count == 0)
         return false;
 
-    ssize_t written = unlikely(lent) ? network->lend(network, &path->socket, pieces, count, lent)
-                                     : network->write(network, &path->socket, pieces, count);
+    ssize_t written = unlikely(lent)
+                          ? network->lend(network, &connection->socket, pieces, count, lent)
+                          : network->write(network, &connection->socket, pieces, count);
     /* Piece by piece, until the one at fault is the first. */
     if (unlikely(written == -EFAULT) && count > 1)
-        written = network->write(network, &path->socket, pieces, 1);
-    path->unverified = true;
-    session_watch(session);
+        written = network->write(network, &connection->socket, pieces, 1);
+    connection->has_unacked = true;
+    session_schedule_tick(session);
     if (unlikely(written < 0)) {
         /* The peer's last words may still be unread, so it is the reader that closes. */
         if (written == -EAGAIN)
-            path_want_write(path, true);
+            connection_want_write(connection, true);
         else
-            path->broken = (int)-written;
+            connection->broken = (int)-written;
         if (written == -EFAULT)
             session_urge(&session->channel);
         return false;
     }
-    rail_count_sent(path->traffic, (size_t)written);
-    consume(path, (size_t)written);
-    if (has_unwritten(&path->out) || has_more_to_plan(path))
+    rail_count_sent(connection->traffic, (size_t)written);
+    consume(connection, (size_t)written);
+    if (has_unwritten(&connection->out) || has_more_to_plan(connection))
         session_mark_dirty(session);
     return true;
 }

@@ -38,7 +38,7 @@ static void listener_ready(struct watch *watch, uint32_t events)
         if ((fd = listener_accept(&own->listener, 0)) >= 0)
             connection_adopt(own->tcp, fd);
     if (fd == -EMFILE)
-        mesh_evict_stranger(mesh);
+        mesh_evict_unauthenticated(mesh);
     else if (!mesh_can_accept(mesh))
         listener_pause(&own->listener);
 }
