@@ -5,7 +5,8 @@ file(GLOB mesh_sources CONFIGURE_DEPENDS ${src}/proto/mesh/*.c)
 add_executable(weft-sim
   chaos.c main.c memory.c network.c peer.c process.c scale.c scenarios.c traffic.c world.c
   ${mesh_sources} ${src}/proto/address.c ${src}/proto/handshake.c ${src}/proto/interface.c
-  ${src}/base/buffer.c ${src}/base/copy.c ${src}/base/ip.c ${src}/base/map.c)
+  ${src}/base/buffer.c ${src}/base/copy.c ${src}/base/ip.c ${src}/base/map.c
+  ${src}/base/parse.c ${src}/base/tuning.c)
 set_target_properties(weft-sim PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
 target_include_directories(weft-sim PRIVATE ${src})
 target_compile_options(weft-sim PRIVATE -UNDEBUG)

@@ -7,18 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define STAGGER (30 * MSEC)  /* before the next route is dialled too */
-#define HEAD_START (2 * SEC) /* of a dial that has connected: its peer is probably just busy */
-#define FIRST_RETRY (20 * MSEC)
-#define LAST_RETRY (500 * MSEC)
-#define LAST_RETRY_UNPROVEN (30 * SEC) /* for an extra rail that has never worked */
-
-/* How long refusals must last. A firewall that reloads its rules refuses as a closed port does. */
-#define REFUSAL_PATIENCE (6 * SEC)
-/* Where more is known, only until a peer that can only dial in has had its turn. */
-#define DIAL_IN_PATIENCE (200 * MSEC)
-#define DIAL_IN_PATIENCE_AT_FIRST (2 * SEC)
-
 enum { DEMOTION = 1 << 16, REASON_SIZE = 1024 };
 
 static bool is_dialling(const struct connection *connection)
@@ -29,7 +17,7 @@ static bool is_dialling(const struct connection *connection)
 /* However many routes there are, each is dialled before the first is given up. */
 static uint64_t stagger_of(const struct session *session)
 {
-    return min_u64(STAGGER, DIAL_PATIENCE / session->route_count);
+    return min_u64(tuning.dial_stagger, tuning.dial_timeout / session->route_count);
 }
 
 /* An interface serves in one rail to a peer, at each end. */
@@ -39,7 +27,7 @@ static bool is_taken(const struct session *session, const struct route *route, u
     list_for_each (link, &session->connections) {
         const struct connection *connection = connection_at(link);
         uint64_t claim =
-            connection->state == CONNECTION_CONNECTING ? stagger_of(session) : HEAD_START;
+            connection->state == CONNECTION_CONNECTING ? stagger_of(session) : tuning.dial_timeout;
         bool holds = is_working_rail(connection) ||
                      (!connection->is_lane && connection->state < CONNECTION_READY &&
                       now < connection->since + claim);
@@ -82,9 +70,9 @@ static struct route *best_free_route(struct session *session, uint64_t now)
 void route_back_off(struct session *session, struct route *route)
 {
     bool spare = !route->worked && has_working_rail(session);
-    uint64_t delay = FIRST_RETRY << min_u64(route->failures++, 16);
-    route->retry_at =
-        mesh_now(session->mesh) + min_u64(delay, spare ? LAST_RETRY_UNPROVEN : LAST_RETRY);
+    uint64_t delay = (2 * tuning.tcp_tick) << min_u64(route->failures++, 16);
+    route->retry_at = mesh_now(session->mesh) +
+                      min_u64(delay, spare ? tuning.network_memory : tuning.dial_backoff_max);
 }
 
 static void note_failure(struct session *session, struct route *route, int error,
@@ -165,8 +153,8 @@ void dial_succeeded(struct connection *connection)
         struct connection *other = connection_at(link);
         if (!is_first || !is_dialling(other) || other->state == CONNECTION_AWAITING_INTRODUCTION)
             continue;
-        if (other->state == CONNECTION_CONNECTING && other->since + STAGGER <= connection->since &&
-            other->local >= 0)
+        if (other->state == CONNECTION_CONNECTING &&
+            other->since + tuning.dial_stagger <= connection->since && other->local >= 0)
             is_demoted[other->local] = true;
         connection_close(other);
     }
@@ -194,7 +182,7 @@ static void abandon_handshake(struct connection *connection)
     if (connection->dialled && connection->state != CONNECTION_CONNECTING &&
         !has_working_rail(session))
         session->disconnected_for +=
-            min_u64(mesh_now(connection->mesh) - connection->since, DIAL_PATIENCE);
+            min_u64(mesh_now(connection->mesh) - connection->since, tuning.dial_timeout);
     connection_close(connection);
 }
 
@@ -270,7 +258,8 @@ static uint64_t dial_timeout(const struct connection *connection)
     bool tests_fault = fault_is_unconfirmed(session) &&
                        connection->state == CONNECTION_CONNECTING &&
                        connection->local_link == session->fault.link;
-    return tests_fault ? SILENCE_PATIENCE + 4 * session->fault.round_trip : DIAL_PATIENCE;
+    return tests_fault ? tuning.silence_timeout + 4 * session->fault.round_trip
+                       : tuning.dial_timeout;
 }
 
 static void expire(struct connection *connection)
@@ -326,8 +315,8 @@ static uint64_t refusal_timeout(const struct session *session, int refusal)
     if (is_leaving && (!may_pass || session_in_flight(&session->channel) <= sizeof(struct frame)))
         return 0;
     if (may_pass)
-        return REFUSAL_PATIENCE;
-    return session->peer_number ? DIAL_IN_PATIENCE : DIAL_IN_PATIENCE_AT_FIRST;
+        return tuning.refusal_timeout;
+    return session->peer_number ? tuning.peer_dial_delay : tuning.dial_timeout;
 }
 
 static const char *meaning_of_refusal(const struct session *session, int refusal)

@@ -60,7 +60,7 @@ void mesh_expect(struct mesh *mesh, const struct address *address)
     if (!expected)
         return;
     if (list_empty(&dial_back->expected))
-        dial_back->due = mesh_now(mesh) + SECOND_DIALLER_DELAY;
+        dial_back->due = mesh_now(mesh) + tuning.peer_dial_delay;
     expected->address = *address;
     list_append(&dial_back->expected, &expected->link);
 }
@@ -125,6 +125,6 @@ void dial_back_tick(struct mesh *mesh, uint64_t now)
         list_remove(link);
         free(expected);
         if (start_call(mesh, &address, now))
-            dial_back->due = now + TICK;
+            dial_back->due = now + tuning.tcp_tick;
     }
 }

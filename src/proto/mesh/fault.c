@@ -6,8 +6,6 @@
 #include <errno.h>
 #include <stdio.h>
 
-#define FAULT_ECHO (5 * SEC)
-
 enum {
     FAULT_TICKS = 4, /* by when a peer that has died or left has shown so on every connection */
     CONFIRMING_DIALS = 3, /* that must go unanswered: random loss seldom takes so many */
@@ -81,7 +79,7 @@ static const char *cause_of(int error)
 static void report(struct session *session, uint64_t now)
 {
     struct mesh *mesh = session->mesh;
-    bool is_repeat = now < mesh->last_fault.time + FAULT_ECHO &&
+    bool is_repeat = now < mesh->last_fault.time + tuning.rate_memory &&
                      mesh->last_fault.link == session->fault.link &&
                      strcmp(mesh->last_fault.host, session->host) == 0;
     if (!is_repeat) {
@@ -90,7 +88,7 @@ static void report(struct session *session, uint64_t now)
         memcpy(mesh->last_fault.host, session->host, sizeof session->host);
     }
     if (fault_is_unconfirmed(session) && now >= mesh->next_link_test) {
-        mesh->next_link_test = now + FAULT_ECHO;
+        mesh->next_link_test = now + tuning.rate_memory;
         test_connections_on(mesh, session->fault.link);
     }
     const char *cause = cause_of(session->fault.error);
@@ -109,7 +107,7 @@ void fault_tick(struct session *session, uint64_t now)
         !is_working_rail(session->ordered))
         return;
     uint64_t confirmation_time =
-        CONFIRMING_DIALS * (SILENCE_PATIENCE + 4 * session->fault.round_trip);
+        CONFIRMING_DIALS * (tuning.silence_timeout + 4 * session->fault.round_trip);
     if (fault_is_unconfirmed(session) && link_works(session, session->fault.link))
         log_info("a stalled connection to %s from %s was replaced", session->host,
                  session->fault.rail);

@@ -8,10 +8,6 @@
 
 enum { UNAUTHENTICATED_MAX = 128 };
 
-#define STRANGER_PATIENCE (10 * SEC)
-#define CROWDED_PATIENCE_SILENT (100 * MSEC)
-#define CROWDED_PATIENCE (2 * SEC)
-
 union handshake_message {
     struct preamble preamble;
     struct hello hello;
@@ -439,10 +435,10 @@ void unauthenticated_tick(struct mesh *mesh, uint64_t now)
     bool crowded = !mesh_can_accept(mesh);
     list_for_each_safe (link, &mesh->unauthenticated) {
         struct connection *connection = connection_at(link);
-        uint64_t timeout = !crowded ? STRANGER_PATIENCE
+        uint64_t timeout = !crowded ? tuning.handshake_timeout
                            : connection->state == CONNECTION_AWAITING_HELLO
-                               ? CROWDED_PATIENCE_SILENT
-                               : CROWDED_PATIENCE;
+                               ? tuning.handshake_timeout / 100
+                               : tuning.dial_timeout;
         if (now >= connection->since + timeout)
             connection_close(connection);
     }

@@ -10,19 +10,12 @@
 
 #include <stdlib.h>
 
-#define SAMPLE_TIME (30 * MSEC) /* of transfers under way: a few ticks */
-#define WORTH_A_LANE (2 * MSEC) /* a shorter wait behind chunks is not worth sharing them out */
-#define LANE_IDLE (2 * SEC)     /* outlasts most steps of computing between two exchanges */
-#define ANSWER_LIFE (60 * SEC)  /* a search takes a fraction of a percent of this */
-#define WORTHWHILE_GAIN 1.5     /* more than two samples differ by chance */
+#define WORTHWHILE_GAIN 1.5 /* more than two samples differ by chance */
 
 enum {
-    LANES_STEP = 4, /* two could well hash to the same member of a bond */
-    LANES_MAX = LANES_STEP * LANES_STEP,
-    MESH_LANES_MAX = 4 * LANES_MAX, /* a rank with more busy peers fills its link anyway */
-    SAMPLE_BYTES = 2 * MIB,         /* well above a shaper's burst */
-    SAMPLE_ROUND_TRIPS = 8,         /* about what slow start takes */
-    WORTH_LANES = 256 * KIB,
+    LANES_STEP = 4,         /* two could well hash to the same member of a bond */
+    SAMPLE_BYTES = 2 * MIB, /* well above a shaper's burst */
+    SAMPLE_ROUND_TRIPS = 8, /* about what slow start takes */
 };
 
 struct lane_choice {
@@ -37,7 +30,7 @@ struct tally {
 
 bool lanes_have_room(const struct mesh *mesh)
 {
-    return mesh->lanes < MESH_LANES_MAX;
+    return mesh->lanes < 4 * tuning.lanes_max;
 }
 
 static bool is_beside(const struct connection *lane, const struct connection *rail)
@@ -78,7 +71,7 @@ void lanes_remove(struct connection *lane)
     struct session *session = lane->session;
     struct connection *rail = lane->dialled ? rail_of(lane) : NULL;
     if (rail) {
-        rail->lanes.retry_at = mesh_now(lane->mesh) + LANE_IDLE;
+        rail->lanes.retry_at = mesh_now(lane->mesh) + tuning.bulk_linger;
         rail->ack_due = true;
     }
     connection_close(lane);
@@ -110,8 +103,8 @@ void lanes_source_started(struct session *session)
     uint64_t now = mesh_now(session->mesh);
     if (session->started_sources++ == 0)
         session->bulk_since = now;
-    if (session->bulk_waiting >= WORTH_LANES)
-        session->lanes_wanted_until = now + LANE_IDLE;
+    if (session->bulk_waiting >= tuning.bulk_min)
+        session->lanes_wanted_until = now + tuning.bulk_linger;
 }
 
 void lanes_source_closed(struct session *session)
@@ -172,8 +165,8 @@ static double take_sample(struct connection *rail, struct tally tally, uint64_t 
     uint64_t bytes = tally.delivered - lanes->sample.delivered;
     bool is_valid = tally.ready == lanes->sample.lanes && tally.dialling == 0 &&
                     lanes->sample.delivered != 0 && tally.delivered >= lanes->sample.delivered;
-    if (is_valid &&
-        (bytes < SAMPLE_BYTES || time < SAMPLE_TIME + SAMPLE_ROUND_TRIPS * rail->health.round_trip))
+    if (is_valid && (bytes < SAMPLE_BYTES ||
+                     time < 3 * tuning.tcp_tick + SAMPLE_ROUND_TRIPS * rail->health.round_trip))
         return 0;
 
     double rate = is_valid ? (double)bytes / (double)time : 0;
@@ -203,9 +196,11 @@ static void evaluate_sample(struct connection *rail, struct lane_choice *choice,
     double gain = lanes->best_rate / lanes->single_rate;
     /* One to spare, for lanes that share a cap. */
     unsigned needed = gain < WORTHWHILE_GAIN ? 0 : (unsigned)(gain + 0.5) + 1;
-    *choice = (struct lane_choice){(unsigned)min_u64(needed, lanes->trying), now + ANSWER_LIFE};
-    bool may_gain = needed >= lanes->trying && lanes->trying < LANES_MAX;
-    lanes->trying = may_gain ? lanes->trying * LANES_STEP : 0;
+    *choice =
+        (struct lane_choice){(unsigned)min_u64(needed, lanes->trying), now + tuning.network_memory};
+    bool may_gain = needed >= lanes->trying && lanes->trying < tuning.lanes_max;
+    lanes->trying =
+        may_gain ? (unsigned)min_u64((uint64_t)lanes->trying * LANES_STEP, tuning.lanes_max) : 0;
     if (!may_gain)
         log_info("lanes to %s from %s carry %.1f times what one connection does; keeping %u",
                  rail->session->host, interface_name(rail->mesh, rail->local), gain, choice->lanes);
@@ -219,7 +214,7 @@ static void note_blocked_frames(struct connection *rail)
     if (session->replay.end != session->pushed_end && !list_empty(&rail->out.staged))
         ahead = rail->load; /* frames are waiting even to be written */
     if (rail == session->ordered && rate > 0 &&
-        (double)min_u64(ahead, STAGED_BYTES) / rate >= WORTH_A_LANE)
+        (double)min_u64(ahead, STAGED_BYTES) / rate >= (double)tuning.queueing_max)
         rail->lanes.has_blocked_frames = true;
 }
 
@@ -239,9 +234,9 @@ static unsigned lanes_wanted(struct connection *rail, struct tally tally, uint64
     if (rate > 0 && lanes->trying) {
         evaluate_sample(rail, choice, rate, now);
     } else if (rate > 0 && now >= choice->until && tally.ready <= 1 && has_headroom(rail, rate)) {
-        *choice =
-            (struct lane_choice){0, now + ANSWER_LIFE}; /* so that no other session searches */
-        lanes->trying = LANES_STEP;
+        *choice = (struct lane_choice){
+            0, now + tuning.network_memory}; /* so that no other session searches */
+        lanes->trying = (unsigned)min_u64(LANES_STEP, tuning.lanes_max);
         lanes->single_rate = lanes->best_rate = rate;
     }
     if (lanes->trying)
@@ -257,7 +252,7 @@ static void adjust(struct connection *rail, uint64_t now)
     unsigned wanted = lanes_wanted(rail, tally, now);
     for (; count < wanted && now >= rail->lanes.retry_at && lanes_have_room(rail->mesh); count++)
         if (dial_route(session, &session->routes[rail->route], true) < 0)
-            rail->lanes.retry_at = now + LANE_IDLE;
+            rail->lanes.retry_at = now + tuning.bulk_linger;
     for (struct list *link = session->connections.prev;
          count > wanted && link != &session->connections; link = link->prev) {
         if (serves(connection_at(link), rail)) {
@@ -272,7 +267,7 @@ bool lanes_tick(struct session *session, uint64_t now)
 {
     bool busy = false;
     if (session_has_bulk(session) && now < session->lanes_wanted_until)
-        session->lanes_wanted_until = now + LANE_IDLE;
+        session->lanes_wanted_until = now + tuning.bulk_linger;
     list_for_each (link, &session->connections)
         if (is_working_rail(connection_at(link)))
             adjust(connection_at(link), now);

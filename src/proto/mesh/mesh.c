@@ -125,14 +125,14 @@ bool mesh_is_urgent(const struct mesh *mesh)
 uint64_t mesh_deadline(const struct mesh *mesh)
 {
     bool is_idle = list_empty(&mesh->ticking) && mesh->unauthenticated_count == 0;
-    return is_idle ? dial_back_deadline(mesh) : mesh->last_tick + TICK;
+    return is_idle ? dial_back_deadline(mesh) : mesh->last_tick + tuning.tcp_tick;
 }
 
 void mesh_tick(struct mesh *mesh)
 {
     uint64_t now = mesh_now(mesh);
     /* Time for which this process was idle or stopped does not count against its peers. */
-    uint64_t elapsed = min_u64(now - mesh->last_tick, 10 * TICK);
+    uint64_t elapsed = min_u64(now - mesh->last_tick, 10 * tuning.tcp_tick);
     mesh->last_tick = now;
     unauthenticated_tick(mesh, now);
     dial_back_tick(mesh, now);

@@ -8,10 +8,6 @@
 
 #include "base/log.h"
 
-#define DECISIVE_LEAD (50 * MSEC) /* more than a busy scheduler puts between two receipts */
-#define PAUSE_MIN (250 * MSEC)
-#define PAUSE_MAX (10 * SEC)
-
 enum {
     PROBE_SIZE = CHUNK_GRANULE,
     SLOW_TICKS = 10, /* a stream that is used less steadily is not worth more connections */
@@ -65,7 +61,7 @@ static void switch_rail(struct session *session, struct connection *winner, uint
         return;
     log_info("the path to %s from %s has become slow; messages move to %s", session->host,
              interface_name(mesh, loser->local), interface_name(mesh, winner->local));
-    loser->avoided_until = now + PAUSE_MAX;
+    loser->avoided_until = now + 2 * tuning.rate_memory;
     winner->avoided_until = 0;
     rails_move_stream(session, winner);
     memset(&mesh->probe_pacing, 0,
@@ -81,7 +77,7 @@ static void compare_rails(struct session *session, uint64_t now)
     uint64_t other_time =
         other ? other->probe.took * (PROBE_SIZE + session->probing.backlog) / PROBE_SIZE : own_time;
     bool is_behind = own_time > 2 * other_time;
-    if (is_behind && session->probing.lead + (own_time - other_time) >= DECISIVE_LEAD) {
+    if (is_behind && session->probing.lead + (own_time - other_time) >= tuning.probe_lead) {
         switch_rail(session, other, now);
     } else if (is_behind && !is_probed(current)) {
         session->probing.lead += own_time - other_time;
@@ -112,7 +108,7 @@ static bool is_worth_probing(struct session *session, uint64_t now, bool stream_
     const struct connection *connection = session->ordered;
     const struct mesh *mesh = session->mesh;
     bool is_slow = stream_in_use && connection && is_working_rail(connection) &&
-                   connection->health.recent_round_trip > FAR_ROUND_TRIP &&
+                   connection->health.recent_round_trip > tuning.slow_round_trip &&
                    session->started_sources == 0 && session->open_sinks == 0;
     session->probing.slow_ticks = is_slow ? session->probing.slow_ticks + 1 : 0;
     return session->probing.slow_ticks >= SLOW_TICKS && session->state == SESSION_OPEN &&
@@ -126,8 +122,9 @@ static void start_probing(struct session *session, uint64_t now)
     struct mesh *mesh = session->mesh;
     uint64_t round_trip = session->ordered->health.recent_round_trip;
     bool is_news = round_trip > 2 * mesh->probe_pacing.round_trip;
-    mesh->probe_pacing.pause =
-        is_news ? PAUSE_MIN : min_u64(2 * mesh->probe_pacing.pause, PAUSE_MAX);
+    mesh->probe_pacing.pause = is_news
+                                   ? tuning.rate_memory / 20
+                                   : min_u64(2 * mesh->probe_pacing.pause, 2 * tuning.rate_memory);
     mesh->probe_pacing.next_at = now + mesh->probe_pacing.pause;
     mesh->probe_pacing.round_trip = round_trip;
     session->probing.current = session->ordered;
@@ -145,7 +142,7 @@ bool probe_tick(struct session *session, uint64_t now, bool stream_in_use)
         compare_rails(session, now);
     } else if (session->rail_count > 1) {
         start_round(session, now);
-    } else if (now >= session->probing.opened_at + RAILS_WANTED_FOR) {
+    } else if (now >= session->probing.opened_at + tuning.bulk_linger) {
         session->probing.current = NULL;
     }
     return session->probing.current && session->probing.round_at == 0;

@@ -6,13 +6,10 @@
 #include <errno.h>
 #include <math.h>
 
-#define WORTH_MOVING (40 * USEC)
-#define CLOGGED (5 * MSEC)
 #define WINDOW_ROUND_TRIP (1 * MSEC) /* that REPLAY_WINDOW covers at 2 GB/s */
 
 enum {
     TYPICAL_MESSAGE = 16 * KIB,
-    REPLAY_WINDOW_MAX = 32 * MIB, /* bounds what a far peer that is away can make this side hold */
 };
 
 bool has_working_rail(const struct session *session)
@@ -43,14 +40,15 @@ static double message_time(const struct connection *connection)
         lanes_rate(connection) > 0 ? lanes_rate(connection) : best_rate(connection->session);
     /* Frames queue behind chunks, and the wait for a receipt shows how slowly those move. */
     uint64_t waited = connection->load > 0 ? now - connection->busy_since : 0;
-    return (double)max_u64(connection->health.round_trip, waited >= CLOGGED ? waited : 0) +
+    return (double)max_u64(connection->health.round_trip,
+                           waited >= 2 * tuning.queueing_max ? waited : 0) +
            (rate > 0 ? TYPICAL_MESSAGE / rate : 0);
 }
 
 static bool is_clearly_quicker(const struct connection *connection, const struct connection *other)
 {
     return connection != other &&
-           message_time(connection) * 1.5 + WORTH_MOVING < message_time(other);
+           message_time(connection) * 1.5 + (double)tuning.rail_switch_gain < message_time(other);
 }
 
 void rails_move_stream(struct session *session, struct connection *connection)
@@ -63,7 +61,7 @@ void rails_move_stream(struct session *session, struct connection *connection)
     session->must_resume = true;
     session->window =
         min_u64(max_u64(connection->health.round_trip / WINDOW_ROUND_TRIP, 1) * REPLAY_WINDOW,
-                REPLAY_WINDOW_MAX);
+                tuning.replay_window_max);
     /* The last ACK and DROP frames may have been lost with the old connection. */
     connection->ack_due = true;
     list_for_each (link, &session->connections)
@@ -194,7 +192,7 @@ void rails_want_all(struct session *session, uint64_t delay)
 {
     uint64_t now = mesh_now(session->mesh);
     bool is_news = now >= session->rails_wanted_until;
-    session->rails_wanted_until = now + RAILS_WANTED_FOR;
+    session->rails_wanted_until = now + tuning.bulk_linger;
     if (is_news || now + delay < session->rails_wanted_from) {
         session->rails_wanted_from = now + delay;
         session_schedule_tick(session);
@@ -211,7 +209,7 @@ static void examine(struct connection *connection, uint64_t now)
         connection->silent_since = 0;
     else if (connection->silent_since == 0)
         connection->silent_since = now;
-    uint64_t timeout = SILENCE_PATIENCE + 4 * health->round_trip;
+    uint64_t timeout = tuning.silence_timeout + 4 * health->round_trip;
     connection->suspect =
         health->silent && now - connection->silent_since >= timeout && health->quiet_for >= timeout;
     if (!connection->suspect)
@@ -265,7 +263,8 @@ bool rails_tick(struct session *session, uint64_t now)
     fault_tick(session, now);
     busy |= lanes_tick(session, now);
     busy |= probe_tick(session, now, stream_in_use);
-    if (stream_in_use && session->ordered && session->ordered->health.round_trip > FAR_ROUND_TRIP)
-        rails_want_all(session, session_leads(session) ? 0 : SECOND_DIALLER_DELAY);
+    if (stream_in_use && session->ordered &&
+        session->ordered->health.round_trip > tuning.slow_round_trip)
+        rails_want_all(session, session_leads(session) ? 0 : tuning.peer_dial_delay);
     return busy || session->fault.error;
 }

@@ -9,14 +9,10 @@
 enum {
     WORTH_A_WRITE = 60 * KIB, /* about what the kernel passes down its stack as one packet */
     BATCH_MAX = 480 * KIB,
-    EAGER_LIMIT = 32 * KIB,
 };
 
 /* A send that follows a write this closely, with no poll between them, starts a batch. */
 #define BURST_GAP (10 * USEC)
-
-/* How long a goodbye waits for a peer that has everything else, at least in its kernel. */
-#define GOODBYE_PATIENCE (500 * MSEC)
 
 void session_schedule_tick(struct session *session)
 {
@@ -85,7 +81,7 @@ struct session *session_open(struct mesh *mesh, const struct address *address)
         return NULL;
     }
     session->channel = (struct channel){.kind = CHANNEL_TCP,
-                                        .eager_limit = EAGER_LIMIT,
+                                        .eager_limit = (uint32_t)tuning.tcp_eager_limit,
                                         .eager_limit_idle = PUSHED_MAX,
                                         .ops = &session_ops};
     session->mesh = mesh;
@@ -243,7 +239,7 @@ static bool goodbye_is_enough(const struct session *session)
 {
     const struct connection *connection = session->ordered;
     size_t in_flight = session_in_flight(&session->channel);
-    if (session->finishing_for < GOODBYE_PATIENCE || in_flight == 0 ||
+    if (session->finishing_for < tuning.goodbye_timeout || in_flight == 0 ||
         ((const struct frame *)session->replay.next)[-1].type != FRAME_GONE)
         return false;
     return in_flight == sizeof(struct frame) ||

@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/pool.h"
+#include "base/tuning.h"
 #include "proto/mesh/mesh.h"
 #include "proto/mesh/replay.h"
 
@@ -23,17 +24,9 @@ enum {
     DROPS_MAX = 4,
     NO_ROUTE = -1,
     READ_BUFFER_SIZE = 256 * KIB,
-    LENT_MIN = 32 * KIB, /* less is quicker copied */
 };
 
 #define LOOPBACK_LINK UINT32_MAX /* all ways to a peer on this host are one rail */
-#define TICK (10 * MSEC)
-#define SECOND_DIALLER_DELAY (200 * MSEC) /* keeps both ends from dialling a rail at once */
-#define SILENCE_PATIENCE (200 * MSEC)     /* after the kernel's first retransmission */
-#define FAR_ROUND_TRIP (250 * USEC)       /* beyond this, another rail may well be quicker */
-#define RAILS_WANTED_FOR (1 * SEC)
-/* A fresh attempt finds a mended rail sooner than a backed-off one. */
-#define DIAL_PATIENCE (1500 * MSEC)
 
 struct dial_back {
     bool is_needed;       /* the short address omits a network, and is not known to work */

@@ -25,7 +25,7 @@ int sink_open(struct channel *channel, struct transfer *sink, struct transfer_hi
     *hint = (struct transfer_hint){0};
     session->open_sinks++;
     /* The source dials the other rails, unless it turns out that only this side can. */
-    stripe_note_bulk(session, sink->size, SECOND_DIALLER_DELAY);
+    stripe_note_bulk(session, sink->size, tuning.peer_dial_delay);
     return 0;
 }
 

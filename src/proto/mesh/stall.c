@@ -33,7 +33,7 @@ void stall_note_silence(struct connection *connection)
         smaller = SEGMENT_SMALLEST;
     bool is_black_hole = route->has_stalled && connection->health.backlog > smaller &&
                          connection->health.delivered < FULL_PACKETS_PASS &&
-                         mesh_now(mesh) - connection->since < 2 * DIAL_PATIENCE;
+                         mesh_now(mesh) - connection->since < 2 * tuning.dial_timeout;
     route->has_stalled = true;
     if (!is_black_hole || (route->segment_max && route->segment_max <= smaller))
         return;

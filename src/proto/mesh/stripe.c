@@ -17,14 +17,8 @@ enum {
     STAGED_CHUNKS = 16,
     UNTIMED_LOAD = 2 * CHUNK_GRANULE, /* on a connection of unknown rate */
     RATE_MEMORY = 8 * MIB,
-    WORTH_RAILS = 256 * KIB,
     LENDING_SPEED = 5000, /* Mbit/s */
 };
-
-#define CHUNK_TIME (250 * USEC) /* what a chunk should take on one connection of several */
-#define RATE_LIFE (5 * SEC)
-#define GUESS_LIFE (250 * MSEC) /* of a rate from a few chunks, which one stall can spoil */
-#define LATE (2 * MSEC)
 
 /* Bytes per nanosecond, or 0 if unknown. */
 double stripe_rate(const struct connection *connection)
@@ -154,7 +148,8 @@ static bool helps(const struct connection *connection, size_t size)
 
 static double time_for(const struct connection *connection, size_t bytes)
 {
-    return stripe_rate(connection) > 0 ? (double)bytes / stripe_rate(connection) : LATE;
+    return stripe_rate(connection) > 0 ? (double)bytes / stripe_rate(connection)
+                                       : (double)tuning.queueing_max;
 }
 
 static bool is_late(const struct chunk *chunk, const struct connection *holder,
@@ -163,7 +158,8 @@ static bool is_late(const struct chunk *chunk, const struct connection *holder,
     double here = time_for(idle, chunk_size(chunk)) + (double)idle->health.round_trip;
     double there = time_for(holder, holder->load);
     double waited = (double)(now - max_u64(chunk->sent_at, holder->busy_since));
-    return there > 2 * here + LATE / 2.0 || waited > 2 * (here + there) + LATE;
+    double margin = (double)tuning.queueing_max;
+    return there > 2 * here + margin / 2 || waited > 2 * (here + there) + margin;
 }
 
 /* The newest is the one that its holder is furthest from delivering. */
@@ -202,12 +198,13 @@ static void stage_among_rails(struct connection *connection)
 {
     struct session *session = connection->session;
     uint64_t now = mesh_now(connection->mesh);
-    uint64_t life = connection->timed_bytes < RATE_MEMORY / 8 ? GUESS_LIFE : RATE_LIFE;
+    uint64_t life =
+        connection->timed_bytes < RATE_MEMORY / 8 ? tuning.rate_memory / 20 : tuning.rate_memory;
     if (connection->load == 0 && now - connection->timed_at > life)
         connection->timed_bytes = connection->timed_ns =
             0; /* a rail that was slow gets another chance */
 
-    size_t granules = (size_t)(stripe_rate(connection) * CHUNK_TIME) / CHUNK_GRANULE;
+    size_t granules = (size_t)(stripe_rate(connection) * (double)tuning.chunk_time) / CHUNK_GRANULE;
     size_t size = min_u64(max_u64(granules, 1) * CHUNK_GRANULE, SHARED_CHUNK_MAX);
     if (!session_has_bulk(session)) {
         if (connection->load == 0)
@@ -262,7 +259,8 @@ static void time_connection(struct connection *connection, size_t bytes)
 {
     uint64_t now = mesh_now(connection->mesh);
     if (connection->busy_since != 0 && bytes > 0) {
-        if (connection->timed_bytes > RATE_MEMORY || connection->timed_ns > RATE_LIFE / 50) {
+        if (connection->timed_bytes > RATE_MEMORY ||
+            connection->timed_ns > tuning.rate_memory / 50) {
             connection->timed_bytes /= 2;
             connection->timed_ns /= 2;
         }
@@ -325,8 +323,8 @@ static bool is_worth_lending(const struct session *session, const struct transfe
     const struct mesh_config *config = &session->mesh->config;
     int local = session->ordered ? session->ordered->local : SOURCE_NONE;
     uint32_t speed = local >= 0 ? config->interfaces[local].speed : 0;
-    return config->network->lend && source->size >= LENT_MIN && !buffer_is_coded(source->buffer) &&
-           (speed == 0 || speed >= LENDING_SPEED);
+    return config->network->lend && source->size >= tuning.zero_copy_min &&
+           !buffer_is_coded(source->buffer) && (speed == 0 || speed >= LENDING_SPEED);
 }
 
 void stripe_source_open(struct channel *channel, struct transfer *source,
@@ -358,7 +356,7 @@ int stripe_source_start(struct channel *channel, struct transfer *source,
 
 void stripe_note_bulk(struct session *session, size_t size, uint64_t delay)
 {
-    if ((session->bulk_seen += size) < WORTH_RAILS || session->route_count < 2)
+    if ((session->bulk_seen += size) < tuning.bulk_min || session->route_count < 2)
         return;
     session->bulk_seen = 0;
     rails_want_all(session, delay);

@@ -3,14 +3,12 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/tuning.h"
 #include "transport/tcp/interfaces.h"
 
 #include <linux/rtnetlink.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-
-/* Changes come in runs, and each rank of the host lists its interfaces again. */
-#define SETTLING_TIME (200 * MSEC)
 
 /* What the messages say does not matter, and neither does it if some were dropped. */
 static void monitor_ready(struct watch *watch, uint32_t events)
@@ -20,7 +18,7 @@ static void monitor_ready(struct watch *watch, uint32_t events)
     char byte;
     while (recv(watch->fd, &byte, sizeof byte, 0) > 0)
         continue;
-    monitor->due = min_u64(monitor->due, clock_now() + SETTLING_TIME);
+    monitor->due = min_u64(monitor->due, clock_now() + tuning.address_settle_time);
 }
 
 /* Where this is forbidden, the interfaces stay as they were at the start. */
@@ -66,7 +64,7 @@ void monitor_tick(struct tcp *tcp, uint64_t now)
     if (fresh)
         *fresh = tcp->config;
     bool is_listed = fresh && interfaces_list(&tcp->monitor.settings, fresh) == 0;
-    tcp->monitor.due = is_listed ? NEVER : now + SETTLING_TIME;
+    tcp->monitor.due = is_listed ? NEVER : now + tuning.address_settle_time;
     if (is_listed && !(has_all_of(fresh, &tcp->config) && has_all_of(&tcp->config, fresh))) {
         log_info("this host's addresses have changed: %zu are in use", fresh->interface_count);
         tcp->config = *fresh;

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/tuning.h"
 
 #include <errno.h>
 #include <linux/sockios.h>
@@ -16,7 +17,6 @@
 
 enum {
     KEEPALIVE_PROBES = 3,
-    UNSENT_MAX = 512 * KIB, /* keeps a rail from taking work that it cannot start on */
     DISCARD_PORT = 9,
 };
 
@@ -76,7 +76,7 @@ static struct connection *connection_new(struct tcp *tcp, int fd, struct socket 
         return NULL;
     }
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-    set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_MAX);
+    set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, (int)tuning.tcp_unsent_max);
     set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, tcp->keepalive_idle);
     set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 1);
     set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
