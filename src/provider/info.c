@@ -62,7 +62,7 @@ static bool is_source(const void *bytes, size_t size)
 static bool tx_is_met(const struct fi_tx_attr *tx, uint64_t caps)
 {
     return NEED(within(tx->caps, caps)) && NEED(within(tx->op_flags, TX_OP_FLAGS)) &&
-           NEED(within(tx->msg_order, ORDERS)) && NEED(tx->comp_order == FI_ORDER_NONE) &&
+           NEED(within(tx->msg_order, ORDERS)) && NEED(tx->comp_order == 0) &&
            NEED(tx->inject_size <= INJECT_MAX) && NEED(tx->iov_limit <= BUFFER_PIECES) &&
            NEED(tx->rma_iov_limit <= RMA_IOV_LIMIT);
 }
@@ -70,7 +70,7 @@ static bool tx_is_met(const struct fi_tx_attr *tx, uint64_t caps)
 static bool rx_is_met(const struct fi_rx_attr *rx, uint64_t caps)
 {
     return NEED(within(rx->caps, caps)) && NEED(within(rx->op_flags, RX_OP_FLAGS)) &&
-           NEED(within(rx->msg_order, ORDERS)) && NEED(rx->comp_order == FI_ORDER_NONE) &&
+           NEED(within(rx->msg_order, ORDERS)) && NEED(rx->comp_order == 0) &&
            NEED(rx->iov_limit <= BUFFER_PIECES);
 }
 

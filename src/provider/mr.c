@@ -187,7 +187,12 @@ static int mr_regv(struct fid *fid, const struct iovec *pieces, size_t count, ui
                    uint64_t offset, uint64_t key, uint64_t flags, struct fid_mr **opened,
                    void *context)
 {
-    struct fi_mr_attr attr = {pieces, count, access, offset, key, .context = context};
+    struct fi_mr_attr attr = {.mr_iov = pieces,
+                              .iov_count = count,
+                              .access = access,
+                              .offset = offset,
+                              .requested_key = key,
+                              .context = context};
     return mr_regattr(fid, &attr, flags, opened);
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "provider/deprecated.h"
 #include "provider/mr.h"
 
 #include <rdma/fabric.h>

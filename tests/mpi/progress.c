@@ -89,7 +89,7 @@ __attribute__((visibility("default"))) int sched_yield(void)
     return (int)syscall(SYS_sched_yield);
 }
 
-__attribute__((visibility("default"))) int getrusage(int who, struct rusage *usage)
+__attribute__((visibility("default"))) int getrusage(__rusage_who_t who, struct rusage *usage)
 {
     int status = (int)syscall(SYS_getrusage, who, usage);
     if (core != AS_IT_IS)

@@ -1,5 +1,6 @@
 /* What address vectors and registrations report to an event queue. */
 #include "access/window.h"
+#include "provider/deprecated.h"
 
 static struct fid_eq *queue_open(struct node *node)
 {

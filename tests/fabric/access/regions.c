@@ -1,5 +1,6 @@
 /* Registering memory, and what a region keeps out. */
 #include "access/window.h"
+#include "provider/deprecated.h"
 
 #include <signal.h>
 #include <string.h>

@@ -1,4 +1,5 @@
 #include "access/window.h"
+#include "provider/deprecated.h"
 
 #include <sched.h>
 #include <stdlib.h>
