@@ -32,13 +32,15 @@ static inline struct timespec timespec_of(uint64_t nanoseconds)
     return (struct timespec){(time_t)(nanoseconds / SEC), (long)(nanoseconds % SEC)};
 }
 
-/* Unlike libc's call, it is no cancellation point, so the caller may hold a lock. */
-static inline void clock_sleep_until(uint64_t deadline)
-{
-    struct timespec until = timespec_of(deadline);
-    while (clock_now() < deadline)
-        syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
-}
+/* Time as a worker sees it. A simulator passes in its own. */
+struct clock {
+    uint64_t (*now)(const struct clock *clock);
+    /* Returns at `deadline`. Unless `fd` is negative, also once that is readable, or by chance. */
+    void (*sleep)(const struct clock *clock, uint64_t deadline, int fd);
+};
+
+/* That of clock_now(). */
+extern const struct clock system_clock;
 
 /* The time left, rounded up, as poll() takes it. */
 static inline int milliseconds_until(uint64_t deadline)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/settings.h"
 #include "proto/address.h"
 #include "proto/match.h"
@@ -26,6 +27,11 @@ enum worker_threads {
 int worker_open(const struct settings *settings, enum worker_threads threads,
                 struct worker **opened);
 void worker_close(struct worker *worker);
+
+/* For a simulator: the worker's time is that of `clock`, which must outlive it. The helper thread
+ * and real transports keep the system's time, so `settings` must turn those off. */
+int worker_open_with_clock(const struct settings *settings, enum worker_threads threads,
+                           const struct clock *clock, struct worker **opened);
 
 enum exit_manner {
     EXIT_ABRUPT,        /* peers count it as a loss */

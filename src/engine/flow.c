@@ -63,7 +63,7 @@ static void flow_abandon(struct peer *peer, struct flow *flow)
 {
     flow_close(peer, flow);
     if (flow->is_accepted && flow->transfer.is_lent)
-        clock_sleep_until(flow->accepted_at + LEASE + CLOCK_DRIFT);
+        worker_sleep_until(peer->worker, flow->accepted_at + LEASE + CLOCK_DRIFT);
 }
 
 static void send_id(struct peer *peer, enum frame_type type, uint64_t id)
@@ -145,7 +145,7 @@ bool flow_on_accept(struct peer *peer, struct wire_accept accept)
         return false;
     struct transfer_hint hint = accept.hint;
     flow->is_accepted = true;
-    flow->accepted_at = flow->transfer.is_lent ? clock_now() : 0;
+    flow->accepted_at = flow->transfer.is_lent ? worker_now(peer->worker) : 0;
     flow->transfer.size = accept.size;
     return peer->channel->ops->source_start(peer->channel, &flow->transfer, &hint) == 0;
 }
@@ -191,7 +191,7 @@ static void open_sink(struct peer *peer, struct flow *flow, struct transfer_hint
         flow_complete(peer, flow, -status);
         return;
     }
-    flow->accepted_at = sink->is_lent ? clock_now() : 0;
+    flow->accepted_at = sink->is_lent ? worker_now(peer->worker) : 0;
     struct wire_accept accept = {sink->id, sink->size, hint};
     peer_reply(peer, (struct frame){.size = sizeof accept, .type = FRAME_ACCEPT}, &accept);
     channel_urge(peer->channel);
@@ -251,7 +251,7 @@ void flow_sink_done(struct channel *channel, struct transfer *sink, int error)
     flow_close(peer, flow);
     if (error == EAGAIN) {
         open_sink(peer, flow, (struct transfer_hint){0});
-    } else if (!error && sink->is_lent && clock_now() - flow->accepted_at >= LEASE) {
+    } else if (!error && sink->is_lent && worker_now(peer->worker) - flow->accepted_at >= LEASE) {
         flow->has_landed = true;
         send_id(peer, FRAME_LANDED, sink->id);
     } else {

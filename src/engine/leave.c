@@ -7,7 +7,6 @@
 #include "engine/unexpected.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdio.h>
 
 static bool has_nothing_to_send(const struct peer *peer)
@@ -106,21 +105,20 @@ static bool has_business(const struct identity *identity)
 
 static void sleep_until_work(struct worker *worker, uint64_t wake)
 {
-    struct pollfd sockets = {.fd = worker->identity.transport.poller.fd, .events = POLLIN};
-    poll(&sockets, 1, milliseconds_until(wake));
+    worker->clock->sleep(worker->clock, wake, worker->identity.transport.poller.fd);
 }
 
 void identity_power_down(struct identity *identity, uint64_t patience)
 {
     struct worker *worker = identity->worker;
-    uint64_t deadline = clock_now() + patience;
+    uint64_t deadline = worker_now(worker) + patience;
     identity->closing = true;
     identity_visit_peers(identity, start_leaving, NULL);
     do {
         uint64_t wake = worker_poll(worker, true) ? 0 : worker_prepare_sleep(worker);
         if (wake != 0 && identity->channels > 0)
             sleep_until_work(worker, min_u64(wake, deadline));
-    } while ((identity->channels > 0 || has_business(identity)) && clock_now() < deadline);
+    } while ((identity->channels > 0 || has_business(identity)) && worker_now(worker) < deadline);
     identity_visit_peers(identity, cut_off, &patience);
 }
 
@@ -152,8 +150,9 @@ static size_t count_sends(const struct endpoint *endpoint)
 /* Counting is slow, so many polls share one count. */
 static size_t work_and_count_sends(const struct endpoint *endpoint)
 {
-    uint64_t pause = clock_now() + MSEC;
-    while (worker_poll(endpoint->worker, true) && clock_now() < pause)
+    struct worker *worker = endpoint->worker;
+    uint64_t pause = worker_now(worker) + MSEC;
+    while (worker_poll(worker, true) && worker_now(worker) < pause)
         continue;
     return count_sends(endpoint);
 }
@@ -163,15 +162,15 @@ void endpoint_finish_sends(struct endpoint *endpoint)
 {
     struct worker *worker = endpoint->worker;
     uint64_t patience = worker->settings.peer_timeout_ns;
-    uint64_t deadline = clock_now() + patience;
+    uint64_t deadline = worker_now(worker) + patience;
     endpoint->is_closing = worker->is_finishing_sends = true;
     unexpected_decline_offers(endpoint);
     size_t left = count_sends(endpoint);
-    while (left > 0 && clock_now() < deadline) {
+    while (left > 0 && worker_now(worker) < deadline) {
         size_t before = left;
         left = work_and_count_sends(endpoint);
         if (left < before)
-            deadline = clock_now() + patience;
+            deadline = worker_now(worker) + patience;
         else
             sleep_until_work(worker, min_u64(worker_prepare_sleep(worker), deadline));
     }

@@ -29,7 +29,8 @@ COLD void worker_await_launcher(struct worker *worker, int error)
         return;
     worker->has_awaited_launcher = true;
     atomic_store(&worker->awaits_launcher, true);
-    clock_sleep_until(clock_now() + min_u64(LAUNCHER_PATIENCE, worker->settings.peer_timeout_ns));
+    worker_sleep_until(worker, worker_now(worker) +
+                                   min_u64(LAUNCHER_PATIENCE, worker->settings.peer_timeout_ns));
     atomic_store(&worker->awaits_launcher, false);
 }
 

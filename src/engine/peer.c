@@ -155,7 +155,7 @@ void peer_schedule(struct peer *peer)
 {
     if (!list_empty(&peer->due_link))
         return;
-    peer->due = clock_now() + PEER_DELAY;
+    peer->due = worker_now(peer->worker) + PEER_DELAY;
     list_append(&peer->worker->due_peers, &peer->due_link);
 }
 

@@ -62,7 +62,7 @@ static NOINLINE bool run_timers(struct worker *worker)
 {
     STORE(&worker->countdown, worker->thorough_period);
     uint64_t deadline = next_deadline(worker);
-    uint64_t now = deadline == NEVER ? 0 : clock_now();
+    uint64_t now = deadline == NEVER ? 0 : worker_now(worker);
     if (now < deadline)
         return false;
     peers_tick(worker, now);

@@ -70,9 +70,16 @@ static void worker_free(struct worker *worker)
 int worker_open(const struct settings *settings, enum worker_threads threads,
                 struct worker **opened)
 {
+    return worker_open_with_clock(settings, threads, &system_clock, opened);
+}
+
+int worker_open_with_clock(const struct settings *settings, enum worker_threads threads,
+                           const struct clock *clock, struct worker **opened)
+{
     struct worker *worker = calloc(1, sizeof *worker);
     if (!worker)
         return -ENOMEM;
+    worker->clock = clock;
     worker_init(worker, settings, threads);
     int status = stats_open(settings, &worker->stats);
     if (status == 0)

@@ -34,6 +34,7 @@ struct worker {
     atomic_uint lull; /* polls that the lookout may stand in for; taking the lock ends it */
     unsigned polls_accounted;
     struct lookout lookout;
+    const struct clock *clock;
 
     struct list busy_peers; /* with something to send or to settle */
     struct endpoint_slot *endpoints;
@@ -65,6 +66,16 @@ struct worker {
     unsigned fork_generation;
     struct settings settings;
 };
+
+static inline uint64_t worker_now(const struct worker *worker)
+{
+    return worker->clock->now(worker->clock);
+}
+
+static inline void worker_sleep_until(const struct worker *worker, uint64_t deadline)
+{
+    worker->clock->sleep(worker->clock, deadline, -1);
+}
 
 /* At exit, the buffers that triggers name may be gone. */
 static inline bool worker_has_triggers(const struct worker *worker)
