@@ -1,12 +1,16 @@
 #include "base/fd.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/select.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+/* Free descriptors above weft's newest, for the application and for files that peers pass. */
+enum { HEADROOM = 128 };
 
 static pthread_once_t registration = PTHREAD_ONCE_INIT;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards `tracked`; held across fork */
@@ -60,13 +64,36 @@ static void hold_off_fork(void)
     lock();
 }
 
+/* Lifts the soft limit above `fd`, to at least twice what it was, as far as the hard one allows.
+ * With the mutex, so that no thread lowers what another has raised. False if it has not risen. */
+static bool raise_limit_past(rlim_t fd)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur > fd ||
+        limit.rlim_cur == limit.rlim_max)
+        return false;
+    limit.rlim_cur = min_u64(max_u64(2 * limit.rlim_cur, fd + 1), limit.rlim_max);
+    return setrlimit(RLIMIT_NOFILE, &limit) == 0;
+}
+
+bool fd_raise_limit(void)
+{
+    struct rlimit limit;
+    hold_off_fork();
+    bool has_risen = getrlimit(RLIMIT_NOFILE, &limit) == 0 && raise_limit_past(limit.rlim_cur);
+    unlock();
+    return has_risen;
+}
+
 static int track_and_unlock(int fd)
 {
     int result = fd < 0 ? -errno : make_room_for((size_t)fd) ? fd : -ENOMEM;
-    if (result >= 0)
+    if (result >= 0) {
         tracked[fd] = true;
-    else if (fd >= 0)
+        raise_limit_past((rlim_t)fd + HEADROOM);
+    } else if (fd >= 0) {
         close(fd);
+    }
     unlock();
     return result;
 }
@@ -79,22 +106,51 @@ int fd_track(int fd)
     return track_and_unlock(fd);
 }
 
+/* select() overruns its sets with a descriptor of FD_SETSIZE or more. A large job's sockets would
+ * push the application's up there, so they leave it the upper half of the numbers below. */
+static int move_past_select(int fd)
+{
+    if (fd < FD_SETSIZE / 2 || fd >= FD_SETSIZE)
+        return fd;
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, FD_SETSIZE);
+    if (moved < 0 && raise_limit_past(FD_SETSIZE))
+        moved = fcntl(fd, F_DUPFD_CLOEXEC, FD_SETSIZE);
+    if (moved < 0)
+        return fd;
+    close(fd);
+    return moved;
+}
+
 int fd_socket(int family, int type)
 {
-    hold_off_fork();
-    return track_and_unlock(socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    int fd;
+    do {
+        hold_off_fork();
+        fd = socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        fd = track_and_unlock(move_past_select(fd));
+    } while (fd == -EMFILE && fd_raise_limit());
+    return fd;
 }
 
 int fd_accept(int listener)
 {
-    hold_off_fork();
-    return track_and_unlock(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    int fd;
+    do {
+        hold_off_fork();
+        fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        fd = track_and_unlock(move_past_select(fd));
+    } while (fd == -EMFILE && fd_raise_limit());
+    return fd;
 }
 
 int fd_duplicate(int fd)
 {
-    hold_off_fork();
-    return track_and_unlock(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    int copy;
+    do {
+        hold_off_fork();
+        copy = track_and_unlock(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    } while (copy == -EMFILE && fd_raise_limit());
+    return copy;
 }
 
 void fd_close(int fd)

@@ -12,7 +12,7 @@
 
 int event_fd_open(void)
 {
-    int fd = fd_track(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    int fd = fd_open(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     if (fd < 0)
         log_error("cannot create a wait object: %s", error_text(-fd));
     return fd;

@@ -99,7 +99,7 @@ static char *map_aligned(int fd, size_t size)
 static int create_file(struct stat *file)
 {
     int fd = ulimits_allow_file(job.heap_size - SCRATCH_SIZE)
-                 ? fd_track(memfd_create("weft-shmem-heap", MFD_CLOEXEC))
+                 ? fd_open(memfd_create("weft-shmem-heap", MFD_CLOEXEC))
                  : -EFBIG;
     if (fd >= 0 && ftruncate(fd, (off_t)job.heap_size) == 0 && fstat(fd, file) == 0)
         return fd;
@@ -133,7 +133,7 @@ char *segments_map_heap(const struct heap_handle *handle)
     if (handle->fd < 0 || stat(path, &file) < 0 || file.st_dev != handle->device ||
         file.st_ino != handle->inode || (uint64_t)file.st_size < job.heap_size)
         return NULL;
-    int fd = fd_track(open(path, O_RDWR | O_CLOEXEC));
+    int fd = fd_open(open(path, O_RDWR | O_CLOEXEC));
     char *heap =
         fd < 0 ? MAP_FAILED : mmap(NULL, job.heap_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     fd_close(fd);

@@ -9,13 +9,13 @@ enum { BATCHES_MAX = 16 };
 
 static int open_spare(void)
 {
-    return fd_track(eventfd(0, EFD_CLOEXEC));
+    return fd_open(eventfd(0, EFD_CLOEXEC));
 }
 
 int poller_open(struct poller *poller)
 {
     poller->batch_size = 0;
-    poller->fd = fd_track(epoll_create1(EPOLL_CLOEXEC));
+    poller->fd = fd_open(epoll_create1(EPOLL_CLOEXEC));
     poller->spare = poller->fd < 0 ? poller->fd : open_spare();
     return poller->spare < 0 ? poller->spare : 0;
 }

@@ -40,7 +40,7 @@ static int load_key(const char *path, struct key *key)
     *key = (struct key){0};
     if (!*path)
         return 0;
-    int fd = fd_track(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    int fd = fd_open(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     int status = fd < 0 ? fd : hash_file(fd, key);
     fd_close(fd);
     if (status < 0)

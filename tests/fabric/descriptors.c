@@ -1,23 +1,28 @@
-/* Running out of descriptors names the limit, and neither hangs nor spins. */
+/* The soft limit on descriptors rises as needed. Reaching the hard one names the limit, and neither
+ * hangs nor spins. */
 #include "harness/traffic.h"
 
 #include <sys/resource.h>
+#include <sys/select.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { LIMIT = 256, TAG = 7, SHORTAGE_MS = 150 };
 
 static const char *const LIMIT_NAME = "ulimit -n";
 
-static int hoard[LIMIT], hoarded;
+static int hoard[FD_SETSIZE], hoarded;
+
+static void hoard_up_to(rlim_t soft, rlim_t hard)
+{
+    check_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){soft, hard}));
+    for (int fd; (fd = dup(STDERR_FILENO)) >= 0;)
+        hoard[hoarded++] = fd;
+}
 
 static void hoard_all_but(int spare)
 {
-    struct rlimit limit;
-    check_ok(getrlimit(RLIMIT_NOFILE, &limit));
-    limit.rlim_cur = LIMIT;
-    check_ok(setrlimit(RLIMIT_NOFILE, &limit));
-    for (int fd; (fd = dup(STDERR_FILENO)) >= 0;)
-        hoard[hoarded++] = fd;
+    hoard_up_to(LIMIT, LIMIT);
     for (; spare > 0 && hoarded > 0; spare--)
         close(hoard[--hoarded]);
 }
@@ -26,6 +31,32 @@ static void release_hoard(void)
 {
     while (hoarded > 0)
         close(hoard[--hoarded]);
+}
+
+/* The application has used up its soft limit, before the start and again before the first message.
+ */
+TEST(the_soft_limit_rises_as_needed, .ranks = 2)
+{
+    hoard_up_to(LIMIT / 4, 4 * (rlim_t)LIMIT);
+    struct node node = join(0);
+    check(dup(STDERR_FILENO) >= 0);
+    hoard_up_to(LIMIT, 4 * (rlim_t)LIMIT);
+    barrier();
+    swap_every_size_class(&node);
+    check(dup(STDERR_FILENO) >= 0);
+    leave(&node);
+}
+
+TEST(sockets_leave_numbers_that_select_can_use, .ranks = 2)
+{
+    struct node node = join(0);
+    hoard_up_to(FD_SETSIZE / 2, 2 * (rlim_t)FD_SETSIZE);
+    barrier();
+    swap_patterns(&node, SMALL);
+    struct stat file;
+    for (int fd = FD_SETSIZE / 2; fd < FD_SETSIZE; fd++)
+        check(fstat(fd, &file) < 0 || !S_ISSOCK(file.st_mode));
+    leave(&node);
 }
 
 TEST(start_up_fails_cleanly_at_every_descriptor, .ranks = 1, .on = SHM | TCP_LOCAL, .may_log = true)

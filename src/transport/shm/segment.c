@@ -43,7 +43,7 @@ int segment_map(int fd, size_t size, void **memory)
 
 static int create_in_memory(size_t size)
 {
-    int fd = fd_track(memfd_create("weft", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    int fd = fd_open(memfd_create("weft", MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (fd < 0 || (ftruncate(fd, (off_t)size) == 0 &&
                    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0))
         return fd;
