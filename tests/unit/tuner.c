@@ -10,8 +10,8 @@ static int count_attached(struct tuner *tuner, int transfers, double pipeline, d
     for (int i = 0; i < transfers; i++) {
         struct trial trial = {0};
         enum method method = tuner_choose(tuner, &trial, SIZE, true);
-        trial.size_class->rate[method] = method == METHOD_ATTACH ? attach : pipeline;
-        attached += method == METHOD_ATTACH;
+        trial.size_class->rate[method] = method == METHOD_CMA ? attach : pipeline;
+        attached += method == METHOD_CMA;
     }
     return attached;
 }

@@ -22,9 +22,9 @@ static void channel_finish(struct channel *base)
 /* Cells that the peer has yet to read must stay as they are, so they leave the pool for good. */
 static void give_up_cells(struct shm_channel *channel)
 {
-    bool reads_on = channel->error || !(channel->hung_up || channel->said_goodbye);
-    shm_return_cells(channel, reads_on ? atomic_load(&channel->out.ring->head) : UINT64_MAX);
-    list_remove(&channel->borrower_link);
+    bool reads_on = channel->error || !(channel->hung_up || channel->has_said_goodbye);
+    shm_free_cells(channel, reads_on ? atomic_load(&channel->out.ring->head) : UINT64_MAX);
+    list_remove(&channel->cell_holder_link);
 }
 
 /* The mappings go at the next tick: a frame's handler may be the caller. */
@@ -37,12 +37,13 @@ static void channel_close(struct channel *base)
     poller_close_watch(shm->config.poller, &channel->out_socket);
     poller_close_watch(shm->config.poller, &channel->in_socket);
     fd_close(channel->ring_fd);
-    if (channel->bell)
-        shm->by_bell[channel->bell - 1] = NULL;
+    if (channel->doorbell_bit)
+        shm->by_doorbell_bit[channel->doorbell_bit - 1] = NULL;
     map_remove(&shm->channels, channel->id.words[0]);
-    list_remove(&channel->hot_link); /* it keeps its successor, for a poll that is standing on it */
-    list_remove(&channel->starved_link);
-    list_remove(&channel->redial_link);
+    list_remove(
+        &channel->polled_link); /* it keeps its successor, for a poll that is standing on it */
+    list_remove(&channel->blocked_link);
+    list_remove(&channel->retry_link);
     list_remove(&channel->busy_link);
     list_append(&shm->closed, &channel->busy_link);
 }
@@ -105,7 +106,8 @@ int shm_channel_open(struct shm *shm, const struct address *address, struct shm_
     int fd = -1;
     int status = -ENOMEM;
     if (channel && map_put(&shm->channels, id.words[0], channel) == 0)
-        status = segment_create(sizeof(struct ring), &memory, id_equal(id, shm->id) ? NULL : &fd);
+        status =
+            shared_file_create(sizeof(struct ring), &memory, id_equal(id, shm->id) ? NULL : &fd);
     if (status < 0) {
         map_remove(&shm->channels, id.words[0]);
         free(channel);
@@ -114,7 +116,7 @@ int shm_channel_open(struct shm *shm, const struct address *address, struct shm_
     struct ring *ring = memory;
     ring->wake = WAKE_FENCE; /* the receiver starts by polling */
     ring->heavy_barrier_reaches = shm->has_heavy_barrier;
-    ring->allows_attach = shm->allows_attach;
+    ring->allows_cma = shm->allows_cma;
     ring->rank = launcher_rank();
     ring->mapped_at = (uintptr_t)ring;
     randombytes_buf(&ring->cookie, sizeof ring->cookie);
@@ -129,9 +131,10 @@ int shm_channel_open(struct shm *shm, const struct address *address, struct shm_
                              .out_socket = {-1, out_socket_ready},
                              .in_socket = {-1, in_socket_ready},
                              .ring_fd = fd};
-    struct list *lists[] = {&channel->hot_link,  &channel->borrower_link, &channel->starved_link,
-                            &channel->busy_link, &channel->redial_link,   &channel->piping,
-                            &channel->attaching};
+    struct list *lists[] = {&channel->polled_link,  &channel->cell_holder_link,
+                            &channel->blocked_link, &channel->busy_link,
+                            &channel->retry_link,   &channel->pipelined,
+                            &channel->cma_transfers};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         list_init(lists[i]);
     *opened = channel;
@@ -139,31 +142,32 @@ int shm_channel_open(struct shm *shm, const struct address *address, struct shm_
 }
 
 /* Without a place in the doorbell, the sender uses the socket. */
-static unsigned assign_bell(struct shm_channel *channel)
+static unsigned assign_doorbell_bit(struct shm_channel *channel)
 {
     struct shm *shm = channel->shm;
     size_t index = 0;
-    while (index < shm->bell_count && shm->by_bell[index])
+    while (index < shm->doorbell_bits && shm->by_doorbell_bit[index])
         index++;
-    if (index == (size_t)BELL_WORDS * 64)
+    if (index == (size_t)DOORBELL_WORDS * 64)
         return 0;
-    if (index == shm->bell_count) {
-        struct shm_channel **grown = realloc(shm->by_bell, (index + 1) * sizeof(void *));
+    if (index == shm->doorbell_bits) {
+        struct shm_channel **grown = realloc(shm->by_doorbell_bit, (index + 1) * sizeof(void *));
         if (!grown)
             return 0;
-        shm->by_bell = grown;
-        shm->bell_count++;
+        shm->by_doorbell_bit = grown;
+        shm->doorbell_bits++;
     }
-    shm->by_bell[index] = channel;
+    shm->by_doorbell_bit[index] = channel;
     return (unsigned)index + 1;
 }
 
-void shm_channel_attach(struct shm_channel *channel, struct ring *ring, struct home *home)
+void shm_start_receiving(struct shm_channel *channel, struct ring *ring,
+                         struct shm_segment *segment)
 {
     channel->in.ring = ring;
-    channel->far_home = home;
-    channel->bell = assign_bell(channel);
-    atomic_store(&ring->bell, channel->bell);
+    channel->peer_segment = segment;
+    channel->doorbell_bit = assign_doorbell_bit(channel);
+    atomic_store(&ring->doorbell_bit, channel->doorbell_bit);
     shm_promote(channel);
 }
 
@@ -206,8 +210,8 @@ bool shm_channel_serve(struct shm_channel *channel)
         return true;
     }
     bool moved = shm_move_transfers(channel);
-    if (!channel->closed &&
-        (channel->finishing || !list_empty(&channel->piping) || !list_empty(&channel->attaching)))
+    if (!channel->closed && (channel->finishing || !list_empty(&channel->pipelined) ||
+                             !list_empty(&channel->cma_transfers)))
         mark_busy(channel);
     return moved;
 }

@@ -11,7 +11,7 @@
 /* More than a typical core's own cache: a cell has left it by the time it is written again. */
 enum { CELLS_PER_PEER = 48 };
 
-struct loan {
+struct held_cell {
     uint64_t due; /* the cell is free once the receiver's position has reached this */
     uint8_t cell;
 };
@@ -22,44 +22,44 @@ struct shm_channel {
         struct ring *ring;
         uint64_t tail, head;  /* `head` as last read */
         uint64_t dirty_until; /* before here, a line may hold old payload */
-        uint64_t claimed;     /* before here, lines have been taken from the receiver's cache */
+        uint64_t prefetched;  /* before here, lines have been taken from the receiver's cache */
         size_t unanswered;    /* frames sent since one was received */
-        uint64_t starved_at;  /* `head` when there was last no room */
+        uint64_t blocked_at;  /* `head` when there was last no room */
     } out;
     struct {
         struct ring *ring; /* null until the peer has called */
         uint64_t head, published;
         size_t pool_bytes; /* taken since `head` was published */
-        bool is_unsettled;
+        bool must_flush_head;
         size_t frames; /* since the last sweep */
     } in;
     bool closed;
-    struct list hot_link;
+    struct list polled_link;
     struct shm *shm;
-    struct home *far_home;
+    struct shm_segment *peer_segment;
 
-    struct loan loans[CELLS_PER_PEER]; /* oldest first; the last is being filled */
-    size_t loan_count, cell_used;
+    struct held_cell cells[CELLS_PER_PEER]; /* oldest first; the last is being filled */
+    size_t cell_count, cell_used;
     struct stores stores;
-    struct list borrower_link, starved_link;
+    struct list cell_holder_link, blocked_link;
 
     struct list busy_link;
-    struct list piping;    /* sources */
-    struct list attaching; /* sources and sinks */
-    uint64_t claims_in_use[CLAIMS / 64];
+    struct list pipelined;     /* sources */
+    struct list cma_transfers; /* sources and sinks */
+    uint64_t cma_slots_in_use[CMA_SLOTS / 64];
     size_t open_sinks;
     struct trial trial;
     pid_t pid;
     uint64_t pid_trusted_until;
-    bool attach_failed;
+    bool cma_failed;
 
     struct address address;
     struct public_id id;
     struct watch out_socket, in_socket;
     int ring_fd; /* until the ring has been passed on */
-    struct list redial_link;
-    unsigned bell;
-    bool finishing, hung_up, said_goodbye;
+    struct list retry_link;
+    unsigned doorbell_bit;
+    bool finishing, hung_up, has_said_goodbye;
     enum verdict verdict; /* if the peer hung up with one */
     int error;            /* if it is this side that cannot go on */
 };
@@ -76,19 +76,20 @@ static inline void mark_busy(struct shm_channel *channel)
 
 /* Takes a free line of the ring back from the receiver's cache, before a frame needs it. It stores,
  * outside the word that makes a frame, as some processors ignore a prefetch of a shared line. */
-static ALWAYS_INLINE void claim_line(struct shm_channel *channel, uint64_t position)
+static ALWAYS_INLINE void prefetch_line(struct shm_channel *channel, uint64_t position)
 {
     if (position < channel->out.head + RING_SIZE)
         atomic_store_explicit(ring_word(channel->out.ring, position) + 1, 0, memory_order_relaxed);
 }
 
-/* segment.c: 0 or a negative errno. With a null `file` the memory is for this process alone. */
-int segment_create(size_t size, void **memory, int *file);
-int segment_map(int fd, size_t size, void **memory);
+/* shared_file.c: 0 or a negative errno. With a null `file` the memory is for this process alone. */
+int shared_file_create(size_t size, void **memory, int *file);
+int shared_file_map(int fd, size_t size, void **memory);
 
 /* channel.c */
 int shm_channel_open(struct shm *shm, const struct address *address, struct shm_channel **opened);
-void shm_channel_attach(struct shm_channel *channel, struct ring *ring, struct home *home);
+void shm_start_receiving(struct shm_channel *channel, struct ring *ring,
+                         struct shm_segment *segment);
 void shm_channel_hang_up(struct shm_channel *channel);
 void shm_channel_end(struct shm_channel *channel, int error, const char *why);
 bool shm_channel_serve(struct shm_channel *channel);
@@ -104,7 +105,7 @@ void shm_connections_tick(struct shm *shm, uint64_t now);
 /* send.c */
 bool shm_send_up_to(struct shm_channel *channel, struct frame frame, const void *header,
                     const struct buffer *payload, size_t *offset, size_t size);
-void shm_return_cells(struct shm_channel *channel, uint64_t head);
+void shm_free_cells(struct shm_channel *channel, uint64_t head);
 bool shm_await_space(struct shm *shm);
 
 /* receive.c */
@@ -122,9 +123,9 @@ void shm_sink_close(struct channel *, struct transfer *);
 bool shm_move_transfers(struct shm_channel *channel);
 bool shm_take_chunk(struct shm_channel *channel, const void *body, size_t size);
 
-/* attach.c */
-enum attach_progress { ATTACH_COPIED, ATTACH_WAITING, ATTACH_DONE, ATTACH_FAILED };
-uint32_t attach_offer(struct shm_channel *channel);
-bool attach_is_possible(const struct shm_channel *channel, uint32_t claim);
-enum attach_progress attach_step(struct shm_channel *channel, struct transfer *transfer);
-void attach_withdraw(struct shm_channel *channel, struct transfer *transfer);
+/* cma.c */
+enum cma_progress { CMA_COPIED, CMA_WAITING, CMA_DONE, CMA_FAILED };
+uint32_t cma_reserve_slot(struct shm_channel *channel);
+bool cma_is_possible(const struct shm_channel *channel, uint32_t claim);
+enum cma_progress cma_step(struct shm_channel *channel, struct transfer *transfer);
+void cma_cancel(struct shm_channel *channel, struct transfer *transfer);

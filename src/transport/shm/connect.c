@@ -13,12 +13,12 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { CALLERS_MAX = 128, QUEUE_MAX = 65535 };
-enum { RING_FILE, HOME_FILE, FILES };
+enum { INCOMING_MAX = 128, QUEUE_MAX = 65535 };
+enum { RING_FILE, SEGMENT_FILE, FILES };
 
-#define CALLER_PATIENCE (10 * SEC)
+#define HELLO_TIMEOUT (10 * SEC)
 
-struct caller {
+struct incoming {
     struct watch watch;
     struct list link;
     struct shm *shm;
@@ -49,10 +49,10 @@ static bool is_same_user(int fd, pid_t *pid)
     return true;
 }
 
-/* ---- Calling ---- */
+/* ---- Dialling ---- */
 
 /* Returns the socket, -EAGAIN for a full queue, or -ECONNREFUSED if the peer is not local. */
-static int call(struct public_id id, pid_t *pid)
+static int dial(struct public_id id, pid_t *pid)
 {
     struct sockaddr_un name;
     int fd = fd_socket(AF_UNIX, SOCK_SEQPACKET);
@@ -70,7 +70,7 @@ static int send_hello(const struct shm_channel *channel, int fd)
     const struct shm *shm = channel->shm;
     struct local_hello hello =
         local_hello_make(shm->config.address, &channel->address, &shm->config.job_key);
-    int files[FILES] = {[RING_FILE] = channel->ring_fd, [HOME_FILE] = shm->home_fd};
+    int files[FILES] = {[RING_FILE] = channel->ring_fd, [SEGMENT_FILE] = shm->segment_fd};
     union file_rights rights = {.space = {0}};
     rights.header = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(sizeof files), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
@@ -86,10 +86,10 @@ static void ring_is_passed(struct shm_channel *channel)
 {
     fd_close(channel->ring_fd);
     channel->ring_fd = -1;
-    list_detach(&channel->redial_link);
+    list_detach(&channel->retry_link);
 }
 
-/* `fd` is what call() returned. Too many descriptors in flight, like a full queue, clears as the
+/* `fd` is what dial() returned. Too many descriptors in flight, like a full queue, clears as the
  * peers catch up. */
 static void pass_ring(struct shm_channel *channel, int fd)
 {
@@ -98,7 +98,7 @@ static void pass_ring(struct shm_channel *channel, int fd)
         fd = -EAGAIN;
     }
     if (fd == -EAGAIN) {
-        list_append_once(&channel->shm->redials, &channel->redial_link);
+        list_append_once(&channel->shm->retries, &channel->retry_link);
         return;
     }
     ring_is_passed(channel);
@@ -116,7 +116,7 @@ static int connect_to_self(struct shm *shm, struct channel **base)
     if (status < 0)
         return status;
     channel->pid = getpid();
-    shm_channel_attach(channel, channel->out.ring, shm->home);
+    shm_start_receiving(channel, channel->out.ring, shm->segment);
     *base = &channel->channel;
     return 0;
 }
@@ -130,7 +130,7 @@ int shm_connect(struct shm *shm, const struct address *address, struct channel *
         return -ECONNREFUSED;
 
     pid_t pid = 0;
-    int fd = call(id, &pid);
+    int fd = dial(id, &pid);
     if (fd == -ECONNREFUSED) {
         shm_accept_all(shm); /* it may have called and left */
         return map_get(&shm->channels, id.words[0]) ? -EEXIST : fd;
@@ -147,16 +147,16 @@ int shm_connect(struct shm *shm, const struct address *address, struct channel *
     return 0;
 }
 
-/* ---- Answering ---- */
+/* ---- Accepting ---- */
 
 /* Returns the socket, which the caller no longer owns. */
-static int caller_free(struct caller *caller)
+static int incoming_free(struct incoming *incoming)
 {
-    int fd = caller->watch.fd;
-    poller_remove(caller->shm->config.poller, &caller->watch);
-    list_remove(&caller->link);
-    caller->shm->caller_count--;
-    free(caller);
+    int fd = incoming->watch.fd;
+    poller_remove(incoming->shm->config.poller, &incoming->watch);
+    list_remove(&incoming->link);
+    incoming->shm->incoming_count--;
+    free(incoming);
     return fd;
 }
 
@@ -180,7 +180,7 @@ static enum verdict find_channel(struct shm *shm, const struct address *address,
             channel->channel.ops->close(&channel->channel);
             return VERDICT_NO_SESSION;
         }
-        pass_ring(channel, call(channel->id, &channel->pid));
+        pass_ring(channel, dial(channel->id, &channel->pid));
     }
     *found = channel;
     return VERDICT_WELCOME;
@@ -189,21 +189,21 @@ static enum verdict find_channel(struct shm *shm, const struct address *address,
 /* Each file is closed as soon as it is mapped, to leave descriptors for the call back. */
 static enum verdict map_files(const struct msghdr *message, void *memory[FILES])
 {
-    static const size_t sizes[FILES] = {sizeof(struct ring), sizeof(struct home)};
+    static const size_t sizes[FILES] = {sizeof(struct ring), sizeof(struct shm_segment)};
     const struct cmsghdr *rights = CMSG_FIRSTHDR(message);
     size_t count = rights ? (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
     for (size_t i = 0; i < count && i < FILES; i++) {
         int fd;
         memcpy(&fd, CMSG_DATA(rights) + i * sizeof fd, sizeof fd);
-        segment_map(fd, sizes[i], &memory[i]);
+        shared_file_map(fd, sizes[i], &memory[i]);
         close(fd);
     }
-    if (memory[RING_FILE] && memory[HOME_FILE])
+    if (memory[RING_FILE] && memory[SEGMENT_FILE])
         return VERDICT_WELCOME;
     return message->msg_flags & MSG_CTRUNC ? VERDICT_NO_DESCRIPTORS : VERDICT_NOT_WEFT;
 }
 
-static void turn_away(int fd, pid_t pid, enum verdict verdict, void *memory[FILES])
+static void refuse(int fd, pid_t pid, enum verdict verdict, void *memory[FILES])
 {
     struct preamble refusal = preamble_make(verdict);
     if (verdict == VERDICT_NO_DESCRIPTORS)
@@ -214,25 +214,25 @@ static void turn_away(int fd, pid_t pid, enum verdict verdict, void *memory[FILE
     fd_close(fd);
     if (memory[RING_FILE])
         munmap(memory[RING_FILE], sizeof(struct ring));
-    if (memory[HOME_FILE])
-        munmap(memory[HOME_FILE], sizeof(struct home));
+    if (memory[SEGMENT_FILE])
+        munmap(memory[SEGMENT_FILE], sizeof(struct shm_segment));
 }
 
 /* False if the hello has yet to come. */
-static bool hear_caller(struct caller *caller)
+static bool read_hello(struct incoming *incoming)
 {
-    struct shm *shm = caller->shm;
+    struct shm *shm = incoming->shm;
     struct local_hello hello = {0};
     union file_rights rights;
     struct msghdr message = {.msg_iov = &(struct iovec){&hello, sizeof hello},
                              .msg_iovlen = 1,
                              .msg_control = &rights,
                              .msg_controllen = sizeof rights};
-    ssize_t got = recvmsg(caller->watch.fd, &message, MSG_CMSG_CLOEXEC);
+    ssize_t got = recvmsg(incoming->watch.fd, &message, MSG_CMSG_CLOEXEC);
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return false;
-    pid_t pid = caller->pid;
-    int fd = caller_free(caller);
+    pid_t pid = incoming->pid;
+    int fd = incoming_free(incoming);
     if (got <= 0) {
         fd_close(fd);
         return true;
@@ -245,11 +245,11 @@ static bool hear_caller(struct caller *caller)
     if (verdict == VERDICT_WELCOME)
         verdict = files == VERDICT_WELCOME ? find_channel(shm, &hello.address, &channel) : files;
     if (!channel) {
-        turn_away(fd, pid, verdict, memory);
+        refuse(fd, pid, verdict, memory);
         return true;
     }
     channel->pid = pid;
-    shm_channel_attach(channel, memory[RING_FILE], memory[HOME_FILE]);
+    shm_start_receiving(channel, memory[RING_FILE], memory[SEGMENT_FILE]);
     if (shm_channel_watch(channel, &channel->in_socket, fd) < 0) {
         channel->error = ENOMEM;
         shm_channel_hang_up(channel);
@@ -257,57 +257,58 @@ static bool hear_caller(struct caller *caller)
     return true;
 }
 
-static void caller_ready(struct watch *watch, uint32_t events)
+static void incoming_ready(struct watch *watch, uint32_t events)
 {
     (void)events;
-    hear_caller(CONTAINER_OF(watch, struct caller, watch));
+    read_hello(CONTAINER_OF(watch, struct incoming, watch));
 }
 
-static struct caller *oldest_caller(struct shm *shm)
+static struct incoming *oldest_incoming(struct shm *shm)
 {
-    return list_first(&shm->callers, struct caller, link);
+    return list_first(&shm->incoming, struct incoming, link);
 }
 
 /* A genuine caller whose socket is closed before its hello calls again. */
-static void dismiss(struct caller *caller)
+static void evict(struct incoming *incoming)
 {
-    shutdown(caller->watch.fd, SHUT_RD);
-    if (!hear_caller(caller))
-        fd_close(caller_free(caller));
+    shutdown(incoming->watch.fd, SHUT_RD);
+    if (!read_hello(incoming))
+        fd_close(incoming_free(incoming));
 }
 
-static void answer(struct shm *shm, int fd)
+static void add_incoming(struct shm *shm, int fd)
 {
-    struct caller *caller = malloc(sizeof *caller);
-    if (caller)
-        *caller = (struct caller){.watch = {fd, caller_ready}, .shm = shm, .since = clock_now()};
-    if (!caller || !is_same_user(fd, &caller->pid) ||
-        poller_add(shm->config.poller, &caller->watch, EPOLLIN) < 0) {
-        free(caller);
+    struct incoming *incoming = malloc(sizeof *incoming);
+    if (incoming)
+        *incoming =
+            (struct incoming){.watch = {fd, incoming_ready}, .shm = shm, .since = clock_now()};
+    if (!incoming || !is_same_user(fd, &incoming->pid) ||
+        poller_add(shm->config.poller, &incoming->watch, EPOLLIN) < 0) {
+        free(incoming);
         fd_close(fd);
         return;
     }
-    list_append(&shm->callers, &caller->link);
-    shm->caller_count++;
-    if (!hear_caller(caller) && shm->caller_count > CALLERS_MAX)
-        dismiss(oldest_caller(shm));
+    list_append(&shm->incoming, &incoming->link);
+    shm->incoming_count++;
+    if (!read_hello(incoming) && shm->incoming_count > INCOMING_MAX)
+        evict(oldest_incoming(shm));
 }
 
 /* Answering takes the caller's files, and then a ring and a socket for the call back. */
 static void accept_up_to(struct shm *shm, int count)
 {
     for (int fd; count-- > 0 && (fd = listener_accept(&shm->listener, FILES)) >= 0;)
-        answer(shm, fd);
+        add_incoming(shm, fd);
 }
 
 void shm_accept_all(struct shm *shm)
 {
     struct list waiting;
-    for (list_take(&waiting, &shm->callers); !list_empty(&waiting);) {
-        struct caller *caller = list_first(&waiting, struct caller, link);
-        list_remove(&caller->link);
-        list_append(&shm->callers, &caller->link);
-        hear_caller(caller);
+    for (list_take(&waiting, &shm->incoming); !list_empty(&waiting);) {
+        struct incoming *incoming = list_first(&waiting, struct incoming, link);
+        list_remove(&incoming->link);
+        list_append(&shm->incoming, &incoming->link);
+        read_hello(incoming);
     }
     if (shm->listener.watch.fd >= 0)
         accept_up_to(shm, QUEUE_MAX);
@@ -334,19 +335,19 @@ int shm_listen(struct shm *shm)
 void shm_stop_listening(struct shm *shm)
 {
     listener_close(&shm->listener);
-    list_for_each_safe (link, &shm->callers)
-        fd_close(caller_free(CONTAINER_OF(link, struct caller, link)));
+    list_for_each_safe (link, &shm->incoming)
+        fd_close(incoming_free(CONTAINER_OF(link, struct incoming, link)));
 }
 
 void shm_connections_tick(struct shm *shm, uint64_t now)
 {
-    list_for_each_safe (link, &shm->redials) {
-        struct shm_channel *channel = CONTAINER_OF(link, struct shm_channel, redial_link);
-        pass_ring(channel, call(channel->id, &channel->pid));
+    list_for_each_safe (link, &shm->retries) {
+        struct shm_channel *channel = CONTAINER_OF(link, struct shm_channel, retry_link);
+        pass_ring(channel, dial(channel->id, &channel->pid));
     }
-    list_for_each_safe (link, &shm->callers) {
-        struct caller *caller = CONTAINER_OF(link, struct caller, link);
-        if (now > caller->since + CALLER_PATIENCE)
-            dismiss(caller);
+    list_for_each_safe (link, &shm->incoming) {
+        struct incoming *incoming = CONTAINER_OF(link, struct incoming, link);
+        if (now > incoming->since + HELLO_TIMEOUT)
+            evict(incoming);
     }
 }

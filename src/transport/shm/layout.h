@@ -1,15 +1,15 @@
-/* What processes on one host share. Each worker has one home, and a ring for each peer that it
+/* What processes on one host share. Each worker has one segment, and a ring for each peer that it
  * sends to. Any change here needs a new WIRE_VERSION. */
 #pragma once
 
 #include "proto/wire.h"
 
 enum {
-    APART = 2 * CACHE_LINE, /* processors fetch lines in pairs */
+    LINE_PAIR = 2 * CACHE_LINE, /* processors fetch lines in pairs */
     RING_SIZE = 32 * KIB,
     RING_BODY_MAX = HEADER_MAX + PAYLOAD_ASSURED,
-    CLAIMS = 256,
-    BELL_WORDS = 64,
+    CMA_SLOTS = 256,
+    DOORBELL_WORDS = 64,
     CELL_PAYLOAD = 32 * KIB,
     /* Between the bodies in a cell, so that reading one does not prefetch the next as it is
        written. */
@@ -18,37 +18,38 @@ enum {
     CELLS = 128,
 };
 
-struct home {
+struct shm_segment {
     /* The doorbell: a bit for each quiet ring that has been written to, and a bit for each word. */
-    _Alignas(APART) _Atomic uint64_t summary;
-    _Alignas(APART) _Atomic uint64_t bells[BELL_WORDS];
-    _Alignas(APART) atomic_bool asleep; /* whoever clears it sends a byte on the socket */
+    _Alignas(LINE_PAIR) _Atomic uint64_t summary;
+    _Alignas(LINE_PAIR) _Atomic uint64_t doorbell[DOORBELL_WORDS];
+    _Alignas(LINE_PAIR) atomic_bool asleep; /* whoever clears it sends a byte on the socket */
     /* The pool: bodies too long for a ring, for all of this worker's peers. */
     _Alignas(4 * KIB) char cells[CELLS * CELL_SIZE];
 };
 
 enum ring_wake {
-    WAKE_ARMED = 1 << 0, /* the receiver is not polling this ring: clear this, and ring the bell */
+    WAKE_ARMED =
+        1 << 0, /* the receiver is not polling this ring: clear this, and ring the doorbell */
     WAKE_FENCE = 1 << 1, /* fence before testing that; otherwise the receiver fences for both */
 };
 
 /* One writer and one reader. Frames start on cache lines; the lap in a frame's first word says that
  * it is new, so the reader never writes to `frames`. */
 struct ring {
-    _Alignas(APART) _Atomic uint64_t head;   /* the receiver's position, published in batches */
-    _Alignas(APART) atomic_bool wants_space; /* the sender sleeps until `head` moves */
-    _Alignas(APART) atomic_uint wake;
-    atomic_uint bell; /* 1 + the ring's number in the receiver's doorbell, or 0 for none */
+    _Alignas(LINE_PAIR) _Atomic uint64_t head;   /* the receiver's position, published in batches */
+    _Alignas(LINE_PAIR) atomic_bool wants_space; /* the sender sleeps until `head` moves */
+    _Alignas(LINE_PAIR) atomic_uint wake;
+    atomic_uint doorbell_bit; /* 1 + the ring's number in the receiver's doorbell, or 0 for none */
 
     /* From the sender, before it passes the ring on. */
-    bool heavy_barrier_reaches, allows_attach;
+    bool heavy_barrier_reaches, allows_cma;
     int32_t rank;               /* as launcher_rank() */
     uint64_t mapped_at, cookie; /* finding the one at the other proves a process id */
 
-    _Alignas(APART) _Atomic uint64_t claims[CLAIMS]; /* see attach.c */
+    _Alignas(LINE_PAIR) _Atomic uint64_t cma_slots[CMA_SLOTS]; /* see cma.c */
 
     /* A frame that starts near the end runs on past it, and the lines it covers are skipped. */
-    _Alignas(APART) char frames[RING_SIZE + RING_BODY_MAX];
+    _Alignas(LINE_PAIR) char frames[RING_SIZE + RING_BODY_MAX];
 };
 
 static inline uint16_t ring_lap(uint64_t position)

@@ -12,9 +12,9 @@ enum {
     STEADY_FRAMES = 32, /* in one sweep: enough to be worth a heavy barrier when they stop */
 };
 
-static struct shm_channel *hot_channel(const struct list *link)
+static struct shm_channel *polled_channel(const struct list *link)
 {
-    return CONTAINER_OF(link, struct shm_channel, hot_link);
+    return CONTAINER_OF(link, struct shm_channel, polled_link);
 }
 
 static ALWAYS_INLINE bool peek(const struct shm_channel *channel, struct frame *frame)
@@ -26,7 +26,7 @@ static ALWAYS_INLINE bool peek(const struct shm_channel *channel, struct frame *
     return frame->lap == ring_lap(head);
 }
 
-static void wake_starved_sender(struct shm_channel *channel)
+static void wake_blocked_sender(struct shm_channel *channel)
 {
     struct ring *ring = channel->in.ring;
     if (atomic_load_explicit(&ring->wants_space, memory_order_relaxed) &&
@@ -39,33 +39,33 @@ static NOINLINE void publish(struct shm_channel *channel)
 {
     channel->in.published = channel->in.head;
     channel->in.pool_bytes = 0;
-    channel->in.is_unsettled = true;
+    channel->in.must_flush_head = true;
     atomic_store_explicit(&channel->in.ring->head, channel->in.head, memory_order_release);
-    wake_starved_sender(channel);
+    wake_blocked_sender(channel);
 }
 
 /* Once the ring is empty: frees the last cell for the sender's other peers, and misses no sleeper.
  */
-static NOINLINE void settle(struct shm_channel *channel)
+static NOINLINE void flush_head(struct shm_channel *channel)
 {
     publish(channel);
     barrier_full(); /* `head` before `wants_space`; pairs with shm_await_space() */
-    wake_starved_sender(channel);
-    channel->in.is_unsettled = false;
+    wake_blocked_sender(channel);
+    channel->in.must_flush_head = false;
 }
 
 static NOINLINE bool take_rare_frame(struct shm_channel *channel, struct frame frame,
                                      const void *body)
 {
-    channel->said_goodbye = frame.type == FRAME_GONE;
+    channel->has_said_goodbye = frame.type == FRAME_GONE;
     if (frame.type == FRAME_IN_POOL && frame.size == sizeof(struct wire_in_pool)) {
         struct wire_in_pool reference = *(const struct wire_in_pool *)body;
         frame = reference.frame;
         if (frame.size > CELL_SIZE || reference.offset > (size_t)CELLS * CELL_SIZE - frame.size)
             return false;
-        body = channel->far_home->cells + reference.offset;
+        body = channel->peer_segment->cells + reference.offset;
         channel->in.pool_bytes += frame.size;
-        channel->in.is_unsettled = true;
+        channel->in.must_flush_head = true;
     }
     if (frame.type < FRAME_CHUNK)
         channel->shm->config.events->frame(&channel->channel, frame, body);
@@ -87,9 +87,9 @@ static ALWAYS_INLINE bool take(struct shm_channel *channel, struct frame frame)
 /* In a dialogue a reply follows, and its first lines can be on their way meanwhile. */
 static ALWAYS_INLINE void prepare_reply(struct shm_channel *channel, struct frame frame)
 {
-    claim_line(channel, channel->out.tail);
+    prefetch_line(channel, channel->out.tail);
     if (ring_span(frame.size) > CACHE_LINE)
-        claim_line(channel, channel->out.tail + CACHE_LINE);
+        prefetch_line(channel, channel->out.tail + CACHE_LINE);
 }
 
 static NOINLINE void take_frames(struct shm_channel *channel, struct frame frame)
@@ -118,28 +118,29 @@ ALWAYS_INLINE bool shm_drain(struct shm_channel *channel)
         take_frames(channel, frame);
         return true;
     }
-    if (unlikely(channel->in.is_unsettled))
-        settle(channel);
+    if (unlikely(channel->in.must_flush_head))
+        flush_head(channel);
     return false;
 }
 
 void shm_promote(struct shm_channel *channel)
 {
-    if (!list_empty(&channel->hot_link))
+    if (!list_empty(&channel->polled_link))
         return;
-    list_append(&channel->shm->hot, &channel->hot_link);
+    list_append(&channel->shm->polled, &channel->polled_link);
     channel->in.frames = 1; /* spares it the next sweep */
     atomic_fetch_and(&channel->in.ring->wake, ~(unsigned)WAKE_ARMED);
 }
 
 static NOINLINE void answer_doorbell(struct shm *shm)
 {
-    for (uint64_t words = atomic_exchange(&shm->home->summary, 0); words; words &= words - 1) {
+    for (uint64_t words = atomic_exchange(&shm->segment->summary, 0); words; words &= words - 1) {
         size_t word = (size_t)__builtin_ctzll(words);
-        for (uint64_t bits = atomic_exchange(&shm->home->bells[word], 0); bits; bits &= bits - 1) {
-            size_t bell = word * 64 + (size_t)__builtin_ctzll(bits);
-            if (bell < shm->bell_count && shm->by_bell[bell])
-                shm_promote(shm->by_bell[bell]);
+        for (uint64_t bits = atomic_exchange(&shm->segment->doorbell[word], 0); bits;
+             bits &= bits - 1) {
+            size_t bit = word * 64 + (size_t)__builtin_ctzll(bits);
+            if (bit < shm->doorbell_bits && shm->by_doorbell_bit[bit])
+                shm_promote(shm->by_doorbell_bit[bit]);
         }
     }
 }
@@ -159,10 +160,10 @@ static NOINLINE bool serve_busy(struct shm *shm)
 ALWAYS_INLINE bool shm_poll(struct shm *shm)
 {
     bool active = false;
-    if (unlikely(atomic_load_explicit(&shm->home->summary, memory_order_relaxed)))
+    if (unlikely(atomic_load_explicit(&shm->segment->summary, memory_order_relaxed)))
         answer_doorbell(shm);
-    list_for_each (link, &shm->hot)
-        active |= shm_drain(hot_channel(link));
+    list_for_each (link, &shm->polled)
+        active |= shm_drain(polled_channel(link));
     if (unlikely(!list_empty(&shm->busy)))
         active |= serve_busy(shm);
     return active;
@@ -170,11 +171,11 @@ ALWAYS_INLINE bool shm_poll(struct shm *shm)
 
 bool shm_post_lookout(struct shm *shm, struct lookout *lookout)
 {
-    lookout->words[0].at = &shm->home->summary;
+    lookout->words[0].at = &shm->segment->summary;
     lookout->words[0].seen = 0;
     lookout->count = 1;
-    list_for_each (link, &shm->hot) {
-        const struct shm_channel *channel = hot_channel(link);
+    list_for_each (link, &shm->polled) {
+        const struct shm_channel *channel = polled_channel(link);
         const _Atomic uint64_t *next = ring_word(channel->in.ring, channel->in.head);
         union frame_word seen = {.word = atomic_load_explicit(next, memory_order_relaxed)};
         if (lookout->count == LOOKOUT_WORDS || seen.frame.lap == ring_lap(channel->in.head))
@@ -191,9 +192,9 @@ static bool demote(struct list *channels)
 {
     bool senders_fence = true;
     list_for_each (link, channels) {
-        struct shm_channel *channel = hot_channel(link);
-        if (channel->in.is_unsettled)
-            settle(channel);
+        struct shm_channel *channel = polled_channel(link);
+        if (channel->in.must_flush_head)
+            flush_head(channel);
         unsigned before = atomic_fetch_or(&channel->in.ring->wake, WAKE_ARMED | WAKE_FENCE);
         senders_fence &= (before & WAKE_FENCE) != 0;
     }
@@ -206,8 +207,8 @@ static bool demote(struct list *channels)
     list_for_each_safe (link, channels) {
         struct frame frame;
         list_detach(link);
-        if (peek(hot_channel(link), &frame)) {
-            shm_promote(hot_channel(link));
+        if (peek(polled_channel(link), &frame)) {
+            shm_promote(polled_channel(link));
             all_quiet = false;
         }
     }
@@ -220,10 +221,10 @@ void shm_sweep(struct shm *shm)
 {
     struct list quiet;
     list_init(&quiet);
-    list_for_each_safe (link, &shm->hot) {
-        struct shm_channel *channel = hot_channel(link);
+    list_for_each_safe (link, &shm->polled) {
+        struct shm_channel *channel = polled_channel(link);
         struct ring *ring = channel->in.ring;
-        if (channel->in.frames == 0 && shm->hot.next != shm->hot.prev) {
+        if (channel->in.frames == 0 && shm->polled.next != shm->polled.prev) {
             list_remove(link);
             list_append(&quiet, link);
         } else if (channel->in.frames >= STEADY_FRAMES && shm->has_heavy_barrier &&
@@ -239,6 +240,6 @@ void shm_sweep(struct shm *shm)
 bool shm_demote_all(struct shm *shm)
 {
     struct list all;
-    list_take(&all, &shm->hot);
+    list_take(&all, &shm->polled);
     return demote(&all);
 }

@@ -1,4 +1,4 @@
-/* Writing to a ring, and lending cells of the pool for longer bodies. */
+/* Writing to a ring, and allocating cells of the pool for longer bodies. */
 #include "transport/shm/channel.h"
 
 #include "base/barrier.h"
@@ -9,7 +9,7 @@ enum {
      */
     SHORT_PART = 8 * KIB,
     LONG_PART = 16 * KIB,
-    CLAIM_BATCH = 4 * CACHE_LINE,
+    PREFETCH_BATCH = 4 * CACHE_LINE,
 };
 
 static void read_head(struct shm_channel *channel)
@@ -18,17 +18,17 @@ static void read_head(struct shm_channel *channel)
     channel->out.head = min_u64(head, channel->out.tail);
 }
 
-static bool starve(struct shm_channel *channel)
+static bool block(struct shm_channel *channel)
 {
-    channel->out.starved_at = channel->out.head;
-    list_append_once(&channel->shm->starved, &channel->starved_link);
+    channel->out.blocked_at = channel->out.head;
+    list_append_once(&channel->shm->blocked, &channel->blocked_link);
     return false;
 }
 
 static NOINLINE bool find_room(struct shm_channel *channel, size_t span)
 {
     read_head(channel);
-    return channel->out.tail + span - channel->out.head <= RING_SIZE || starve(channel);
+    return channel->out.tail + span - channel->out.head <= RING_SIZE || block(channel);
 }
 
 ALWAYS_INLINE void *shm_reserve(struct channel *base, size_t size)
@@ -48,12 +48,12 @@ static NOINLINE void alert_receiver(struct shm_channel *channel)
     if (!(atomic_load_explicit(&ring->wake, memory_order_relaxed) & WAKE_ARMED) ||
         !(atomic_fetch_and(&ring->wake, ~(unsigned)WAKE_ARMED) & WAKE_ARMED))
         return;
-    struct home *home = channel->far_home;
-    unsigned bell = atomic_load(&ring->bell) - 1;
-    if (home && bell < BELL_WORDS * 64) {
-        atomic_fetch_or(&home->bells[bell / 64], (uint64_t)1 << bell % 64);
-        atomic_fetch_or(&home->summary, (uint64_t)1 << bell / 64);
-        if (!atomic_load(&home->asleep) || !atomic_exchange(&home->asleep, false))
+    struct shm_segment *segment = channel->peer_segment;
+    unsigned bit = atomic_load(&ring->doorbell_bit) - 1;
+    if (segment && bit < DOORBELL_WORDS * 64) {
+        atomic_fetch_or(&segment->doorbell[bit / 64], (uint64_t)1 << bit % 64);
+        atomic_fetch_or(&segment->summary, (uint64_t)1 << bit / 64);
+        if (!atomic_load(&segment->asleep) || !atomic_exchange(&segment->asleep, false))
             return;
     }
     send_wake_byte(&channel->out_socket);
@@ -73,21 +73,21 @@ static ALWAYS_INLINE void clear_stale_line(struct ring *ring, uint64_t position)
 
 /* Stores in a row overlap their misses, where each frame's own would wait in turn. It leaves out
  * the pair that the receiver is about to poll. */
-static NOINLINE void claim_lines(struct shm_channel *channel, uint64_t until)
+static NOINLINE void prefetch_lines(struct shm_channel *channel, uint64_t until)
 {
-    for (uint64_t at = max_u64(channel->out.claimed, channel->out.tail + APART); at < until;
+    for (uint64_t at = max_u64(channel->out.prefetched, channel->out.tail + LINE_PAIR); at < until;
          at += CACHE_LINE)
-        claim_line(channel, at);
-    channel->out.claimed = until;
+        prefetch_line(channel, at);
+    channel->out.prefetched = until;
 }
 
 /* A dialogue's next frame is likely to be like its last, and a stream has many to come. */
-static ALWAYS_INLINE void claim_ahead(struct shm_channel *channel, uint64_t span)
+static ALWAYS_INLINE void prefetch_ahead(struct shm_channel *channel, uint64_t span)
 {
     bool is_stream = channel->out.unanswered++ > 0;
-    uint64_t wanted = channel->out.tail + (is_stream ? max_u64(span, CLAIM_BATCH) : span);
-    if (is_stream ? wanted > channel->out.claimed : span > APART)
-        claim_lines(channel, wanted + (is_stream ? CLAIM_BATCH : 0));
+    uint64_t wanted = channel->out.tail + (is_stream ? max_u64(span, PREFETCH_BATCH) : span);
+    if (is_stream ? wanted > channel->out.prefetched : span > LINE_PAIR)
+        prefetch_lines(channel, wanted + (is_stream ? PREFETCH_BATCH : 0));
 }
 
 ALWAYS_INLINE void shm_commit(struct channel *base, struct frame frame)
@@ -104,59 +104,59 @@ ALWAYS_INLINE void shm_commit(struct channel *base, struct frame frame)
     frame.lap = ring_lap(position);
     atomic_store_explicit(ring_word(ring, position), (union frame_word){frame}.word,
                           memory_order_release);
-    claim_ahead(channel, next - position);
+    prefetch_ahead(channel, next - position);
     barrier_light(); /* enough without WAKE_FENCE: the receiver then arms with a heavy barrier */
     if (unlikely(atomic_load_explicit(&ring->wake, memory_order_relaxed)))
         alert_receiver(channel);
 }
 
-void shm_return_cells(struct shm_channel *channel, uint64_t head)
+void shm_free_cells(struct shm_channel *channel, uint64_t head)
 {
     struct shm *shm = channel->shm;
     size_t due = 0;
-    while (due < channel->loan_count && channel->loans[due].due <= head)
+    while (due < channel->cell_count && channel->cells[due].due <= head)
         due++;
     /* The oldest goes on top, for it is the least likely to be in the receiver's own cache. */
     for (size_t i = due; i-- > 0;)
-        shm->free_cells[shm->free_cell_count++] = channel->loans[i].cell;
-    channel->loan_count -= due;
-    memmove(channel->loans, channel->loans + due, channel->loan_count * sizeof *channel->loans);
-    if (channel->loan_count == 0)
-        list_detach(&channel->borrower_link);
+        shm->free_cells[shm->free_cell_count++] = channel->cells[i].cell;
+    channel->cell_count -= due;
+    memmove(channel->cells, channel->cells + due, channel->cell_count * sizeof *channel->cells);
+    if (channel->cell_count == 0)
+        list_detach(&channel->cell_holder_link);
 }
 
-static void collect_from(struct shm_channel *channel)
+static void reclaim_cells(struct shm_channel *channel)
 {
     read_head(channel);
-    shm_return_cells(channel, channel->out.head);
+    shm_free_cells(channel, channel->out.head);
 }
 
-static bool borrow_cell(struct shm_channel *channel)
+static bool allocate_cell(struct shm_channel *channel)
 {
     struct shm *shm = channel->shm;
-    if (channel->loan_count == CELLS_PER_PEER)
-        collect_from(channel);
+    if (channel->cell_count == CELLS_PER_PEER)
+        reclaim_cells(channel);
     if (shm->free_cell_count == 0) {
-        list_for_each_safe (link, &shm->borrowers)
-            collect_from(CONTAINER_OF(link, struct shm_channel, borrower_link));
+        list_for_each_safe (link, &shm->cell_holders)
+            reclaim_cells(CONTAINER_OF(link, struct shm_channel, cell_holder_link));
     }
-    if (channel->loan_count == CELLS_PER_PEER || shm->free_cell_count == 0)
+    if (channel->cell_count == CELLS_PER_PEER || shm->free_cell_count == 0)
         return false;
-    channel->loans[channel->loan_count++] =
-        (struct loan){channel->out.tail, shm->free_cells[--shm->free_cell_count]};
+    channel->cells[channel->cell_count++] =
+        (struct held_cell){channel->out.tail, shm->free_cells[--shm->free_cell_count]};
     channel->cell_used = 0;
-    list_append_once(&shm->borrowers, &channel->borrower_link);
+    list_append_once(&shm->cell_holders, &channel->cell_holder_link);
     return true;
 }
 
 /* Where the next body of this size would go in the pool, or null. */
 static char *pool_room(struct shm_channel *channel, size_t size)
 {
-    bool fits = channel->loan_count > 0 && channel->cell_used + size <= CELL_SIZE;
-    if (!fits && !borrow_cell(channel))
+    bool fits = channel->cell_count > 0 && channel->cell_used + size <= CELL_SIZE;
+    if (!fits && !allocate_cell(channel))
         return NULL;
-    size_t cell = channel->loans[channel->loan_count - 1].cell;
-    return channel->shm->home->cells + cell * CELL_SIZE + channel->cell_used;
+    size_t cell = channel->cells[channel->cell_count - 1].cell;
+    return channel->shm->segment->cells + cell * CELL_SIZE + channel->cell_used;
 }
 
 static bool send_in_pool(struct shm_channel *channel, struct frame frame, const void *header,
@@ -172,9 +172,9 @@ static bool send_in_pool(struct shm_channel *channel, struct frame frame, const 
     memcpy(body, header, frame.size);
     stores_copy(&channel->stores, room + lead, payload, offset, size);
     frame.size += (uint32_t)size;
-    *reference = (struct wire_in_pool){frame, (uint32_t)(body - channel->shm->home->cells)};
+    *reference = (struct wire_in_pool){frame, (uint32_t)(body - channel->shm->segment->cells)};
     shm_commit(&channel->channel, (struct frame){sizeof *reference, FRAME_IN_POOL, 0, 0});
-    channel->loans[channel->loan_count - 1].due = channel->out.tail;
+    channel->cells[channel->cell_count - 1].due = channel->out.tail;
     return true;
 }
 
@@ -196,8 +196,8 @@ bool shm_send_up_to(struct shm_channel *channel, struct frame frame, const void 
                     const struct buffer *payload, size_t *offset, size_t size)
 {
     if (size <= PAYLOAD_INLINE || !send_in_pool(channel, frame, header, payload, *offset, size)) {
-        if (size > PAYLOAD_ASSURED && channel->loan_count == CELLS_PER_PEER)
-            return starve(channel);
+        if (size > PAYLOAD_ASSURED && channel->cell_count == CELLS_PER_PEER)
+            return block(channel);
         /* Stopped receivers may hold the whole pool. The ring is this peer's alone. */
         size = min_u64(size, PAYLOAD_ASSURED);
         if (!send_in_ring(channel, frame, header, payload, *offset, size))
@@ -208,7 +208,7 @@ bool shm_send_up_to(struct shm_channel *channel, struct frame frame, const void 
 }
 
 /* In a dialogue the sender now waits, and the next message is likely to be like this one. */
-static void claim_pool_lines(struct shm_channel *channel, size_t size)
+static void prefetch_pool_lines(struct shm_channel *channel, size_t size)
 {
     volatile char *room = stores_go_to_cache(&channel->stores) ? pool_room(channel, size) : NULL;
     for (size_t at = 0; room && at < size; at += CACHE_LINE)
@@ -223,7 +223,7 @@ bool shm_send_part(struct channel *base, struct frame frame, const void *header,
     if (!shm_send_up_to(channel, frame, header, payload, offset, min_u64(end - *offset, part)))
         return false;
     if (*offset == end && end > PAYLOAD_INLINE && channel->out.unanswered <= divide_up(end, part))
-        claim_pool_lines(channel, CACHE_LINE + min_u64(end, part));
+        prefetch_pool_lines(channel, CACHE_LINE + min_u64(end, part));
     return true;
 }
 
@@ -231,11 +231,11 @@ bool shm_send_part(struct channel *base, struct frame frame, const void *header,
 bool shm_await_space(struct shm *shm)
 {
     bool all_full = true;
-    list_for_each_safe (link, &shm->starved) {
-        struct shm_channel *channel = CONTAINER_OF(link, struct shm_channel, starved_link);
+    list_for_each_safe (link, &shm->blocked) {
+        struct shm_channel *channel = CONTAINER_OF(link, struct shm_channel, blocked_link);
         struct ring *ring = channel->out.ring;
-        atomic_store(&ring->wants_space, true); /* before the load; pairs with settle() */
-        if (atomic_load(&ring->head) != channel->out.starved_at) {
+        atomic_store(&ring->wants_space, true); /* before the load; pairs with flush_head() */
+        if (atomic_load(&ring->head) != channel->out.blocked_at) {
             list_detach(link);
             all_full = false;
         }

@@ -22,7 +22,7 @@ static bool is_under_memcheck(void)
 }
 
 /* Yama lets only ancestors attach. This adds the launcher's other descendants, and nobody else. */
-static void let_neighbours_attach(void)
+static void permit_cma(void)
 {
     pid_t launcher = launcher_process();
     if (launcher > 1)
@@ -35,17 +35,18 @@ static bool is_shortage(int status)
 }
 
 /* Where no file can be made, neighbours find nobody listening, and take TCP. */
-static int open_home(struct shm *shm)
+static int open_segment(struct shm *shm)
 {
     const struct settings *settings = shm->config.settings;
-    void *home = NULL;
-    int status = segment_create(sizeof *shm->home, &home, settings->shm ? &shm->home_fd : NULL);
+    void *segment = NULL;
+    int status =
+        shared_file_create(sizeof *shm->segment, &segment, settings->shm ? &shm->segment_fd : NULL);
     if (status < 0 && !is_shortage(status)) {
         log_warn("cannot share memory with this host's other processes: %s%s", error_text(-status),
                  settings->tcp ? "; using TCP" : "");
-        status = segment_create(sizeof *shm->home, &home, NULL);
+        status = shared_file_create(sizeof *shm->segment, &segment, NULL);
     }
-    shm->home = home;
+    shm->segment = segment;
     return status;
 }
 
@@ -53,22 +54,22 @@ int shm_open_transport(struct shm *shm, const struct transport_config *config)
 {
     *shm = (struct shm){.config = *config,
                         .id = address_id(config->address),
-                        .home_fd = -1,
-                        .allows_attach = config->settings->cma && !is_under_memcheck(),
+                        .segment_fd = -1,
+                        .allows_cma = config->settings->cma && !is_under_memcheck(),
                         .listener = {.watch.fd = -1, .resume_at = NEVER}};
-    struct list *lists[] = {&shm->hot,     &shm->busy,   &shm->borrowers, &shm->starved,
-                            &shm->redials, &shm->closed, &shm->callers};
+    struct list *lists[] = {&shm->polled,  &shm->busy,   &shm->cell_holders, &shm->blocked,
+                            &shm->retries, &shm->closed, &shm->incoming};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         list_init(lists[i]);
     for (size_t cell = CELLS; cell-- > 0;)
         shm->free_cells[shm->free_cell_count++] = (uint8_t)cell;
     shm->has_heavy_barrier = barrier_register(BARRIER_PROCESSES);
 
-    if (config->settings->shm && shm->allows_attach)
-        let_neighbours_attach();
+    if (config->settings->shm && shm->allows_cma)
+        permit_cma();
 
-    int status = open_home(shm);
-    if (status == 0 && shm->home_fd >= 0)
+    int status = open_segment(shm);
+    if (status == 0 && shm->segment_fd >= 0)
         status = shm_listen(shm);
     if (status < 0) {
         log_error("cannot set up shared memory: %s", error_text(-status));
@@ -83,7 +84,7 @@ static void free_closed(struct shm *shm)
         struct shm_channel *channel = CONTAINER_OF(link, struct shm_channel, busy_link);
         if (channel->in.ring && channel->in.ring != channel->out.ring) {
             munmap(channel->in.ring, sizeof(struct ring));
-            munmap(channel->far_home, sizeof(struct home));
+            munmap(channel->peer_segment, sizeof(struct shm_segment));
         }
         munmap(channel->out.ring, sizeof(struct ring));
         free(channel);
@@ -96,17 +97,17 @@ void shm_close_transport(struct shm *shm)
     shm_stop_listening(shm);
     free_closed(shm);
     map_clear(&shm->channels);
-    free(shm->by_bell);
-    if (shm->home)
-        munmap(shm->home, sizeof *shm->home);
-    fd_close(shm->home_fd);
+    free(shm->by_doorbell_bit);
+    if (shm->segment)
+        munmap(shm->segment, sizeof *shm->segment);
+    fd_close(shm->segment_fd);
 }
 
 void shm_tick(struct shm *shm, uint64_t now)
 {
-    if (shm->dozing) {
-        shm->dozing = false;
-        atomic_store_explicit(&shm->home->asleep, false, memory_order_relaxed);
+    if (shm->may_be_asleep) {
+        shm->may_be_asleep = false;
+        atomic_store_explicit(&shm->segment->asleep, false, memory_order_relaxed);
     }
     free_closed(shm);
     listener_tick(&shm->listener, now);
@@ -121,21 +122,21 @@ uint64_t shm_prepare_sleep(struct shm *shm)
 {
     if (!shm_demote_all(shm) || !shm_await_space(shm))
         return 0;
-    shm->dozing = true;
-    atomic_store(&shm->home->asleep, true); /* before the load: a sender does these in reverse */
-    if (atomic_load(&shm->home->summary) != 0)
+    shm->may_be_asleep = true;
+    atomic_store(&shm->segment->asleep, true); /* before the load: a sender does these in reverse */
+    if (atomic_load(&shm->segment->summary) != 0)
         return 0;
 
     /* Nothing announces the end of a peer's copy, or room in its accept queue. */
-    bool must_look = !list_empty(&shm->redials) || !list_empty(&shm->closed);
+    bool must_look = !list_empty(&shm->retries) || !list_empty(&shm->closed);
     list_for_each (link, &shm->busy) {
         const struct shm_channel *channel = CONTAINER_OF(link, struct shm_channel, busy_link);
         if (channel->hung_up || (channel->finishing && channel->ring_fd < 0) ||
-            (!list_empty(&channel->piping) && list_empty(&channel->starved_link)))
+            (!list_empty(&channel->pipelined) && list_empty(&channel->blocked_link)))
             return 0;
-        must_look |= !list_empty(&channel->attaching);
+        must_look |= !list_empty(&channel->cma_transfers);
     }
     if (must_look)
         return clock_now() + SWEEP_INTERVAL;
-    return min_u64(shm->listener.resume_at, shm->caller_count > 0 ? clock_now() + SEC : NEVER);
+    return min_u64(shm->listener.resume_at, shm->incoming_count > 0 ? clock_now() + SEC : NEVER);
 }

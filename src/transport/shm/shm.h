@@ -8,29 +8,29 @@
 #include "transport/shm/tuner.h"
 
 struct shm {
-    struct home *home;
-    struct list hot;  /* channels whose rings are polled; the rest ring the doorbell */
-    struct list busy; /* with transfers to move, or an end to report */
-    bool dozing;      /* `home->asleep` may be set */
+    struct shm_segment *segment;
+    struct list polled; /* channels whose rings are polled; the rest ring the doorbell */
+    struct list busy;   /* with transfers to move, or an end to report */
+    bool may_be_asleep; /* `segment->asleep` may be set */
 
     uint8_t free_cells[CELLS];
     size_t free_cell_count;
-    struct list borrowers; /* of cells */
-    struct list starved;   /* found no room since the receiver last made some */
+    struct list cell_holders; /* channels whose frames are in cells */
+    struct list blocked;      /* found no room since the receiver last made some */
 
     struct transport_config config;
     struct public_id id;
-    int home_fd; /* negative if no file could be made: only this worker itself is then local */
-    bool has_heavy_barrier, allows_attach;
+    int segment_fd; /* negative if no file could be made: only this worker itself is then local */
+    bool has_heavy_barrier, allows_cma;
     struct map channels; /* by the first word of the peer's id */
-    struct shm_channel **by_bell;
-    size_t bell_count;
-    struct list redials, closed;
+    struct shm_channel **by_doorbell_bit;
+    size_t doorbell_bits;
+    struct list retries, closed;
     uint64_t next_sweep;
 
     struct listener listener;
-    struct list callers; /* connections whose hello has yet to come */
-    size_t caller_count;
+    struct list incoming; /* connections whose hello has yet to come */
+    size_t incoming_count;
 
     struct tuner tuner;
 };

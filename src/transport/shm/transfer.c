@@ -8,7 +8,7 @@
 
 enum { CHUNKS_PER_TURN = 8 };
 
-static bool suits_attach(const struct transfer *transfer)
+static bool suits_cma(const struct transfer *transfer)
 {
     return transfer->size >= TUNED_SIZE_MIN && transfer->buffer->count == 1;
 }
@@ -33,26 +33,26 @@ void shm_source_open(struct channel *base, struct transfer *source, struct trans
     struct shm_channel *channel = shm_channel_of(base);
     const struct settings *settings = channel->shm->config.settings;
     transfer_init(source, false);
-    if (channel->shm->allows_attach && suits_attach(source))
-        source->shm.claim = attach_offer(channel);
-    /* With no helper to feed the pipeline, only attach moves data while this process computes. */
+    if (channel->shm->allows_cma && suits_cma(source))
+        source->shm.claim = cma_reserve_slot(channel);
+    /* With no helper to feed the pipeline, only CMA moves data while this process computes. */
     *hint = (struct transfer_hint){source->shm.claim ? address_of(source) : 0, source->shm.claim,
-                                   settings->helper ? METHOD_PIPELINE : METHOD_ATTACH};
+                                   settings->helper ? METHOD_PIPELINE : METHOD_CMA};
 }
 
 int shm_source_start(struct channel *base, struct transfer *source,
                      const struct transfer_hint *hint)
 {
     struct shm_channel *channel = shm_channel_of(base);
-    bool attaches = hint->method == METHOD_ATTACH;
-    if (attaches && !source->shm.claim)
+    bool uses_cma = hint->method == METHOD_CMA;
+    if (uses_cma && !source->shm.claim)
         return -EPROTO;
-    if (!attaches && source->shm.claim)
-        attach_withdraw(channel, source);
+    if (!uses_cma && source->shm.claim)
+        cma_cancel(channel, source);
     source->moved = 0;
     source->shm.far_address = hint->address;
     list_remove(&source->link);
-    list_append(attaches ? &channel->attaching : &channel->piping, &source->link);
+    list_append(uses_cma ? &channel->cma_transfers : &channel->pipelined, &source->link);
     mark_busy(channel);
     return 0;
 }
@@ -61,30 +61,30 @@ void shm_source_close(struct channel *base, struct transfer *source)
 {
     list_remove(&source->link);
     if (source->shm.claim)
-        attach_withdraw(shm_channel_of(base), source);
+        cma_cancel(shm_channel_of(base), source);
 }
 
 int shm_sink_open(struct channel *base, struct transfer *sink, struct transfer_hint *hint)
 {
     struct shm_channel *channel = shm_channel_of(base);
-    bool may_attach = suits_attach(sink) && attach_is_possible(channel, hint->claim);
+    bool may_use_cma = suits_cma(sink) && cma_is_possible(channel, hint->claim);
     transfer_init(sink, true);
     channel->open_sinks++;
-    if (may_attach && hint->method == METHOD_ATTACH)
-        sink->shm.method = METHOD_ATTACH;
+    if (may_use_cma && hint->method == METHOD_CMA)
+        sink->shm.method = METHOD_CMA;
     else if (sink->size >= TUNED_SIZE_MIN)
         sink->shm.method =
-            tuner_choose(&channel->shm->tuner, &channel->trial, sink->size, may_attach);
+            tuner_choose(&channel->shm->tuner, &channel->trial, sink->size, may_use_cma);
 
-    if (sink->shm.method != METHOD_ATTACH) {
+    if (sink->shm.method != METHOD_CMA) {
         *hint = (struct transfer_hint){.method = METHOD_PIPELINE};
         return 0;
     }
     sink->shm.claim = hint->claim;
     sink->shm.far_address = hint->address;
-    list_append(&channel->attaching, &sink->link);
+    list_append(&channel->cma_transfers, &sink->link);
     mark_busy(channel);
-    *hint = (struct transfer_hint){.address = address_of(sink), .method = METHOD_ATTACH};
+    *hint = (struct transfer_hint){.address = address_of(sink), .method = METHOD_CMA};
     return 0;
 }
 
@@ -93,7 +93,7 @@ void shm_sink_close(struct channel *base, struct transfer *sink)
     struct shm_channel *channel = shm_channel_of(base);
     list_remove(&sink->link);
     if (sink->shm.claim)
-        attach_withdraw(channel, sink);
+        cma_cancel(channel, sink);
     tuner_record(&channel->trial, sink->moved, sink->shm.method, --channel->open_sinks == 0);
 }
 
@@ -124,8 +124,8 @@ bool shm_take_chunk(struct shm_channel *channel, const void *body, size_t size)
 static bool feed_pipeline(struct shm_channel *channel)
 {
     int sent = 0;
-    for (; sent < CHUNKS_PER_TURN && !list_empty(&channel->piping); sent++) {
-        struct transfer *source = list_first(&channel->piping, struct transfer, link);
+    for (; sent < CHUNKS_PER_TURN && !list_empty(&channel->pipelined); sent++) {
+        struct transfer *source = list_first(&channel->pipelined, struct transfer, link);
         struct wire_chunk chunk = {source->id, source->moved};
         if (!shm_send_up_to(channel, (struct frame){sizeof chunk, FRAME_CHUNK, 0, 0}, &chunk,
                             source->buffer, &source->moved,
@@ -137,19 +137,19 @@ static bool feed_pipeline(struct shm_channel *channel)
     return sent > 0;
 }
 
-static bool attach_next(struct shm_channel *channel)
+static bool step_cma(struct shm_channel *channel)
 {
-    list_for_each (link, &channel->attaching) {
+    list_for_each (link, &channel->cma_transfers) {
         struct transfer *transfer = CONTAINER_OF(link, struct transfer, link);
-        enum attach_progress progress = attach_step(channel, transfer);
-        if (progress == ATTACH_WAITING)
+        enum cma_progress progress = cma_step(channel, transfer);
+        if (progress == CMA_WAITING)
             continue;
-        if (progress != ATTACH_COPIED) {
+        if (progress != CMA_COPIED) {
             list_detach(link);
-            transfer->moved = progress == ATTACH_DONE ? transfer->size : 0;
+            transfer->moved = progress == CMA_DONE ? transfer->size : 0;
             if (transfer->shm.is_sink)
                 channel->shm->config.events->sink_done(&channel->channel, transfer,
-                                                       progress == ATTACH_DONE ? 0 : EAGAIN);
+                                                       progress == CMA_DONE ? 0 : EAGAIN);
         }
         return true;
     }
@@ -159,5 +159,5 @@ static bool attach_next(struct shm_channel *channel)
 bool shm_move_transfers(struct shm_channel *channel)
 {
     bool fed = feed_pipeline(channel);
-    return attach_next(channel) || fed;
+    return step_cma(channel) || fed;
 }

@@ -12,19 +12,19 @@ enum {
     TRIAL_BYTES_MAX = 64 * MIB,
 };
 
-static bool is_allowed(enum method method, bool may_stream, bool may_attach)
+static bool is_allowed(enum method method, bool may_stream, bool may_use_cma)
 {
     if (method == METHOD_STREAMING)
         return may_stream;
-    return method != METHOD_ATTACH || may_attach;
+    return method != METHOD_CMA || may_use_cma;
 }
 
 /* What no transfer's time shows: streaming leaves the receiver to fetch its data from memory, and
- * attach leaves each buffer in the other core's cache, for its owner to take back. */
+ * CMA leaves each buffer in the other core's cache, for its owner to take back. */
 static double merit(const struct size_class *size_class, enum method method)
 {
     static const double worth[METHODS] = {
-        [METHOD_PIPELINE] = 1, [METHOD_STREAMING] = 0.95, [METHOD_ATTACH] = 0.7};
+        [METHOD_PIPELINE] = 1, [METHOD_STREAMING] = 0.95, [METHOD_CMA] = 0.7};
     return size_class->rate[method] * worth[method];
 }
 
@@ -39,20 +39,20 @@ static bool is_due_a_trial(const struct size_class *size_class, enum method riva
             (double)gap * merit(size_class, rival) >= PROBE_COST_PARTS * PROBE_LENGTH * loss);
 }
 
-static enum method pick(struct size_class *size_class, bool may_stream, bool may_attach)
+static enum method pick(struct size_class *size_class, bool may_stream, bool may_use_cma)
 {
     uint64_t trial = size_class->trials++;
-    if (trial < FIRST_TRIALS && is_allowed(trial / PROBE_LENGTH, may_stream, may_attach))
+    if (trial < FIRST_TRIALS && is_allowed(trial / PROBE_LENGTH, may_stream, may_use_cma))
         return trial / PROBE_LENGTH;
-    if (trial < size_class->probe_end && is_allowed(size_class->probed, may_stream, may_attach))
+    if (trial < size_class->probe_end && is_allowed(size_class->probed, may_stream, may_use_cma))
         return size_class->probed;
     enum method best = METHOD_PIPELINE;
     for (enum method method = 0; method < METHODS; method++)
-        if (is_allowed(method, may_stream, may_attach) &&
+        if (is_allowed(method, may_stream, may_use_cma) &&
             merit(size_class, method) > merit(size_class, best))
             best = method;
     for (enum method rival = 0; rival < METHODS; rival++) {
-        if (rival != best && is_allowed(rival, may_stream, may_attach) &&
+        if (rival != best && is_allowed(rival, may_stream, may_use_cma) &&
             is_due_a_trial(size_class, rival, best)) {
             size_class->probed = rival;
             size_class->probe_end = trial + PROBE_LENGTH;
@@ -62,7 +62,7 @@ static enum method pick(struct size_class *size_class, bool may_stream, bool may
     return best;
 }
 
-enum method tuner_choose(struct tuner *tuner, struct trial *trial, size_t size, bool may_attach)
+enum method tuner_choose(struct tuner *tuner, struct trial *trial, size_t size, bool may_use_cma)
 {
     if (!trial->size_class) {
         struct size_class *size_class =
@@ -71,10 +71,10 @@ enum method tuner_choose(struct tuner *tuner, struct trial *trial, size_t size, 
         /* More transfers are likely to join this one if they have kept doing so. */
         bool may_stream = size >= STREAMING_MIN || size_class->long_trials > 1;
         *trial =
-            (struct trial){size_class, pick(size_class, may_stream, may_attach), clock_now(), 0};
+            (struct trial){size_class, pick(size_class, may_stream, may_use_cma), clock_now(), 0};
         size_class->last_tried[trial->method] = size_class->trials;
     }
-    return trial->method == METHOD_ATTACH && !may_attach ? METHOD_PIPELINE : trial->method;
+    return trial->method == METHOD_CMA && !may_use_cma ? METHOD_PIPELINE : trial->method;
 }
 
 void tuner_record(struct trial *trial, size_t size, enum method method, bool was_last)

@@ -7,7 +7,7 @@
 enum method {
     METHOD_PIPELINE,  /* through the pool's cells, one core copying in and one out */
     METHOD_STREAMING, /* the same, with the copy out going past the cache */
-    METHOD_ATTACH,    /* cross-memory attach, from both ends */
+    METHOD_CMA,       /* cross-memory attach, from both ends */
     METHODS,
 };
 
@@ -31,5 +31,5 @@ struct trial {
 };
 
 /* `size` is at least TUNED_SIZE_MIN. */
-enum method tuner_choose(struct tuner *tuner, struct trial *trial, size_t size, bool may_attach);
+enum method tuner_choose(struct tuner *tuner, struct trial *trial, size_t size, bool may_use_cma);
 void tuner_record(struct trial *trial, size_t size, enum method method, bool was_last);

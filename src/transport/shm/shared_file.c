@@ -33,7 +33,7 @@ static bool keeps_its_size(int fd, const struct stat *file)
     return (seals >= 0 && seals & F_SEAL_SHRINK) || (!is_sealable && file->st_nlink == 0);
 }
 
-int segment_map(int fd, size_t size, void **memory)
+int shared_file_map(int fd, size_t size, void **memory)
 {
     struct stat file;
     if (fstat(fd, &file) < 0 || (size_t)file.st_size != size || !keeps_its_size(fd, &file))
@@ -85,7 +85,7 @@ static int create_file(size_t size)
     return fd;
 }
 
-int segment_create(size_t size, void **memory, int *file)
+int shared_file_create(size_t size, void **memory, int *file)
 {
     if (!file)
         return map(-1, size, memory);
