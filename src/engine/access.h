@@ -3,7 +3,8 @@
  * for a wrong key, range or right; a refused one has touched nothing.
  *
  * Atomics, and reads and writes of up to ORDERED_ACCESS_MAX, take effect in the order of their
- * calls, with each other and with messages. See OP_ORDERED for longer ones. */
+ * calls, with each other and with later messages. See OP_AFTER_SENDS for earlier messages, and
+ * OP_ORDERED for longer operations. */
 #pragma once
 
 #include "engine/engine.h"
@@ -48,7 +49,7 @@ struct place {
 };
 
 /* Of `op`, these use the buffer, `remote`, and the flags OP_COPY (writes), OP_DATA with `data`
- * (writes and atomics), OP_FENCE and OP_ORDERED. */
+ * (writes and atomics), OP_FENCE, OP_ORDERED and OP_AFTER_SENDS. */
 void write_start(struct op *op, struct place place);
 void read_start(struct op *op, struct place place);
 
@@ -63,7 +64,7 @@ struct atomic_call {
 /* The old values go to the buffer of `op`, which holds either `count` elements or nothing. */
 void atomic_start(struct op *op, struct place place, const struct atomic_call *call);
 
-/* Completes once all earlier operations on that peer have taken effect. Uses only `remote`. */
+/* Completes once all earlier accesses to that peer have taken effect. Uses only `remote`. */
 void flush_start(struct op *op);
 
 /* For a front that checks places itself: no operation, no answer, and at most INJECT_MAX bytes or

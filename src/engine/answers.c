@@ -120,6 +120,7 @@ void peer_count_long(struct peer *peer, struct op *op)
 {
     op->flags |= OP_IS_COUNTED;
     peer->long_ops++;
+    peer->long_accesses += !(op->flags & OP_IS_MESSAGE);
     if (is_barrier(op)) {
         peer->barriers++;
         peer_hold_requests(peer);
@@ -129,6 +130,7 @@ void peer_count_long(struct peer *peer, struct op *op)
 void peer_uncount_long(struct peer *peer, const struct op *op)
 {
     peer->long_ops--;
+    peer->long_accesses -= !(op->flags & OP_IS_MESSAGE);
     peer->barriers -= is_barrier(op);
 }
 

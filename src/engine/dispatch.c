@@ -98,9 +98,14 @@ static bool dispatch(struct peer *peer, struct frame frame, const void *body)
         return HAS(struct wire_verdict) && on_verdict(peer, frame, HEADER(struct wire_verdict));
     case FRAME_CONFIRMED:
         return HAS(struct wire_count) && peer_on_confirmed(peer, HEADER(struct wire_count).value);
-    case FRAME_THROTTLE:
-        peer->is_throttling = frame.flags & FLAG_ON;
+    case FRAME_CREDIT:
+        return HAS(struct wire_count) &&
+               credit_on_grant(peer, HEADER(struct wire_count).value, frame.flags & FLAG_OVERDRAFT);
+    case FRAME_CREDIT_RECLAIM:
+        credit_on_reclaim(peer);
         return true;
+    case FRAME_CREDIT_RETURN:
+        return HAS(struct wire_count) && credit_on_return(peer, HEADER(struct wire_count).value);
     case FRAME_BYE:
         peer_on_bye(peer);
         return true;
@@ -129,10 +134,12 @@ static void on_frame(struct channel *channel, struct frame frame, const void *bo
     bool is_plain = frame.type == FRAME_MESSAGE && !(frame.flags & FLAG_CONFIRM);
     struct op *op =
         likely(is_plain && HAS(struct wire_message)) ? receive_directly(peer, frame, body) : NULL;
-    if (likely(op))
-        op->complete(op);
-    else
+    if (unlikely(!op)) {
         on_any_frame(peer, frame, body);
+        return;
+    }
+    credit_on_message(peer, frame.size - sizeof(struct wire_message));
+    op->complete(op);
 }
 
 static void on_ended(struct channel *channel, int error, const char *why)

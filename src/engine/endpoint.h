@@ -52,6 +52,7 @@ enum {
     OP_IS_LONG_ACCESS = 1 << 27,
     OP_IS_INTERNAL = 1 << 28, /* no front hears of its completion */
     OP_IS_TARGET = 1 << 29,   /* it carries out a peer's access to a region */
+    OP_IS_MESSAGE = 1 << 30,  /* a send, which costs credit */
 };
 
 void op_settle(struct op *op, int error);

@@ -175,6 +175,8 @@ enum op_flag {
     /* A long read or write: hold back later operations on that peer until it has completed, except
      * other long ones without completion data. */
     OP_ORDERED = 1 << 9,
+    /* Remote memory: do not overtake messages that the peer has no room for yet. */
+    OP_AFTER_SENDS = 1 << 10,
 };
 
 enum { INJECT_MAX = 4096 };

@@ -65,11 +65,11 @@ int worker_hand_over(struct worker *worker)
     int status = helper->started ? 0 : helper_start(worker);
     if (status < 0)
         return status;
+    helper->has_sleeper = true;
     uint64_t deadline = 0;
     for (int round = 0; round < HAND_OVER_ROUNDS && deadline == 0; round++)
         if ((deadline = worker_prepare_sleep(worker)) == 0)
             worker_poll(worker, true);
-    helper->has_sleeper = true;
     park(worker, max_u64(deadline, 1));
     lock_give_up_bias(&worker->lock);
     return 0;

@@ -220,10 +220,10 @@ ALWAYS_INLINE bool atomic_unanswered(struct endpoint *endpoint, struct remote to
 
 /* ---- Flushing ---- */
 
-/* Long operations end outside the ordered stream, so it must not pass them. */
+/* Long accesses end outside the ordered stream, so it must not pass them. */
 static bool transmit_flush(struct peer *peer, struct op *op)
 {
-    if (peer->long_ops > 0 || !channel_reserve(peer->channel, 0))
+    if (peer->long_accesses > 0 || !channel_reserve(peer->channel, 0))
         return false;
     channel_commit(peer->channel, (struct frame){.type = FRAME_FLUSH});
     peer_await_answer(peer, op);

@@ -134,6 +134,8 @@ static void tally_sends(struct peer *peer, void *context)
     struct tally *tally = context;
     list_for_each (link, &peer->requests)
         tally->sends += op_at(link)->endpoint == tally->endpoint;
+    list_for_each (link, &peer->unfunded)
+        tally->sends += op_at(link)->endpoint == tally->endpoint;
     list_for_each (link, &peer->flows) {
         const struct flow *flow = CONTAINER_OF(link, struct flow, link);
         tally->sends += !flow->is_sink && flow->op->endpoint == tally->endpoint;

@@ -51,6 +51,7 @@ static bool has_pending(const struct peer *peer)
 
 void peer_fail_requests(struct peer *peer, int error)
 {
+    peer_merge_requests(peer);
     fail_all(&peer->requests, error);
     peer->request_count = 0;
 }

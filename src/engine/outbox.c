@@ -70,25 +70,67 @@ void peer_drop_replies(struct peer *peer)
 
 /* ---- Requests ---- */
 
+static bool is_half_sent(const struct list *queue)
+{
+    return !list_empty(queue) && op_at(queue->next)->request.sent > 0;
+}
+
+void peer_merge_requests(struct peer *peer)
+{
+    struct list *first = peer->requests.next;
+    list_splice(is_half_sent(&peer->requests) ? first->next : first, &peer->unfunded);
+}
+
+/* Sets aside the messages that lack credit, up to the first request that could go. Returns the
+ * queue whose first entry is to be sent next, or null if all wait for credit. */
+static struct list *next_queue(struct peer *peer)
+{
+    if (is_half_sent(&peer->requests))
+        return &peer->requests;
+    if (!list_empty(&peer->unfunded) && send_is_funded(peer, op_at(peer->unfunded.next)))
+        return &peer->unfunded;
+    while (!list_empty(&peer->requests)) {
+        struct op *op = op_at(peer->requests.next);
+        bool is_behind = !list_empty(&peer->unfunded);
+        bool can_go = op->flags & OP_IS_MESSAGE
+                          ? !is_behind && send_is_funded(peer, op)
+                          : !is_behind || !(op->flags & (OP_AFTER_SENDS | OP_FENCE));
+        if (can_go)
+            return &peer->requests;
+        if (!(op->flags & OP_IS_MESSAGE) || (op->flags & OP_FENCE))
+            break; /* nothing may overtake it */
+        list_remove(op_link(op));
+        list_append(&peer->unfunded, op_link(op));
+    }
+    return NULL;
+}
+
 /* Returns whether it sent anything. */
 static bool send_requests(struct peer *peer)
 {
     bool sent = false;
-    while (peer->request_count > 0 && peer->state == PEER_OPEN && !peer->error) {
-        struct op *op = op_at(peer->requests.next);
+    if (peer->state != PEER_OPEN)
+        return false;
+    for (struct list *queue; !peer->error && (queue = next_queue(peer)); sent = true) {
+        struct op *op = op_at(queue->next);
         size_t sent_before = op->request.sent;
         list_remove(op_link(op));
         if (peer_holds_back(peer, op) || !op->request.transmit(peer, op)) {
-            list_prepend(&peer->requests, op_link(op));
+            list_prepend(op->request.sent > 0 ? &peer->requests : queue, op_link(op));
             return sent || op->request.sent != sent_before;
         }
         peer->request_count--;
-        sent = true;
     }
-    if (peer->state == PEER_OPEN && !peer->error && peer->barriers == 0 &&
+    if (peer->request_count == 0 && !peer->error && peer->barriers == 0 &&
         peer->awaited_bytes <= AWAITED_MAX)
         peer->ready = peer->channel;
     return sent;
+}
+
+/* The peer's next grant makes it busy again. Until then a poll need not look at it. */
+static bool waits_only_for_credit(struct peer *peer)
+{
+    return !peer->error && peer->request_count > 0 && !next_queue(peer);
 }
 
 static NOINLINE void queue_request(struct peer *peer, struct op *op)
@@ -142,6 +184,8 @@ static bool serve(struct peer *peer)
             peer_free_if_unused(peer);
         return must_connect;
     }
+    if (peer->state == PEER_OPEN)
+        credit_greet(peer);
     /* Confirmations are not urged: they ride on the application's answer, or the next poll. */
     bool confirmed = peer->confirmations_owed > 0;
     peer_send_confirmations(peer);
@@ -154,7 +198,8 @@ static bool serve(struct peer *peer)
     if (must_leave && peer_say_goodbye(peer))
         return true;
     /* In any other state, it is the peer's next word that lets the queues move. */
-    if (peer->state == PEER_OPEN && (must_leave || !peer->ready || !list_empty(&peer->replies)))
+    bool has_requests = (must_leave || !peer->ready) && !waits_only_for_credit(peer);
+    if (peer->state == PEER_OPEN && (has_requests || !list_empty(&peer->replies)))
         peer_mark_busy(peer);
     return sent || confirmed;
 }
@@ -200,6 +245,9 @@ void peer_return_ops(struct peer *peer, const struct endpoint *endpoint)
         list_remove(link);
         op_complete(op, ESHUTDOWN);
     }
+    peer_merge_requests(peer);
+    if (peer->request_count > 0)
+        peer_mark_busy(peer);
     list_for_each_safe (link, &peer->requests) {
         struct op *op = op_at(link);
         if (op->endpoint != endpoint)

@@ -33,8 +33,8 @@ struct peer *peer_find_or_add(struct identity *identity, const struct address *a
     peer->identity = identity;
     peer->worker = identity->worker;
     peer->stats = stats_for_peer(identity->worker->stats, id);
-    struct list *lists[] = {&peer->requests,  &peer->replies,        &peer->awaiting, &peer->flows,
-                            &peer->busy_link, &peer->throttled_link, &peer->due_link};
+    struct list *lists[] = {&peer->requests,  &peer->replies,  &peer->awaiting, &peer->flows,
+                            &peer->busy_link, &peer->unfunded, &peer->due_link};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         list_init(lists[i]);
     return peer;
@@ -95,6 +95,7 @@ static void adopt_channel(struct peer *peer, struct channel *channel)
     channel->owner = peer;
     peer->channel = channel;
     peer->identity->channels++;
+    credit_open(peer);
     stats_note_channel(peer->stats, channel->kind);
     peer->worker->remote_channels += channel->kind == CHANNEL_TCP;
     peer_set_state(peer, address_is_named(&peer->address) ? PEER_LOOKING_UP : PEER_OPEN);
@@ -106,13 +107,13 @@ void peer_drop_channel(struct peer *peer, enum peer_state state)
     if (channel) {
         peer->identity->channels--;
         peer->worker->remote_channels -= channel->kind == CHANNEL_TCP;
+        credit_close(peer);
         channel->ops->close(channel);
     }
     peer->channel = NULL;
     peer->sessions++;
     peer->awaited_bytes = 0;
-    peer->is_throttling = false;
-    list_detach(&peer->throttled_link);
+    peer_merge_requests(peer);
     peer_drop_replies(peer);
     map_clear(&peer->flows_by_id);
     peer_set_state(peer, state);

@@ -1,7 +1,8 @@
 /* Another worker: its channel, and what is queued or under way with it.
  *
  * Requests go out in the order of their calls. Replies overtake queued requests, so that no pair of
- * peers can block each other. Requests that want an answer get theirs in order, and need no ids. */
+ * peers can block each other, and remote memory overtakes messages that wait for credit. Requests
+ * that want an answer get theirs in order, and need no ids. */
 #pragma once
 
 #include "engine/worker.h"
@@ -38,13 +39,16 @@ struct peer {
     enum peer_state state;
     unsigned users; /* remotes that the application holds */
     unsigned holds; /* unexpected messages */
+    struct credit credit;
 
     struct list requests; /* operations, the first perhaps partly sent */
-    size_t request_count;
+    struct list unfunded; /* messages that wait for credit, all older than those */
+    size_t request_count; /* in both */
     struct list replies;
     struct list awaiting; /* sent operations that want an answer */
     size_t awaited_bytes, reply_bytes;
-    size_t long_ops, barriers; /* under way outside the ordered stream; those with OP_ORDERED */
+    /* Under way outside the ordered stream; those that are not messages; those with OP_ORDERED. */
+    size_t long_ops, long_accesses, barriers;
     uint64_t confirmations_owed;
     /* Where writes go both ways in turn, a confirmation waits one poll, to ride on the next. */
     bool writes_back, confirmation_waits;
@@ -55,8 +59,6 @@ struct peer {
     struct list flows;
     uint64_t offers_made;
     size_t open_sources;
-    bool is_throttling; /* has asked this side to offer more and push less */
-    struct list throttled_link;
 
     struct identity *identity;
     struct address address;
@@ -151,11 +153,19 @@ void peer_submit(struct peer *peer, struct op *op);
 /* `frame.size` bytes of `body`, at most HEADER_MAX + PAYLOAD_ASSURED. */
 void peer_reply(struct peer *peer, struct frame frame, const void *body);
 
+/* Puts the messages that wait for credit back among the requests, for code that visits them all. */
+void peer_merge_requests(struct peer *peer);
+
 bool peers_serve(struct worker *worker);
 void peer_drop_replies(struct peer *peer);
 
 /* Gives a closing endpoint its operations and buffers back. */
 void peer_return_ops(struct peer *peer, const struct endpoint *endpoint);
+
+/* ---- send.c ---- */
+
+/* Whether the credit is enough to start this message, in some form. */
+bool send_is_funded(const struct peer *peer, const struct op *op);
 
 /* ---- answers.c ---- */
 

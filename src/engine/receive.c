@@ -201,6 +201,7 @@ void receive_message(struct peer *peer, uint8_t flags, struct wire_message heade
     } else if (endpoint) {
         unexpected_store(endpoint, arrival, payload.iov_base);
     }
+    credit_on_message(peer, payload.iov_len);
     if (unlikely(flags & FLAG_CONFIRM))
         peer_confirm(peer, endpoint ? 0 : ENOTCONN);
 }
@@ -214,6 +215,7 @@ bool receive_first(struct peer *peer, uint8_t flags, struct wire_first first, st
     struct op *op = endpoint ? take_receive(endpoint, &arrival) : NULL;
     if (endpoint && !op)
         op = unexpected_make_room(endpoint, &arrival);
+    credit_on_message(peer, first.size);
     return assembly_start(peer,
                           (struct assembly){.op = op,
                                             .size = first.size,
@@ -233,6 +235,9 @@ bool receive_offer(struct peer *peer, uint8_t flags, struct wire_offer offer)
         unexpected_keep_offer(endpoint, &arrival, offer.ticket);
     else
         flow_decline(peer, offer.ticket.id, ENOTCONN);
+    credit_on_message(peer, 0);
+    if (flags & FLAG_NO_CREDIT)
+        credit_on_shortage(peer, offer.ticket.size);
     return true;
 }
 

@@ -36,6 +36,21 @@ static bool needs_confirmation(const struct peer *peer, const struct op *op)
            ((op->flags & OP_TRANSMIT) && !channel_outlives_sender(peer->channel));
 }
 
+/* Nobody would wait for an offer whose endpoint has closed. */
+static bool can_be_offered(const struct op *op)
+{
+    return op->buffer.size > INJECT_MAX && op->endpoint;
+}
+
+/* A long message needs only the price of an offer. If it cannot be offered, it runs up a debt,
+ * since its receiver might never grant so much at once. So does all that a closing worker has
+ * accepted, which would otherwise be lost. */
+bool send_is_funded(const struct peer *peer, const struct op *op)
+{
+    bool is_short = op->buffer.size <= INJECT_MAX && !(op->flags & OP_MATCH);
+    return credit_covers(&peer->credit, is_short ? op->buffer.size : 0) || peer->identity->closing;
+}
+
 /* A lone middling message is quicker pushed, and a stream of them quicker offered. */
 static bool is_better_offered(const struct peer *peer, const struct op *op)
 {
@@ -43,47 +58,55 @@ static bool is_better_offered(const struct peer *peer, const struct op *op)
     size_t size = op->buffer.size;
     if (op->flags & OP_MATCH)
         return true;
-    if (size <= INJECT_MAX || !op->endpoint)
+    if (!can_be_offered(op))
         return false;
-    if (peer->is_throttling || size > channel->eager_limit_idle)
+    if (size > channel->eager_limit_idle)
         return true;
     return size > channel->eager_limit &&
            (peer->open_sources > 0 || channel_in_flight(channel) > NEARLY_IDLE);
 }
 
-static bool offer(struct peer *peer, struct op *op)
+static bool offer(struct peer *peer, struct op *op, uint8_t flags)
 {
     struct wire_offer *body = channel_reserve(peer->channel, sizeof *body);
     if (!body)
         return false;
     struct frame frame = message_frame(FRAME_OFFER, sizeof *body, op->flags);
-    frame.flags |= op->flags & OP_MATCH ? FLAG_AWAIT_MATCH : 0;
+    frame.flags |= flags | (op->flags & OP_MATCH ? FLAG_AWAIT_MATCH : 0);
     body->message = header_of(op);
     peer_count_long(peer, op);
-    if (flow_offer(peer, op, &body->ticket))
+    if (flow_offer(peer, op, &body->ticket)) {
         channel_commit(peer->channel, frame);
+        credit_spend(&peer->credit, 0);
+    }
     return true;
 }
 
 static bool push(struct peer *peer, struct op *op)
 {
     size_t size = op->buffer.size;
-    if (op->request.sent == 0) {
-        struct wire_first first = {header_of(op), size};
-        struct frame frame = size <= INJECT_MAX
-                                 ? message_frame(FRAME_MESSAGE, sizeof first.message, op->flags)
-                                 : message_frame(FRAME_FIRST, sizeof first, op->flags);
-        op->request.wants_answer = needs_confirmation(peer, op);
-        frame.flags |= op->request.wants_answer ? FLAG_CONFIRM : 0;
-        if (!channel_send_part(peer->channel, frame, &first, &op->buffer, &op->request.sent, size))
-            return false;
-    }
+    struct wire_first first = {header_of(op), size};
+    struct frame frame = size <= INJECT_MAX
+                             ? message_frame(FRAME_MESSAGE, sizeof first.message, op->flags)
+                             : message_frame(FRAME_FIRST, sizeof first, op->flags);
+    op->request.wants_answer = needs_confirmation(peer, op);
+    frame.flags |= op->request.wants_answer ? FLAG_CONFIRM : 0;
+    if (!channel_send_part(peer->channel, frame, &first, &op->buffer, &op->request.sent, size))
+        return false;
+    credit_spend(&peer->credit, size);
     return push_rest(peer, op);
 }
 
 static bool transmit_message(struct peer *peer, struct op *op)
 {
-    return op->request.sent == 0 && is_better_offered(peer, op) ? offer(peer, op) : push(peer, op);
+    if (op->request.sent > 0)
+        return push_rest(peer, op);
+    if (!send_is_funded(peer, op))
+        return false;
+    if (is_better_offered(peer, op))
+        return offer(peer, op, 0);
+    bool lacks_credit = peer->credit.is_overdraft || !credit_covers(&peer->credit, op->buffer.size);
+    return lacks_credit && can_be_offered(op) ? offer(peer, op, FLAG_NO_CREDIT) : push(peer, op);
 }
 
 static NOINLINE int inject_slowly(struct endpoint *endpoint, struct remote to,
@@ -100,7 +123,7 @@ static NOINLINE int inject_slowly(struct endpoint *endpoint, struct remote to,
         return -peer_refusal(peer);
     if (peer->request_count >= INJECTS_QUEUED_MAX)
         return -EAGAIN;
-    struct op *op = op_new(endpoint, envelope.flags);
+    struct op *op = op_new(endpoint, envelope.flags | OP_IS_MESSAGE);
     if (!op)
         return -ENOMEM;
     buffer_set(&op->buffer, bytes, size);
@@ -149,7 +172,7 @@ static ALWAYS_INLINE bool send_at_once(struct endpoint *endpoint, struct remote 
 {
     struct channel *channel = to.peer->ready;
     to.peer->last_sender = endpoint->id;
-    if (unlikely(!channel))
+    if (unlikely(!channel || !credit_covers(&to.peer->credit, size)))
         return false;
     struct wire_message header = {to.endpoint, endpoint->id, envelope.tag, envelope.data};
     bool sent = likely(size <= PAYLOAD_INLINE)
@@ -157,6 +180,7 @@ static ALWAYS_INLINE bool send_at_once(struct endpoint *endpoint, struct remote 
                     : send_whole(channel, header, envelope.flags, bytes, size);
     if (unlikely(!sent))
         return false;
+    credit_spend(&to.peer->credit, size);
     channel_push(channel);
     stats_count_sent(to.peer->stats, size);
     return true;
@@ -186,6 +210,7 @@ void send_start(struct op *op)
         op_complete(op, ENOMEM);
         return;
     }
+    op->flags |= OP_IS_MESSAGE;
     op->request.from = op->endpoint->id;
     op->request.transmit = transmit_message;
     op->request.answer_size = 0;

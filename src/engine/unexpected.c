@@ -2,18 +2,16 @@
 
 #include "base/clock.h"
 #include "base/copy.h"
+#include "base/tuning.h"
 #include "engine/endpoint.h"
 #include "engine/flow.h"
 
 #include <errno.h>
 #include <malloc.h>
 
-enum { BUDGET = 64 * MIB };
+enum { MALLOC_OVERHEAD = 16 };
 
-/* Long enough that a receive which is merely late still gets its payload with no extra copy. */
-#define FETCH_DELAY (20 * MSEC)
-
-static const size_t class_room[MESSAGE_CLASSES] = {8, 32, 96, 224, 512};
+static const size_t class_room[MESSAGE_CLASSES] = {8, 32, 96, 224, 352, 512};
 
 enum long_state { LONG_OFFERED, LONG_ARRIVING, LONG_STORED };
 
@@ -37,9 +35,21 @@ static struct long_body *body_of(const struct message *message)
     return (struct long_body *)message->body;
 }
 
-static size_t room_of(const struct message *message)
+/* MESSAGE_CLASSES for one that is too long for a pool. */
+static size_t class_for(size_t body_size)
 {
-    return message->is_long ? sizeof(struct long_body) : message->size;
+    size_t size_class = 0;
+    while (size_class < MESSAGE_CLASSES && class_room[size_class] < body_size)
+        size_class++;
+    return size_class;
+}
+
+/* It must not exceed the message's cost in credit. */
+static size_t memory_for(size_t body_size)
+{
+    size_t size_class = class_for(body_size);
+    return sizeof(struct message) +
+           (size_class < MESSAGE_CLASSES ? class_room[size_class] : body_size + MALLOC_OVERHEAD);
 }
 
 void unexpected_init(struct worker *worker)
@@ -47,7 +57,9 @@ void unexpected_init(struct worker *worker)
     for (size_t i = 0; i < MESSAGE_CLASSES; i++)
         pool_init(&worker->messages[i], sizeof(struct message) + class_room[i]);
     list_init(&worker->offers);
-    list_init(&worker->throttled);
+    for (size_t i = 0; i < OFFER_CLASSES; i++)
+        list_init(&worker->overdue_offers[i]);
+    budget_init(&worker->budget);
 }
 
 void unexpected_destroy(struct worker *worker)
@@ -56,39 +68,15 @@ void unexpected_destroy(struct worker *worker)
         pool_destroy(&worker->messages[i]);
 }
 
-/* ---- The budget ---- */
-
-static void set_throttle(struct peer *peer, bool on)
+/* malloc keeps what is freed in the middle of its heap. Returning that is slow, so it is done only
+ * as the last message of a large backlog goes. */
+static void trim_after_burst(struct worker *worker, size_t stored_before)
 {
-    if (on)
-        list_append(&peer->worker->throttled, &peer->throttled_link);
-    else
-        list_detach(&peer->throttled_link);
-    peer_reply(peer, (struct frame){.type = FRAME_THROTTLE, .flags = on ? FLAG_ON : 0}, NULL);
-}
-
-static COLD void recover_from_burst(struct worker *worker)
-{
-    while (!list_empty(&worker->throttled))
-        set_throttle(list_first(&worker->throttled, struct peer, throttled_link), false);
-    if (worker->unexpected_bytes == 0) {
+    worker->had_burst |= stored_before > tuning.unexpected_budget / 2;
+    if (unlikely(worker->had_burst) && worker->budget.stored == 0) {
         worker->had_burst = false;
         malloc_trim(0);
     }
-}
-
-static void charge(struct worker *worker, size_t bytes)
-{
-    worker->unexpected_bytes += bytes;
-    stats_note_unexpected_bytes(worker->stats, worker->unexpected_bytes);
-    worker->had_burst |= worker->unexpected_bytes > BUDGET / 2;
-}
-
-static void refund(struct worker *worker, size_t bytes)
-{
-    worker->unexpected_bytes -= bytes;
-    if (unlikely(worker->had_burst) && worker->unexpected_bytes < BUDGET / 2)
-        recover_from_burst(worker);
 }
 
 /* ---- Storing ---- */
@@ -99,9 +87,7 @@ static struct message *message_new(struct endpoint *endpoint, const struct arriv
     struct worker *worker = endpoint->worker;
     struct peer *sender = arrival->sender.peer;
     size_t room = is_long ? sizeof(struct long_body) : arrival->size;
-    size_t size_class = 0;
-    while (size_class < MESSAGE_CLASSES && class_room[size_class] < room)
-        size_class++;
+    size_t size_class = class_for(room);
     struct message *message = size_class < MESSAGE_CLASSES ? pool_get(&worker->messages[size_class])
                                                            : malloc(sizeof *message + room);
     if (!message) {
@@ -121,7 +107,7 @@ static struct message *message_new(struct endpoint *endpoint, const struct arriv
     }
     sender->holds++;
     stats_add_unexpected(worker->stats);
-    charge(worker, sizeof *message + room);
+    credit_store(sender, memory_for(room));
     match_add_message(&endpoint->unexpected[arrival->flags & FLAG_TAGGED], &message->entry);
     return message;
 }
@@ -129,18 +115,20 @@ static struct message *message_new(struct endpoint *endpoint, const struct arriv
 static void message_free(struct message *message)
 {
     struct peer *sender = message->sender;
-    size_t bytes = sizeof *message + room_of(message);
+    size_t room = message->is_long ? sizeof(struct long_body) : message->size;
+    size_t bytes = memory_for(room);
     if (message->is_long) {
         bytes += body_of(message)->payload ? body_of(message)->size : 0;
         list_remove(&body_of(message)->link);
         free(body_of(message)->payload);
     }
-    if (room_of(message) <= class_room[MESSAGE_CLASSES - 1])
+    if (room <= class_room[MESSAGE_CLASSES - 1])
         pool_put(message);
     else
         free(message);
     stats_remove_unexpected(sender->worker->stats);
-    refund(sender->worker, bytes);
+    credit_release(sender, bytes);
+    trim_after_burst(sender->worker, sender->worker->budget.stored + bytes);
     peer_release_hold(sender);
 }
 
@@ -166,7 +154,6 @@ static struct op *filler_new(struct message *message)
             op_free(filler);
         return NULL;
     }
-    charge(message->sender->worker, body->size);
     body->state = LONG_ARRIVING;
     buffer_set(&filler->buffer, body->payload, body->size);
     filler->buffering = message;
@@ -184,10 +171,8 @@ struct op *unexpected_make_room(struct endpoint *endpoint, const struct arrival 
         body_of(message)->error = ENOMEM;
         peer_lose_later(sender, ENOMEM);
     }
-    if (endpoint->worker->unexpected_bytes > BUDGET && list_empty(&sender->throttled_link)) {
-        set_throttle(sender, true);
-        channel_urge(sender->channel);
-    }
+    if (filler)
+        credit_store(sender, arrival->size);
     return filler;
 }
 
@@ -202,6 +187,27 @@ void unexpected_store(struct endpoint *endpoint, struct arrival arrival, const v
         copy_short(message->body, payload, arrival.size);
 }
 
+static bool offer_stands(const struct message *message)
+{
+    return body_of(message)->session == message->sender->sessions;
+}
+
+static bool has_room_for(const struct worker *worker, const struct long_body *offer)
+{
+    return offer->size <= budget_room(&worker->budget);
+}
+
+static void fetch(struct long_body *offer)
+{
+    struct message *message = CONTAINER_OF(offer, struct message, body);
+    list_detach(&offer->link);
+    struct op *filler = offer_stands(message) ? filler_new(message) : NULL;
+    if (!filler)
+        return;
+    credit_store_unpaid(message->sender, offer->size);
+    flow_accept(message->sender, filler, offer->ticket);
+}
+
 void unexpected_keep_offer(struct endpoint *endpoint, const struct arrival *arrival,
                            struct wire_ticket ticket)
 {
@@ -211,8 +217,13 @@ void unexpected_keep_offer(struct endpoint *endpoint, const struct arrival *arri
     struct long_body *body = body_of(message);
     body->ticket = ticket;
     body->session = message->sender->sessions;
-    if (!(arrival->flags & FLAG_AWAIT_MATCH) && ticket.size <= BUDGET) {
-        body->fetch_at = clock_now() + FETCH_DELAY;
+    if (arrival->flags & FLAG_AWAIT_MATCH)
+        return;
+    /* Its sender would not have had to wait if it had had the credit. */
+    if ((arrival->flags & FLAG_NO_CREDIT) && has_room_for(endpoint->worker, body)) {
+        fetch(body);
+    } else if (ticket.size <= tuning.unexpected_budget) {
+        body->fetch_at = clock_now() + tuning.buffering_delay;
         list_append(&endpoint->worker->offers, &body->link);
     }
 }
@@ -232,11 +243,6 @@ struct arrival unexpected_describe(const struct message *message)
 bool unexpected_is_offer(const struct message *message)
 {
     return message->is_long && body_of(message)->state == LONG_OFFERED;
-}
-
-static bool offer_stands(const struct message *message)
-{
-    return body_of(message)->session == message->sender->sessions;
 }
 
 static void deliver_long(struct message *message, struct op *op)
@@ -306,22 +312,39 @@ void unexpected_drop_all(struct endpoint *endpoint)
 
 /* ---- Fetching ---- */
 
+static struct long_body *first_offer(const struct list *offers)
+{
+    return list_empty(offers) ? NULL : list_first(offers, struct long_body, link);
+}
+
+/* One of the smallest, so that an offer which the budget cannot take holds up no other. */
+static struct long_body *next_overdue(const struct worker *worker)
+{
+    struct long_body *offer = NULL;
+    for (size_t i = 0; worker->has_overdue_offers && !offer && i < OFFER_CLASSES; i++)
+        offer = first_offer(&worker->overdue_offers[i]);
+    return offer;
+}
+
 uint64_t unexpected_deadline(const struct worker *worker)
 {
-    if (list_empty(&worker->offers))
-        return NEVER;
-    const struct long_body *oldest = list_first(&worker->offers, struct long_body, link);
-    return worker->unexpected_bytes + oldest->size <= BUDGET ? oldest->fetch_at : NEVER;
+    const struct long_body *next = next_overdue(worker);
+    if (!next || !has_room_for(worker, next))
+        next = first_offer(&worker->offers);
+    return min_u64(next ? next->fetch_at : NEVER, budget_deadline(worker));
 }
 
 void unexpected_tick(struct worker *worker, uint64_t now)
 {
-    while (now >= unexpected_deadline(worker)) {
-        struct long_body *body = list_first(&worker->offers, struct long_body, link);
-        struct message *message = CONTAINER_OF(body, struct message, body);
-        list_detach(&body->link);
-        struct op *filler = offer_stands(message) ? filler_new(message) : NULL;
-        if (filler)
-            flow_accept(message->sender, filler, body->ticket);
+    struct long_body *offer;
+    while ((offer = first_offer(&worker->offers)) && now >= offer->fetch_at) {
+        size_t size_class = 63 - (size_t)__builtin_clzll(offer->size | 1);
+        list_remove(&offer->link);
+        list_append(&worker->overdue_offers[min_u64(size_class, OFFER_CLASSES - 1)], &offer->link);
+        worker->has_overdue_offers = true;
     }
+    while ((offer = next_overdue(worker)) && has_room_for(worker, offer))
+        fetch(offer);
+    worker->has_overdue_offers = offer != NULL;
+    budget_tick(worker, now);
 }

@@ -1,7 +1,6 @@
 /* Messages that arrive before their receives.
  *
- * A hard cap would deadlock valid programs. So those of inject size are always stored, each in
- * memory of about its size, and past a budget longer ones wait at their senders. */
+ * Each is stored in memory of about its size. credit.h keeps their sum within a budget. */
 #pragma once
 
 #include "engine/receive.h"
@@ -42,6 +41,7 @@ void unexpected_decline_offers(struct endpoint *endpoint);
 
 void unexpected_drop_all(struct endpoint *endpoint);
 
-/* An offer that stays unmatched is fetched after a while, so that its sender can go on. */
+/* An offer that stays unmatched is fetched after a while, so that its sender can go on. These
+ * also run the budget's timer. */
 uint64_t unexpected_deadline(const struct worker *worker);
 void unexpected_tick(struct worker *worker, uint64_t now);

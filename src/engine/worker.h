@@ -2,12 +2,13 @@
 #pragma once
 
 #include "base/lock.h"
+#include "engine/credit.h"
 #include "engine/engine.h"
 #include "engine/helper.h"
 #include "engine/stats.h"
 #include "transport/transport.h"
 
-enum { MESSAGE_CLASSES = 5 };
+enum { MESSAGE_CLASSES = 6, OFFER_CLASSES = 32 };
 
 /* A token, the listeners that answer to it, and the peers that know it. */
 struct identity {
@@ -48,11 +49,13 @@ struct worker {
     struct identity identity;
 
     struct pool messages[MESSAGE_CLASSES];
-    size_t unexpected_bytes;
+    struct budget budget;
     struct stats *stats; /* or null */
     bool had_burst;
-    struct list offers;    /* unexpected messages that wait at their senders, oldest first */
-    struct list throttled; /* peers that were told to offer more and push less */
+    struct list offers; /* unexpected messages that wait at their senders, oldest first */
+    /* Those that the budget had no room for in their turn, by the logarithm of their size. */
+    struct list overdue_offers[OFFER_CLASSES];
+    bool has_overdue_offers;
 
     struct list due_peers; /* to connect to or to leave, soonest first */
     size_t remote_channels;

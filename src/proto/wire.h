@@ -16,29 +16,31 @@ _Static_assert(sizeof(struct frame) == 8, "a ring publishes a frame with one sto
 
 enum frame_type {
     /* The engine's frames: each takes effect once, in order. */
-    FRAME_MESSAGE = 1,  /* wire_message, whole payload */
-    FRAME_FIRST,        /* wire_first, start of the payload */
-    FRAME_MORE,         /* the next part of the payload that the last request began */
-    FRAME_OFFER,        /* wire_offer: the payload waits at the sender */
-    FRAME_ACCEPT,       /* wire_accept: move an offered payload */
-    FRAME_LANDED,       /* wire_count: a lent payload came late; does that offer still stand? */
-    FRAME_STANDS,       /* wire_count: it does */
-    FRAME_FINISHED,     /* wire_verdict: the sink has all that it wants of an offer */
-    FRAME_WITHDRAWN,    /* wire_verdict: the source has taken its offer back */
-    FRAME_CONFIRMED,    /* wire_count: so many requests with FLAG_CONFIRM have taken effect */
-    FRAME_FAILED,       /* wire_verdict: the next such request has not */
-    FRAME_WRITE,        /* wire_access, whole payload */
-    FRAME_WRITE_FIRST,  /* wire_span, start of the payload */
-    FRAME_WRITE_OFFER,  /* wire_write_offer */
-    FRAME_READ,         /* wire_span */
-    FRAME_ATOMIC,       /* wire_atomic, operands, values to compare with */
-    FRAME_FLUSH,        /* asks only to be confirmed */
-    FRAME_RESULT,       /* the next part of what the oldest unanswered request fetches */
-    FRAME_RESULT_OFFER, /* wire_ticket for all of that */
-    FRAME_THROTTLE,     /* with FLAG_ON, offer all messages above inject size; without, resume */
-    FRAME_BYE,          /* the sender has no more use for the session, or agrees to end it */
-    FRAME_STAY,         /* the answer to a BYE that came too early */
-    FRAME_GONE,         /* the sender's worker is closing; keep this one last */
+    FRAME_MESSAGE = 1,    /* wire_message, whole payload */
+    FRAME_FIRST,          /* wire_first, start of the payload */
+    FRAME_MORE,           /* the next part of the payload that the last request began */
+    FRAME_OFFER,          /* wire_offer: the payload waits at the sender */
+    FRAME_ACCEPT,         /* wire_accept: move an offered payload */
+    FRAME_LANDED,         /* wire_count: a lent payload came late; does that offer still stand? */
+    FRAME_STANDS,         /* wire_count: it does */
+    FRAME_FINISHED,       /* wire_verdict: the sink has all that it wants of an offer */
+    FRAME_WITHDRAWN,      /* wire_verdict: the source has taken its offer back */
+    FRAME_CONFIRMED,      /* wire_count: so many requests with FLAG_CONFIRM have taken effect */
+    FRAME_FAILED,         /* wire_verdict: the next such request has not */
+    FRAME_WRITE,          /* wire_access, whole payload */
+    FRAME_WRITE_FIRST,    /* wire_span, start of the payload */
+    FRAME_WRITE_OFFER,    /* wire_write_offer */
+    FRAME_READ,           /* wire_span */
+    FRAME_ATOMIC,         /* wire_atomic, operands, values to compare with */
+    FRAME_FLUSH,          /* asks only to be confirmed */
+    FRAME_RESULT,         /* the next part of what the oldest unanswered request fetches */
+    FRAME_RESULT_OFFER,   /* wire_ticket for all of that */
+    FRAME_CREDIT,         /* wire_count: so many more bytes of messages may be sent */
+    FRAME_CREDIT_RECLAIM, /* give back what is left above CREDIT_MIN */
+    FRAME_CREDIT_RETURN,  /* wire_count: the answer */
+    FRAME_BYE,            /* the sender has no more use for the session, or agrees to end it */
+    FRAME_STAY,           /* the answer to a BYE that came too early */
+    FRAME_GONE,           /* the sender's worker is closing; keep this one last */
 
     /* The transports' own. */
     FRAME_CHUNK = 0x80, /* wire_chunk, part of a transfer */
@@ -55,14 +57,15 @@ enum frame_flag {
     FLAG_DATA = 1 << 1,
     FLAG_CONFIRM = 1 << 2,
     FLAG_AWAIT_MATCH = 1 << 3, /* do not fetch this offer until a receive takes it */
+    FLAG_NO_CREDIT = 1 << 4,   /* this offer would have been pushed, with more credit */
 
     /* The high bits of a WRITE count confirmations, as a CONFIRMED before it would. */
     CONFIRMATIONS_SHIFT = 4,
 
-    FLAG_ON = 1 << 0,      /* THROTTLE */
-    FLAG_ABRUPT = 1 << 0,  /* GONE: the process is exiting without having closed */
-    FLAG_RECEIPT = 1 << 0, /* CHUNK: acknowledge at once, for the sender is timing its rails */
-    FLAG_FAULT = 1 << 0,   /* DROP: the path has failed, and was not merely redundant */
+    FLAG_OVERDRAFT = 1 << 0, /* CREDIT: until the next one, offer all messages above inject size */
+    FLAG_ABRUPT = 1 << 0,    /* GONE: the process is exiting without having closed */
+    FLAG_RECEIPT = 1 << 0,   /* CHUNK: acknowledge at once, for the sender is timing its rails */
+    FLAG_FAULT = 1 << 0,     /* DROP: the path has failed, and was not merely redundant */
 };
 
 enum {
@@ -73,6 +76,9 @@ enum {
     PUSHED_MAX = 256 * KIB,   /* of a payload in parts; a longer one must be offered */
     CHUNK_GRANULE = 64 * KIB, /* over TCP, chunks start at multiples of this */
 };
+
+/* A message costs credit for its payload, unless that is offered, and for its description. */
+enum { CREDIT_MIN = 16 * KIB, CREDIT_PER_MESSAGE = 256 };
 
 /* A lent payload that lands this soon after its ACCEPT is sure to be intact. */
 enum { LEASE_MS = 10 };

@@ -27,7 +27,8 @@ static ALWAYS_INLINE int describe_access(struct ep *ep, const struct fi_msg_tagg
     uint32_t op_flags = (flags & FI_FENCE ? OP_FENCE : 0) |
                         (flags & FI_INJECT && is_write ? OP_COPY : 0) |
                         (flags & FI_REMOTE_CQ_DATA && !is_read ? OP_DATA : 0) |
-                        (ep->msg_order & ~FI_ORDER_SAS ? OP_ORDERED : 0);
+                        (ep->msg_order & ~FI_ORDER_SAS ? OP_ORDERED : 0) |
+                        (ep->msg_order & (FI_ORDER_RAS | FI_ORDER_WAS) ? OP_AFTER_SENDS : 0);
     struct remote to;
     int error = av_view_get(&ep->view, request->addr, &to);
     if (likely(!error))

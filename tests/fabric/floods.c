@@ -81,3 +81,70 @@ TEST(ranks_that_flood_each_other_do_not_deadlock, .settings = {"FI_WEFT_HELPER=o
         recv_pattern(&node, partner(), sizeof bytes, i);
     leave(&node);
 }
+
+/* ---- Back-pressure ---- */
+
+#define SMALL_BUDGET "FI_WEFT_TUNE=unexpected_budget=4MiB"
+
+enum { PAST_SMALL_BUDGET = 12 * MIB / SMALL };
+
+static ssize_t inject_numbered(struct node *node, int64_t number)
+{
+    uint8_t bytes[SMALL];
+    pattern_fill(bytes, sizeof bytes, number);
+    return fi_tinject(node->ep, bytes, sizeof bytes, node->peers[0], number);
+}
+
+/* Returns how many it took. A stall of the machine can only make that fewer. */
+static int64_t inject_until_refused(struct node *node)
+{
+    int64_t count = 0;
+    for (int64_t last = now_ms(); count < PAST_SMALL_BUDGET && now_ms() < last + 100;) {
+        ssize_t status = inject_numbered(node, count);
+        if (status == -FI_EAGAIN)
+            continue;
+        check_ok(status);
+        count++;
+        last = now_ms();
+    }
+    return count;
+}
+
+TEST(senders_wait_for_a_rank_that_is_away, .ranks = 5, .settings = {SMALL_BUDGET})
+{
+    enum { QUEUED_AT_SENDER = 1024, BEYOND_BUDGET = 16 };
+    struct node node = join(0);
+    int64_t counts[RANKS_MAX], total = 0;
+    if (rank > 0) {
+        counts[rank] = inject_until_refused(&node);
+        tell(0, &counts[rank], sizeof *counts);
+    }
+    for (int from = 1; rank == 0 && from < ranks; from++) {
+        hear(from, &counts[from], sizeof *counts);
+        total += counts[from];
+    }
+    check_at_most(total, 4 * MIB / SMALL + (ranks - 1) * (QUEUED_AT_SENDER + BEYOND_BUDGET));
+    for (int from = 1; rank == 0 && from < ranks; from++)
+        for (int64_t i = 0; i < counts[from]; i++)
+            recv_pattern(&node, from, SMALL, i);
+    leave(&node);
+}
+
+TEST(a_sleeper_gets_a_message_from_behind_the_budget, .settings = {SMALL_BUDGET})
+{
+    struct node node = join(.wait = FI_WAIT_UNSPEC);
+    if (rank == 1) {
+        for (int64_t i = 0; i <= PAST_SMALL_BUDGET; i++)
+            post(&node, inject_numbered(&node, i));
+    } else {
+        struct request request;
+        struct fi_cq_tagged_entry entry;
+        uint8_t last[SMALL];
+        start_recv(&node, &request, 1, .bytes = last, .size = SMALL, .tag = PAST_SMALL_BUDGET);
+        check_equal(fi_cq_sread(node.cq, &entry, 1, NULL, -1), 1);
+        pattern_check(last, SMALL, PAST_SMALL_BUDGET);
+        for (int64_t i = 0; i < PAST_SMALL_BUDGET; i++)
+            recv_pattern(&node, 1, SMALL, i);
+    }
+    leave(&node);
+}

@@ -358,3 +358,33 @@ TEST(an_endpoint_that_asked_only_to_be_read_can_read, .on = SHM | TCP_IPV4)
     check_equal(write_pattern(&node, place, SMALL, 2), FI_EACCES); /* no right is added */
     leave_window(&node, &window);
 }
+
+/* The target makes no call until it has heard that the accesses are over. */
+TEST(accesses_overtake_messages_that_wait_for_room,
+     .settings = {"FI_WEFT_TUNE=unexpected_budget=64KiB"})
+{
+    enum { COUNT = 200 };
+    static struct request sends[COUNT];
+    struct node node = join(.extra_caps = ONE_SIDED);
+    struct window window = window_open(&node, BULK, ALL_RIGHTS);
+    uint8_t *message = pattern_new(SMALL, 0);
+    settle_idly(&node);
+    if (rank == 1) {
+        for (int i = 0; i < COUNT; i++)
+            start_send(&node, &sends[i], 0, .bytes = message, .size = SMALL);
+        for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+            check_ok(write_pattern(&node, place_in(&window, 0, 0), sizes[i], i));
+            check_ok(read_pattern(&node, place_in(&window, 0, 0), sizes[i], i));
+        }
+        check(!sends[COUNT - 1].done);
+    }
+    barrier();
+    for (int i = 0; i < COUNT; i++) {
+        if (rank == 1)
+            await(&node, &sends[i]);
+        else
+            recv_pattern(&node, 1, SMALL, 0);
+    }
+    guarded_free(message, SMALL);
+    leave_window(&node, &window);
+}
