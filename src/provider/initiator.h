@@ -52,9 +52,7 @@ static ALWAYS_INLINE ssize_t submit_access(struct ep *ep, int error, const struc
             op_free(call->op);
             return push_back(ep->worker);
         }
-        bool polls = ++ep->injected_accesses >= tuning.ops_per_poll;
-        if (polls)
-            ep->injected_accesses = 0;
+        bool polls = ++ep->injected_accesses % tuning.ops_per_poll == 0;
         call_start(call, kind);
         if (unlikely(polls))
             worker_progress(ep->worker);
