@@ -138,14 +138,9 @@ void pair_receive(void *bytes, size_t size)
 
 void pair_wait(void)
 {
-    for (bool waiting = true; waiting;) {
-        worker_lock(worker);
-        bool worked = under_way == 0 || worker_progress(worker);
-        int error = first_error;
-        waiting = under_way > 0;
-        worker_unlock(worker);
-        check("lost the other rank", -error);
-        if (!worked)
-            worker_relax(worker);
-    }
+    for (worker_lock(worker); under_way > 0 && !first_error; worker_lock(worker))
+        worker_wait(worker, NULL, NULL);
+    int error = first_error;
+    worker_unlock(worker);
+    check("lost the other rank", -error);
 }

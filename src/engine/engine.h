@@ -60,24 +60,29 @@ void worker_unlock_for_control(struct worker *worker);
  * had in time. Release it with worker_unlock_for_control(). */
 bool worker_lock_for_exit(struct worker *worker);
 
-/* One round of work. True if anything happened. */
+/* Polls once, and never yields the processor. True if anything happened. */
 bool worker_progress(struct worker *worker);
 
-/* For a front that is polled between very short steps of work. The first, after a poll that found
- * nothing, notes what would have to change for another to find something. The second needs no lock,
- * and is true if it has stood in for a poll: since then nothing has changed or taken the lock. */
-void worker_start_lull(struct worker *worker);
-bool worker_is_in_lull(struct worker *worker);
+/* Runs under the lock after a poll. True if the caller has got something. */
+typedef bool wait_check(void *context);
 
-/* Without the lock, after a poll that found nothing: lets others run on a crowded host. */
-void worker_relax(struct worker *worker);
+/* One turn of any wait, or of a test that may be in a loop: polls, runs `check` unless it is null,
+ * and releases the lock. If neither found anything it returns false, and has yielded the processor
+ * if others may want it. */
+bool worker_wait(struct worker *worker, wait_check *check, void *context);
 
-/* Whether worker_relax() would yield. No lock. */
-bool worker_is_crowded(struct worker *worker);
+/* Whether others want this processor, so that a wait should not spin. No lock. */
+bool worker_is_crowded(const struct worker *worker);
+
+/* A send that has completed within a burst may still be waiting for its batch. So a front must
+ * poll, or end the burst, before a wait or a test reports that completion. */
+bool worker_is_in_burst(const struct worker *worker);
+void worker_end_burst(struct worker *worker);
 
 /* The caller is about to unlock and sleep until a completion wakes it. Finishes the work at hand,
- * which may complete operations, and has the helper thread carry on at once. */
-int worker_hand_over(struct worker *worker);
+ * which may complete operations, and has the helper thread carry on at once. Returns NEVER, or if
+ * no helper can be started, the time by which the caller must poll again. */
+uint64_t worker_hand_over(struct worker *worker);
 
 /* ---- Endpoints ---- */
 

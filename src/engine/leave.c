@@ -115,7 +115,7 @@ void identity_power_down(struct identity *identity, uint64_t patience)
     identity->closing = true;
     identity_visit_peers(identity, start_leaving, NULL);
     do {
-        uint64_t wake = worker_poll(worker, true) ? 0 : worker_prepare_sleep(worker);
+        uint64_t wake = worker_poll_all(worker) ? 0 : worker_prepare_sleep(worker);
         if (wake != 0 && identity->channels > 0)
             sleep_until_work(worker, min_u64(wake, deadline));
     } while ((identity->channels > 0 || has_business(identity)) && worker_now(worker) < deadline);
@@ -154,7 +154,7 @@ static size_t work_and_count_sends(const struct endpoint *endpoint)
 {
     struct worker *worker = endpoint->worker;
     uint64_t pause = worker_now(worker) + MSEC;
-    while (worker_poll(worker, true) && worker_now(worker) < pause)
+    while (worker_poll_all(worker) && worker_now(worker) < pause)
         continue;
     return count_sends(endpoint);
 }

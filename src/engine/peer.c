@@ -97,7 +97,6 @@ static void adopt_channel(struct peer *peer, struct channel *channel)
     peer->identity->channels++;
     credit_open(peer);
     stats_note_channel(peer->stats, channel->kind);
-    peer->worker->remote_channels += channel->kind == CHANNEL_TCP;
     peer_set_state(peer, address_is_named(&peer->address) ? PEER_LOOKING_UP : PEER_OPEN);
 }
 
@@ -106,7 +105,6 @@ void peer_drop_channel(struct peer *peer, enum peer_state state)
     struct channel *channel = peer->channel;
     if (channel) {
         peer->identity->channels--;
-        peer->worker->remote_channels -= channel->kind == CHANNEL_TCP;
         credit_close(peer);
         channel->ops->close(channel);
     }
@@ -250,16 +248,4 @@ void worker_expect(struct worker *worker, const struct address *address)
         if (peer && peer->state == PEER_LOST)
             peer_revive(peer);
     }
-}
-
-void remote_gather(struct remote remote)
-{
-    if (remote.peer->channel)
-        channel_gather(remote.peer->channel);
-}
-
-void remote_release(struct remote remote, bool at_once)
-{
-    if (remote.peer->channel)
-        channel_release(remote.peer->channel, at_once);
 }

@@ -1,4 +1,4 @@
-/* Opening and closing workers. */
+/* Opening, locking and closing workers. */
 #include "engine/worker.h"
 
 #include "base/clock.h"
@@ -14,10 +14,6 @@
 
 #define EXIT_PATIENCE (5 * SEC)
 #define LOCK_PATIENCE (2 * SEC) /* a helper that holds it may be waiting for a core */
-
-/* Polls from one look at the sockets and timers to the next. The helper prompts an application
- * that polls seldom; without it, looks must be frequent. */
-enum { THOROUGH_PERIOD = 1024, THOROUGH_PERIOD_ALONE = 32 };
 
 enum { OPS_AT_HAND = 256 };
 
@@ -41,7 +37,7 @@ static void worker_init(struct worker *worker, const struct settings *settings,
     worker->settings = *settings;
     worker->fork_generation = fork_generation();
     worker->is_launched = launcher_rank() != NO_RANK;
-    worker->thorough_period = settings->helper ? THOROUGH_PERIOD : THOROUGH_PERIOD_ALONE;
+    batch_init(&worker->batch);
     list_init(&worker->identities);
     list_init(&worker->ready_triggers);
     lock_init(&worker->lock, threads == WORKER_SERIALISED);
@@ -108,6 +104,34 @@ void worker_close(struct worker *worker)
     stats_save(worker->stats);
     identity_close(&worker->identity);
     worker_free(worker);
+}
+
+static NOINLINE void lock_slowly(struct worker *worker)
+{
+    lock_enter_slowly(&worker->lock);
+    helper_step_back(worker);
+}
+
+ALWAYS_INLINE void worker_lock(struct worker *worker)
+{
+    if (unlikely(!lock_enter_by_bias(&worker->lock)))
+        lock_slowly(worker);
+}
+
+ALWAYS_INLINE void worker_unlock(struct worker *worker)
+{
+    lock_leave(&worker->lock);
+}
+
+void worker_lock_for_control(struct worker *worker)
+{
+    lock_enter_as_guest(&worker->lock);
+    helper_step_back(worker);
+}
+
+void worker_unlock_for_control(struct worker *worker)
+{
+    lock_leave_as_guest(&worker->lock);
 }
 
 /* Another thread may be inside for good, or this one, if exit() came from a signal handler. */

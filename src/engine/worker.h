@@ -4,7 +4,9 @@
 #include "base/lock.h"
 #include "engine/credit.h"
 #include "engine/engine.h"
-#include "engine/helper.h"
+#include "engine/progress/batch.h"
+#include "engine/progress/helper.h"
+#include "engine/progress/progress.h"
 #include "engine/stats.h"
 #include "transport/transport.h"
 
@@ -27,14 +29,9 @@ struct endpoint_slot {
 
 struct worker {
     struct lock lock;
-    atomic_uint polls;    /* by the application; the helper watches it without the lock */
-    atomic_int countdown; /* to the next thorough poll; the helper may cut it short */
-    atomic_uint idle_polls;
-    atomic_uint crowding; /* above 0 while yielding lets others run */
-    int thorough_period;
-    atomic_uint lull; /* polls that the lookout may stand in for; taking the lock ends it */
-    unsigned polls_accounted;
-    struct lookout lookout;
+    atomic_uint polls; /* by the application; the helper watches it without the lock */
+    struct progress progress;
+    struct batch batch;
     const struct clock *clock;
 
     struct list busy_peers; /* with something to send or to settle */
@@ -58,7 +55,6 @@ struct worker {
     bool has_overdue_offers;
 
     struct list due_peers; /* to connect to or to leave, soonest first */
-    size_t remote_channels;
     bool exiting, is_abrupt;
     bool is_finishing_sends;
     bool is_launched, has_awaited_launcher;
@@ -86,23 +82,15 @@ static inline bool worker_has_triggers(const struct worker *worker)
     return !list_empty(&worker->ready_triggers) && !worker->exiting;
 }
 
-/* The application's next poll will be a thorough one. No lock. */
-static inline void worker_prompt(struct worker *worker)
+static inline unsigned worker_polls(const struct worker *worker)
 {
-    atomic_store_explicit(&worker->countdown, 0, memory_order_relaxed);
-    atomic_store_explicit(&worker->lull, 0, memory_order_relaxed);
+    return atomic_load_explicit(&worker->polls, memory_order_relaxed);
 }
 
 /* identity.c. `endpoint` is the one that a look-up is answered with. */
 int identity_open(struct identity *identity, struct worker *worker, const struct settings *settings,
                   uint32_t endpoint);
 void identity_close(struct identity *identity);
-
-/* progress.c */
-bool worker_poll(struct worker *worker, bool thorough);
-
-/* As transport_prepare_sleep(). */
-uint64_t worker_prepare_sleep(struct worker *worker);
 
 /* loss.c. Before the application or the user hears of `error`. */
 void worker_await_launcher(struct worker *worker, int error);

@@ -42,7 +42,10 @@ EXPORTED const char *weft_component_misfit(void);
 
 /* ---- progress.c ---- */
 
+/* Both poll once and complete requests, and return whether anything happened. The first is a turn
+ * of a wait, and may yield the processor; the second never does. */
 int front_progress(void);
+bool front_poll(void);
 
 /* For the body of a blocking call's loop. `polls` starts at 0. */
 void front_wait_a_little(unsigned *polls);

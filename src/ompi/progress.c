@@ -1,61 +1,75 @@
 #include "ompi/front.h"
 
+#include "base/tuning.h"
+
 #include <ompi/runtime/mpiruntime.h>
 #include <opal/runtime/opal_progress.h>
 
-enum { POLLS_PER_GENERAL_POLL = 32 };
-
 /* With the lock. One at a time, since a request's callback may wait for the next. */
-static NOINLINE int complete_all(struct worker *worker)
+static NOINLINE void complete_all(struct worker *worker)
 {
-    int count = 0;
     do {
         struct completion *completion = list_first(&front.completions, struct completion, link);
         list_remove(&completion->link);
+        worker_end_burst(worker); /* it may be that of a send which a callback has started */
         worker_unlock(worker);
         completion->run(completion);
         worker_lock(worker);
-        count++;
     } while (!list_empty(&front.completions));
-    return count;
 }
 
 /* No request is left to carry the error, and the peer would wait for those messages for ever. */
-static COLD void end_job(int error)
+static COLD void end_job(struct worker *worker)
 {
+    int error = front.lost_sends;
+    front.lost_sends = 0;
+    worker_unlock(worker);
     log_error("ending the job, as messages that were sent cannot arrive: %s", error_text(error));
     ompi_mpi_abort(&ompi_mpi_comm_world.comm, MPI_ERR_OTHER);
+    worker_lock(worker);
 }
 
-static NOINLINE int poll_worker(struct worker *worker)
+static ALWAYS_INLINE void begin_poll(struct worker *worker)
 {
     worker_lock(worker);
     front.is_polled_alone = !opal_using_threads();
-    bool worked = worker_progress(worker);
+}
+
+static inline bool finish_poll(void *worker)
+{
     front.is_polled_alone = false;
-    int completed = list_empty(&front.completions) ? 0 : complete_all(worker);
-    int lost_sends = front.lost_sends;
-    front.lost_sends = 0;
-    if (!worked && !completed)
-        worker_start_lull(worker);
-    worker_unlock(worker);
-    if (unlikely(lost_sends))
-        end_job(lost_sends);
-    if (!worked && !completed)
-        worker_relax(worker);
-    return completed + worked;
+    bool has_completions = !list_empty(&front.completions);
+    if (has_completions)
+        complete_all(worker);
+    if (unlikely(front.lost_sends))
+        end_job(worker);
+    return has_completions;
 }
 
 int front_progress(void)
 {
-    return worker_is_in_lull(front.worker) ? 0 : poll_worker(front.worker);
+    struct worker *worker = front.worker;
+    begin_poll(worker);
+    return worker_wait(worker, finish_poll, worker);
+}
+
+bool front_poll(void)
+{
+    struct worker *worker = front.worker;
+    begin_poll(worker);
+    bool active = worker_progress(worker);
+    active |= finish_poll(worker);
+    worker_unlock(worker);
+    return active;
 }
 
 /* Open MPI's other components need a turn too, but seldom have the message that is awaited. */
 ALWAYS_INLINE void front_wait_a_little(unsigned *polls)
 {
-    if (likely(++*polls % POLLS_PER_GENERAL_POLL != 0))
+    if (likely(++*polls < tuning.secondary_poll_period)) {
         front_progress();
-    else
-        opal_progress();
+        return;
+    }
+    *polls = 0;
+    opal_progress();
 }

@@ -80,5 +80,7 @@ struct channel {
     uint32_t eager_limit;      /* longer messages are better offered, */
     uint32_t eager_limit_idle; /* or this, while nothing else is in flight */
     const struct channel_ops *ops;
-    void *owner; /* the engine's */
+    /* The engine's. */
+    void *owner;
+    uint64_t burst;
 };

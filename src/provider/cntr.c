@@ -75,25 +75,36 @@ void cntr_unbind(struct cntr_bindings *bindings)
 
 /* ---- The application's calls ---- */
 
-static uint64_t poll_count(struct cntr *cntr, const uint64_t *count, uint64_t *last_read)
+struct reading {
+    struct cntr *cntr;
+    const uint64_t *count;
+    uint64_t *last_read;
+    uint64_t value;
+};
+
+static bool read_count(void *context)
 {
-    struct worker *worker = cntr->domain->worker;
-    worker_lock(worker);
-    bool worked = worker_progress(worker);
+    struct reading *reading = context;
+    struct cntr *cntr = reading->cntr;
     /* Another thread's reads are not this one's. */
     if (!pthread_equal(cntr->reader, pthread_self()))
         cntr->successes_read = cntr->failures_read = 0;
     cntr->reader = pthread_self();
-    uint64_t value = *last_read = *count;
-    if (count == &cntr->counter.failures)
-        cntr->failures_told = value;
+    reading->value = *reading->last_read = *reading->count;
+    if (reading->count == &cntr->counter.failures)
+        cntr->failures_told = reading->value;
     if (cntr->successes_read == cntr->counter.successes &&
         cntr->failures_read == cntr->counter.failures)
         wait_mark_seen(&cntr->wait);
-    worker_unlock(worker);
-    if (!worked)
-        worker_relax(worker);
-    return value;
+    return false; /* only the caller knows what it is waiting for */
+}
+
+static uint64_t poll_count(struct reading reading)
+{
+    struct worker *worker = reading.cntr->domain->worker;
+    worker_lock(worker);
+    worker_wait(worker, read_count, &reading);
+    return reading.value;
 }
 
 static int change_count(struct fid_cntr *fid, enum change change, uint64_t value)
@@ -115,13 +126,13 @@ static int change_count(struct fid_cntr *fid, enum change change, uint64_t value
 static uint64_t cntr_read(struct fid_cntr *fid)
 {
     struct cntr *cntr = cntr_of(fid);
-    return poll_count(cntr, &cntr->counter.successes, &cntr->successes_read);
+    return poll_count((struct reading){cntr, &cntr->counter.successes, &cntr->successes_read, 0});
 }
 
 static uint64_t cntr_readerr(struct fid_cntr *fid)
 {
     struct cntr *cntr = cntr_of(fid);
-    return poll_count(cntr, &cntr->counter.failures, &cntr->failures_read);
+    return poll_count((struct reading){cntr, &cntr->counter.failures, &cntr->failures_read, 0});
 }
 
 static int add_successes(struct fid_cntr *fid, uint64_t value)

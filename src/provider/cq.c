@@ -73,16 +73,36 @@ static ALWAYS_INLINE ssize_t take_entries(struct cq *cq, char *entries, size_t c
     return (ssize_t)taken;
 }
 
+struct reading {
+    struct cq *cq;
+    void *entries;
+    size_t count;
+    fi_addr_t *sources;
+    enum fi_cq_format format;
+    ssize_t result;
+};
+
+static inline bool read_entries(void *context)
+{
+    struct reading *reading = context;
+    reading->result = take_entries(reading->cq, reading->entries, reading->count, reading->sources,
+                                   reading->format);
+    return reading->result != -FI_EAGAIN;
+}
+
 static ALWAYS_INLINE ssize_t poll_entries(struct cq *cq, void *entries, size_t count,
                                           fi_addr_t *sources, enum fi_cq_format format)
 {
     struct worker *worker = cq->worker;
     worker_lock(worker);
-    bool idle = (list_empty(&cq->finished) || count == 0) && !worker_progress(worker);
+    if (list_empty(&cq->finished) || count == 0) {
+        struct reading reading = {cq, entries, count, sources, format, 0};
+        worker_wait(worker, read_entries, &reading);
+        return reading.result;
+    }
+    worker_end_burst(worker);
     ssize_t result = take_entries(cq, entries, count, sources, format);
     worker_unlock(worker);
-    if (idle && result == -FI_EAGAIN)
-        worker_relax(worker);
     return result;
 }
 

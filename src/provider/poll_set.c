@@ -51,19 +51,29 @@ static int collect(struct poll_set *set, void **contexts, int room)
     return count;
 }
 
+struct reading {
+    struct poll_set *set;
+    void **contexts;
+    int room, count;
+};
+
+static bool read_contexts(void *context)
+{
+    struct reading *reading = context;
+    reading->count = collect(reading->set, reading->contexts, reading->room);
+    return reading->count > 0;
+}
+
 static int set_poll(struct fid_poll *fid, void **contexts, int room)
 {
     struct poll_set *set = set_of(&fid->fid);
     struct worker *worker = set->domain->worker;
     if (room < 0 || (room > 0 && !contexts))
         return -FI_EINVAL;
+    struct reading reading = {set, contexts, room, 0};
     worker_lock(worker);
-    bool worked = worker_progress(worker);
-    int count = collect(set, contexts, room);
-    worker_unlock(worker);
-    if (!worked && count == 0)
-        worker_relax(worker);
-    return count;
+    worker_wait(worker, read_contexts, &reading);
+    return reading.count;
 }
 
 /* ---- Members ---- */

@@ -106,29 +106,37 @@ static void **claim_slot(void *context)
     return &((struct fi_context *)context)->internal[0];
 }
 
-/* Returns true if it found neither a message nor work to do. A caller that only peeks always has
- * an entry to read, so its queue never makes progress: a miss does. */
-static bool peek(struct worker *worker, struct op *op, uint64_t flags)
-{
-    struct message *message = NULL;
-    struct message **claimed = flags & (FI_CLAIM | FI_DISCARD) ? &message : NULL;
-    bool found = recv_peek(op, claimed);
-    bool idle = !found && !worker_progress(worker);
-    if (!found && !idle)
-        found = recv_peek(op, claimed);
+struct peek {
+    struct op *op;
+    uint64_t flags;
+};
 
-    if (flags & FI_CLAIM)
+/* Completes the operation only if it finds a message. */
+static bool peek_once(const struct peek *peek)
+{
+    struct op *op = peek->op;
+    struct message *message = NULL;
+    bool found = recv_peek(op, peek->flags & (FI_CLAIM | FI_DISCARD) ? &message : NULL);
+    if (peek->flags & FI_CLAIM)
         *claim_slot(op->context) = message;
-    if (found && flags & FI_DISCARD) {
+    if (found && peek->flags & FI_DISCARD) {
         recv_claimed(op, message);
-        return false;
-    }
-    if (found)
+    } else if (found) {
         op->error = 0; /* having no buffer is no truncation */
-    else if (!op->error)
-        op->error = ENOMSG;
-    on_probed(op);
-    return idle;
+        on_probed(op);
+    }
+    return found;
+}
+
+static bool peek_or_fail(void *context)
+{
+    const struct peek *peek = context;
+    if (peek_once(peek))
+        return true;
+    if (!peek->op->error)
+        peek->op->error = ENOMSG;
+    on_probed(peek->op);
+    return false;
 }
 
 static void claim(struct op *op)
@@ -160,20 +168,21 @@ static NOINLINE ssize_t post_probe(struct ep *ep, struct fi_msg_tagged request, 
     if (!(flags & FI_PEEK))
         request.addr = FI_ADDR_UNSPEC; /* Open MPI claims with address 0 */
 
-    struct op *op;
-    bool idle = false;
+    struct op *op = NULL;
     worker_lock(ep->worker);
     error =
         new_receive(ep, &request, OP_TAGGED | (flags & FI_DISCARD ? OP_DISCARD : 0), flags, &op);
     if (!error && flags & FI_DISCARD)
         op->complete = on_probed;
-    if (!error && flags & FI_PEEK)
-        idle = peek(ep->worker, op, flags);
-    else if (!error)
+    if (!error && !(flags & FI_PEEK))
         claim(op);
-    worker_unlock(ep->worker);
-    if (idle)
-        worker_relax(ep->worker);
+    /* A caller that only peeks always has an entry to read, so its queue never makes progress: a
+     * miss does. */
+    struct peek peek = {op, flags};
+    if (!error && flags & FI_PEEK && !peek_once(&peek))
+        worker_wait(ep->worker, peek_or_fail, &peek);
+    else
+        worker_unlock(ep->worker);
     return error;
 }
 

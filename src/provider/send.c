@@ -123,10 +123,7 @@ static ALWAYS_INLINE ssize_t post_send(struct ep *ep, const struct fi_msg_tagged
 /* A caller may retry without ever reading its queue. */
 COLD ssize_t push_back(struct worker *worker)
 {
-    bool worked = worker_progress(worker);
-    worker_unlock(worker);
-    if (!worked)
-        worker_relax(worker);
+    worker_wait(worker, NULL, NULL);
     return -FI_EAGAIN;
 }
 

@@ -118,14 +118,14 @@ static int sleep_until(struct wait *wait, uint64_t deadline)
     return ready < 0 ? ready : 0;
 }
 
-static void let_others_in(struct wait *wait, bool idle)
+/* True if anything happened. One that may not sleep always yields. */
+static bool take_turn(struct wait *wait)
 {
-    worker_unlock(wait->worker);
-    if (idle && wait->fd < 0)
+    bool active = worker_wait(wait->worker, NULL, NULL);
+    if (!active && wait->fd < 0)
         sched_yield();
-    else if (idle)
-        worker_relax(wait->worker);
     worker_lock(wait->worker);
+    return active;
 }
 
 static bool was_signalled(struct wait *wait, unsigned since)
@@ -144,8 +144,9 @@ int wait_until(struct wait *wait, bool (*ready)(const void *subject), const void
         return -FI_EINVAL;
     unsigned signals = wait->signals_seen;
     uint64_t spin_end = wait->fd < 0 ? NEVER : clock_now() + tuning.spin_time;
+    worker_end_burst(wait->worker);
     while (!ready(subject)) {
-        bool worked = worker_progress(wait->worker);
+        bool active = take_turn(wait);
         if (ready(subject))
             break;
         if (was_signalled(wait, signals))
@@ -153,12 +154,10 @@ int wait_until(struct wait *wait, bool (*ready)(const void *subject), const void
         uint64_t now = clock_now();
         if (now >= deadline)
             return -FI_ETIMEDOUT;
-        if (worked || now < spin_end || wait->rung) {
-            let_others_in(wait, !worked);
+        if (active || now < spin_end || wait->rung)
             continue;
-        }
-        uint64_t nap_end = worker_hand_over(wait->worker) < 0 ? now + UNAIDED_NAP : NEVER;
-        int error = ready(subject) ? 0 : sleep_until(wait, min_u64(deadline, nap_end));
+        uint64_t poll_by = worker_hand_over(wait->worker);
+        int error = ready(subject) ? 0 : sleep_until(wait, min_u64(deadline, poll_by));
         if (error && !ready(subject))
             return error;
     }

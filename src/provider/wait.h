@@ -9,9 +9,6 @@
 #include "provider/bell.h"
 #include "provider/provider.h"
 
-/* With no helper to make progress, a sleeper must come back and make it. */
-#define UNAIDED_NAP MSEC
-
 struct wait_config {
     enum fi_wait_obj kind;
     struct fid_wait *set; /* for FI_WAIT_SET */

@@ -20,7 +20,7 @@ enum intent { TO_SPIN, TO_SLEEP };
 /* What a look at some queues and counters has found. */
 struct findings {
     bool news;
-    bool unaided; /* a worker has no helper, and makes no progress while its caller sleeps */
+    uint64_t poll_by; /* NEVER, unless a worker has no helper to make progress during a sleep */
 };
 
 static struct wait_set *set_of(struct fid *fid)
@@ -64,14 +64,14 @@ static void attend(struct worker *worker, enum intent intent, struct findings *f
 {
     if (intent == TO_SPIN)
         worker_progress(worker);
-    else if (worker_hand_over(worker) < 0)
-        findings->unaided = true;
+    else
+        findings->poll_by = min_u64(findings->poll_by, worker_hand_over(worker));
 }
 
 /* Each worker is locked once: taking its lock again would call its helper off. */
 static struct findings look_at_set(struct wait_set *set, enum intent intent)
 {
-    struct findings findings = {0};
+    struct findings findings = {.poll_by = NEVER};
     pthread_mutex_lock(&set->lock);
     for (struct list *at = set->members.next; at != &set->members;) {
         struct worker *worker = member_at(at)->worker;
@@ -92,7 +92,7 @@ static struct findings look_at_set(struct wait_set *set, enum intent intent)
 
 static struct findings look_before_sleep(struct wait *wait)
 {
-    struct findings findings = {0};
+    struct findings findings = {.poll_by = NEVER};
     if (wait->worker) {
         worker_lock_for_control(wait->worker);
         if (wait->is_counter || !wait->raised)
@@ -133,7 +133,7 @@ static bool is_safe_to_sleep(struct fid *fid)
 {
     struct wait_set *set = fid->fclass == FI_CLASS_WAIT ? set_of(fid) : wait_of(fid)->set;
     struct findings findings = set ? look_at_set(set, TO_SLEEP) : look_before_sleep(wait_of(fid));
-    return !findings.news && !findings.unaided;
+    return !findings.news && findings.poll_by == NEVER;
 }
 
 int try_wait(struct fid_fabric *fabric, struct fid **fids, int count)
@@ -164,8 +164,7 @@ static int set_wait(struct fid_wait *fid, int timeout)
         if (findings.news)
             return 0;
         if (intent == TO_SLEEP || yields) {
-            uint64_t nap_end = findings.unaided ? now + UNAIDED_NAP : NEVER;
-            int error = bell_sleep(&set->bell, min_u64(deadline, nap_end));
+            int error = bell_sleep(&set->bell, min_u64(deadline, findings.poll_by));
             if (error && error != -FI_EINTR)
                 return error;
         }

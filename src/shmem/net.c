@@ -1,20 +1,19 @@
 #include "shmem/net.h"
 
 #include "base/clock.h"
+#include "base/tuning.h"
 #include "shmem/memory.h"
 #include "shmem/segments.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define FLUSH_PATIENCE (5 * SEC)
 
-enum {
-    LAUNCHER_SECONDS = 10,
-    SPINS_PER_POLL = 64, /* where a poll serves only static data */
-};
+enum { LAUNCHER_SECONDS = 10 };
 
 struct net net;
 
@@ -84,7 +83,7 @@ static void have_others_flush(void)
     uint64_t deadline = clock_now() + FLUSH_PATIENCE;
     while (unconfirmed > 0 && clock_now() < deadline)
         if (!worker_progress(net.worker))
-            worker_relax(net.worker);
+            sched_yield(); /* with the lock, which an exit handler may not get again */
 }
 
 void net_announce_exit(int status)
@@ -162,25 +161,23 @@ void net_finish(void)
 void make_progress(void)
 {
     worker_lock(net.worker);
-    bool worked = worker_progress(net.worker);
-    worker_unlock(net.worker);
-    if (!worked)
-        worker_relax(net.worker);
+    worker_wait(net.worker, NULL, NULL);
 }
 
 void wait_a_little(unsigned *spins)
 {
-    if (!job.is_one_domain || ++*spins % SPINS_PER_POLL == 0 || worker_is_crowded(net.worker))
-        make_progress();
+    /* On one host, a poll serves only static data. */
+    if (job.is_one_domain && ++*spins < tuning.secondary_poll_period &&
+        !worker_is_crowded(net.worker))
+        return;
+    *spins = 0;
+    make_progress();
 }
 
 void net_wait_until_at_most(const size_t *count, size_t limit)
 {
     while (*count > limit) {
-        bool worked = worker_progress(net.worker);
-        worker_unlock(net.worker);
-        if (!worked)
-            worker_relax(net.worker);
+        worker_wait(net.worker, NULL, NULL);
         worker_lock(net.worker);
     }
 }

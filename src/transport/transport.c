@@ -106,37 +106,17 @@ int transport_connect(struct transport *transport, const struct address *address
     return status;
 }
 
-static NOINLINE bool poll_thoroughly(struct transport *transport)
+bool transport_run_poller(struct transport *transport)
 {
-    uint64_t now = clock_now();
     bool active = poller_run(&transport->poller);
+    transport->tcp.activity |= active ? ACTIVITY_POLLER : 0;
+    return active;
+}
+
+bool transport_run_timers(struct transport *transport, uint64_t now)
+{
     shm_tick(&transport->shm, now);
-    return tcp_tick(&transport->tcp, now) || active;
-}
-
-ALWAYS_INLINE bool transport_poll(struct transport *transport, bool thorough)
-{
-    bool active = tcp_poll(&transport->tcp, thorough);
-    if (unlikely(thorough))
-        active |= poll_thoroughly(transport);
-    return shm_poll(&transport->shm) || active;
-}
-
-ALWAYS_INLINE void transport_end_poll(struct transport *transport)
-{
-    if (transport->tcp.mesh && unlikely(mesh_is_urgent(transport->tcp.mesh)))
-        mesh_flush(transport->tcp.mesh);
-}
-
-unsigned transport_foresee_lull(struct transport *transport, struct lookout *lookout)
-{
-    unsigned polls = tcp_restful_polls(&transport->tcp);
-    return polls > 0 && shm_post_lookout(&transport->shm, lookout) ? polls : 0;
-}
-
-void transport_skip_polls(struct transport *transport, unsigned count)
-{
-    tcp_skip_polls(&transport->tcp, count);
+    return tcp_tick(&transport->tcp, now);
 }
 
 uint64_t transport_prepare_sleep(struct transport *transport)

@@ -37,20 +37,88 @@ static inline void transport_extend_address(const struct transport *transport,
     tcp_extend_address(&transport->tcp, address);
 }
 
-/* One round of sending and receiving; true if anything happened. A round that is not thorough
- * skips the timers, and all system calls unless TCP is in use. */
-bool transport_poll(struct transport *transport, bool thorough);
+/* ---- Progress. The engine decides when; a result tells whether anything happened. ---- */
 
-/* Writes what must not wait for the next poll. */
-void transport_end_poll(struct transport *transport);
+/* Makes no system call unless there is work to do. */
+static ALWAYS_INLINE bool transport_poll_memory(struct transport *transport)
+{
+    return shm_poll(&transport->shm);
+}
 
-/* After a poll that found nothing: how many more would find nothing, while the lookout stays quiet.
- * Those that the caller leaves out must be reported before the next. */
-unsigned transport_foresee_lull(struct transport *transport, struct lookout *lookout);
-void transport_skip_polls(struct transport *transport, unsigned count);
+/* Rings that have been idle since the last call are no longer polled: their senders notify. */
+static inline void transport_demote_idle_rings(struct transport *transport)
+{
+    shm_sweep(&transport->shm);
+}
+
+/* Serves every socket that is ready, except one that is read directly. */
+bool transport_run_poller(struct transport *transport);
+
+bool transport_run_timers(struct transport *transport, uint64_t now);
+
+/* The `enum activity` since the last call. */
+static inline unsigned transport_take_activity(struct transport *transport)
+{
+    unsigned activity = transport->tcp.activity;
+    transport->tcp.activity = 0;
+    return activity;
+}
+
+/* For how many times in a row the poller has reported the same socket again. */
+static inline unsigned transport_streak(const struct transport *transport)
+{
+    return transport->tcp.streak;
+}
+
+/* Takes that socket out of the poller, to be read directly, which saves a system call and a wake-up
+ * in the kernel for each packet. It returns there by itself once another socket is ready. */
+static inline void transport_start_direct(struct transport *transport)
+{
+    tcp_start_direct(&transport->tcp);
+}
+
+static inline void transport_stop_direct(struct transport *transport)
+{
+    tcp_stop_direct(&transport->tcp);
+}
+
+static inline bool transport_has_direct(const struct transport *transport)
+{
+    return transport->tcp.direct != NULL;
+}
+
+static inline bool transport_read_direct(struct transport *transport)
+{
+    return tcp_read_direct(&transport->tcp);
+}
+
+/* Whether a flush has work to do. */
+static ALWAYS_INLINE bool transport_has_output(const struct transport *transport)
+{
+    return transport->tcp.mesh && mesh_is_dirty(transport->tcp.mesh);
+}
+
+static inline bool transport_flush(struct transport *transport)
+{
+    return transport->tcp.mesh && mesh_flush(transport->tcp.mesh);
+}
+
+/* A flush, if a channel has been urged. */
+static ALWAYS_INLINE void transport_flush_urgent(struct transport *transport)
+{
+    if (transport->tcp.mesh && unlikely(mesh_is_urgent(transport->tcp.mesh)))
+        mesh_flush(transport->tcp.mesh);
+}
+
+/* channel_write() for every channel. */
+static inline void transport_write(struct transport *transport)
+{
+    if (transport->tcp.mesh)
+        mesh_push(transport->tcp.mesh);
+}
 
 /* Returns 0 if there is work to do. Otherwise the poller's descriptor will be ready when there is,
- * and a thorough poll is due by the time returned. */
+ * and the timers are due by the time returned. */
 uint64_t transport_prepare_sleep(struct transport *transport);
 
 /* ---- Sending. Frames are reserved, filled in and committed, one at a time. ---- */
@@ -75,25 +143,22 @@ static ALWAYS_INLINE void channel_commit(struct channel *channel, struct frame f
 bool channel_send_part(struct channel *channel, struct frame frame, const void *header,
                        const struct buffer *payload, size_t *offset, size_t end);
 
-/* After an application's frames: they go now, unless they are part of a burst. Not from an event.
- */
-static ALWAYS_INLINE void channel_push(struct channel *channel)
+/* Whether committed frames wait for a write or a flush. */
+static ALWAYS_INLINE bool channel_is_buffered(const struct channel *channel)
 {
-    if (channel->kind == CHANNEL_TCP)
+    return channel->kind == CHANNEL_TCP;
+}
+
+static inline size_t channel_unwritten(const struct channel *channel)
+{
+    return channel_is_buffered(channel) ? session_unwritten(channel) : 0;
+}
+
+/* Sends the committed frames on their way. It raises no event, and is not called from one. */
+static inline void channel_write(struct channel *channel)
+{
+    if (channel_is_buffered(channel))
         session_push(channel);
-}
-
-/* Pushes between these two count as one. With `at_once`, that one does not join a burst. */
-static inline void channel_gather(struct channel *channel)
-{
-    if (channel->kind == CHANNEL_TCP)
-        session_gather(channel);
-}
-
-static inline void channel_release(struct channel *channel, bool at_once)
-{
-    if (channel->kind == CHANNEL_TCP)
-        session_release(channel, at_once);
 }
 
 /* After frames that someone waits for: they go by the end of this poll, and not the next. */

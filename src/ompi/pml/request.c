@@ -152,6 +152,16 @@ void request_skip(struct request *request)
     ompi_request_complete(&request->base, true);
 }
 
+ALWAYS_INLINE void request_complete_at_next_poll(struct request *request)
+{
+    request->op.error = 0;
+    buffer_set(&request->op.buffer, NULL, 0);
+    request_activate(request);
+    worker_lock(front.worker);
+    list_append(&front.completions, &request->completion.link);
+    worker_unlock(front.worker);
+}
+
 /* ---- Persistent requests ---- */
 
 int request_make_persistent(const struct call *call, bool is_receive,

@@ -37,6 +37,9 @@ void request_activate(struct request *request);
 /* Makes it complete with no operation. */
 void request_skip(struct request *request);
 
+/* The same, but not before the engine has been polled. Without the lock. */
+void request_complete_at_next_poll(struct request *request);
+
 int request_make_persistent(const struct call *call, bool is_receive,
                             int (*start)(struct request *, const struct call *),
                             ompi_request_t **made);

@@ -10,20 +10,28 @@ static ALWAYS_INLINE bool is_small(const struct call *call)
            call->mode != MCA_PML_BASE_SEND_SYNCHRONOUS;
 }
 
-/* False leaves it to an operation, which also reports any error. */
-static ALWAYS_INLINE bool inject(const struct call *call)
+enum injection {
+    NOT_INJECTED, /* left to an operation, which also reports any error */
+    INJECTED,
+    INJECTED_IN_BURST, /* it may be waiting for its batch, which the next poll writes */
+};
+
+static ALWAYS_INLINE enum injection inject(const struct call *call)
 {
     struct member to;
     if (unlikely(!is_small(call) || member_of(call->comm, call->rank, &to) != OMPI_SUCCESS))
-        return false;
+        return NOT_INJECTED;
     struct worker *worker = front.worker;
     struct envelope envelope = {tag_of(to.context, call->tag), (uint32_t)call->comm->c_my_rank,
                                 MESSAGE};
     worker_lock(worker);
     int status = send_inject(front.endpoint, remote_of(to), envelope, start_of(call->data),
                              size_of(call->data));
+    bool is_in_burst = worker_is_in_burst(worker);
     worker_unlock(worker);
-    return status == 0;
+    if (unlikely(status != 0))
+        return NOT_INJECTED;
+    return is_in_burst ? INJECTED_IN_BURST : INJECTED;
 }
 
 static int prepare(struct op *op, const struct call *call)
@@ -98,10 +106,14 @@ static int start_request(struct request *request, const struct call *call)
 
 static int restart_request(struct request *request, const struct call *call)
 {
-    if (!inject(call))
+    enum injection injection = inject(call);
+    if (injection == NOT_INJECTED)
         return start_request(request, call);
     describe_send(request, call);
-    request_skip(request);
+    if (injection == INJECTED_IN_BURST)
+        request_complete_at_next_poll(request);
+    else
+        request_skip(request);
     return OMPI_SUCCESS;
 }
 
@@ -123,13 +135,27 @@ static NOINLINE int send_by_request(struct call call, ompi_request_t **made)
     return status;
 }
 
+/* So that a wait or a test polls. Without memory for a request, the batch goes now. */
+static NOINLINE ompi_request_t *await_batch(struct call call)
+{
+    struct request *request = request_new(call.comm, false);
+    if (unlikely(!request)) {
+        front_poll();
+        return &ompi_request_empty;
+    }
+    describe_send(request, &call);
+    request_complete_at_next_poll(request);
+    return &request->base;
+}
+
 int pml_isend(const void *bytes, size_t count, ompi_datatype_t *type, int rank, int tag,
               mca_pml_base_send_mode_t mode, ompi_communicator_t *comm, ompi_request_t **made)
 {
     struct call call = {{bytes, count, type}, comm, rank, tag, mode};
-    if (unlikely(!inject(&call)))
+    enum injection injection = inject(&call);
+    if (unlikely(injection == NOT_INJECTED))
         return send_by_request(call, made);
-    *made = &ompi_request_empty;
+    *made = likely(injection == INJECTED) ? &ompi_request_empty : await_batch(call);
     return OMPI_SUCCESS;
 }
 
@@ -152,5 +178,5 @@ int pml_send(const void *bytes, size_t count, ompi_datatype_t *type, int rank, i
              mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
 {
     struct call call = {{bytes, count, type}, comm, rank, tag, mode};
-    return likely(inject(&call)) ? OMPI_SUCCESS : send_and_wait(call);
+    return likely(inject(&call) != NOT_INJECTED) ? OMPI_SUCCESS : send_and_wait(call);
 }

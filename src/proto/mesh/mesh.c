@@ -106,10 +106,18 @@ bool mesh_flush(struct mesh *mesh)
 {
     mesh->urgent = false;
     bool wrote = mesh_is_dirty(mesh) && flush_dirty(mesh);
-    mesh->flushes++;
     if (unlikely(!list_empty(&mesh->closed_connections) || !list_empty(&mesh->closed_sessions)))
         free_closed(mesh);
     return wrote;
+}
+
+void mesh_push(struct mesh *mesh)
+{
+    list_for_each (link, &mesh->dirty) {
+        struct channel *channel = &CONTAINER_OF(link, struct session, dirty_link)->channel;
+        if (session_unwritten(channel) > 0)
+            session_push(channel);
+    }
 }
 
 bool mesh_is_dirty(const struct mesh *mesh)

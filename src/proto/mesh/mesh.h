@@ -97,8 +97,11 @@ void mesh_evict_unauthenticated(struct mesh *mesh);
 bool mesh_readable(struct socket *socket);
 void mesh_writable(struct socket *socket);
 
-/* Writes what is waiting, and ends a burst. True if it wrote anything. Not from an event. */
+/* Writes what is waiting. True if it wrote anything. Not from an event. */
 bool mesh_flush(struct mesh *mesh);
+
+/* session_push() for every session. */
+void mesh_push(struct mesh *mesh);
 
 /* Whether a flush has work to do, and whether some of that should not wait for the next poll. */
 bool mesh_is_dirty(const struct mesh *mesh);
@@ -116,12 +119,11 @@ void *session_reserve(struct channel *channel, size_t size);
 /* Queues the frame for the next flush. */
 void session_commit(struct channel *channel, struct frame frame);
 
-/* The application's frame: it goes now, unless it is part of a burst. Not from an event. */
+/* Writes the queued frames now. It raises no event, and is not called from one. */
 void session_push(struct channel *channel);
 
-/* Pushes between these two count as one. With `at_once`, that one does not join a burst. */
-void session_gather(struct channel *channel);
-void session_release(struct channel *channel, bool at_once);
+/* Bytes of frames that have yet to be written. */
+size_t session_unwritten(const struct channel *channel);
 
 /* Someone is waiting for what was committed: it goes at the end of this poll. */
 void session_urge(struct channel *channel);

@@ -6,14 +6,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum {
-    WORTH_A_WRITE = 60 * KIB, /* about what the kernel passes down its stack as one packet */
-    BATCH_MAX = 480 * KIB,
-};
-
-/* A send that follows a write this closely, with no poll between them, starts a batch. */
-#define BURST_GAP (10 * USEC)
-
 void session_schedule_tick(struct session *session)
 {
     list_append_once(&session->mesh->ticking, &session->tick_link);
@@ -129,40 +121,17 @@ ALWAYS_INLINE void session_commit(struct channel *channel, struct frame frame)
     session_mark_dirty(session);
 }
 
-static NOINLINE void push_unless_in_burst(struct session *session)
+void session_push(struct channel *channel)
 {
-    struct mesh *mesh = session->mesh;
-    bool follows_write = session->pushed_flush == mesh->flushes &&
-                         session->replay.end - session->pushed_end < WORTH_A_WRITE;
-    if (follows_write && mesh_now(mesh) - session->pushed_at < BURST_GAP) {
-        session->batching = true;
-        return;
-    }
+    struct session *session = session_of(channel);
     if (session->ordered)
         connection_write(session->ordered);
-    session->pushed_flush = mesh->flushes;
-    session->pushed_at = mesh_now(mesh);
 }
 
-ALWAYS_INLINE void session_push(struct channel *channel)
+size_t session_unwritten(const struct channel *channel)
 {
-    struct session *session = session_of(channel);
-    if (!session->batching || session->replay.end - session->pushed_end >= BATCH_MAX)
-        push_unless_in_burst(session);
-}
-
-void session_gather(struct channel *channel)
-{
-    session_of(channel)->batching = true;
-}
-
-void session_release(struct channel *channel, bool at_once)
-{
-    struct session *session = session_of(channel);
-    session->batching = false;
-    if (at_once)
-        session->pushed_flush = NEVER;
-    push_unless_in_burst(session);
+    const struct session *session = session_of(channel);
+    return session->replay.end - session->pushed_end;
 }
 
 void session_urge(struct channel *channel)

@@ -43,7 +43,6 @@ struct mesh {
 
     struct list dirty; /* sessions with something to write */
     bool urgent;
-    uint64_t flushes;
     struct list ticking; /* sessions that need the tick */
     uint64_t last_tick;
 
@@ -215,8 +214,8 @@ struct session {
     uint64_t acknowledged;      /* by the peer */
     size_t window;              /* unacknowledged bytes at which it stops taking frames */
     struct connection *ordered; /* carries the stream */
-    bool must_resume, batching;
-    uint64_t pushed_flush, pushed_at, pushed_end; /* when the stream was last written */
+    bool must_resume;
+    uint64_t pushed_end; /* of the stream, when it was last written */
 
     uint64_t taken, taken_reported; /* of the peer's stream */
     unsigned ticks_unreported;

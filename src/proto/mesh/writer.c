@@ -109,7 +109,6 @@ static void plan_stream(struct connection *connection)
         session->pushed_end != session->replay.end)
         session->bulk_ahead = connection->load;
     out->frames_end = session->pushed_end = session->replay.end;
-    session->batching = false;
 }
 
 static void plan(struct connection *connection)

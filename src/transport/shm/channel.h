@@ -111,7 +111,6 @@ bool shm_await_space(struct shm *shm);
 /* receive.c */
 void shm_promote(struct shm_channel *channel);
 bool shm_drain(struct shm_channel *channel);
-void shm_sweep(struct shm *shm);
 bool shm_demote_all(struct shm *shm);
 
 /* transfer.c */

@@ -169,23 +169,6 @@ ALWAYS_INLINE bool shm_poll(struct shm *shm)
     return active;
 }
 
-bool shm_post_lookout(struct shm *shm, struct lookout *lookout)
-{
-    lookout->words[0].at = &shm->segment->summary;
-    lookout->words[0].seen = 0;
-    lookout->count = 1;
-    list_for_each (link, &shm->polled) {
-        const struct shm_channel *channel = polled_channel(link);
-        const _Atomic uint64_t *next = ring_word(channel->in.ring, channel->in.head);
-        union frame_word seen = {.word = atomic_load_explicit(next, memory_order_relaxed)};
-        if (lookout->count == LOOKOUT_WORDS || seen.frame.lap == ring_lap(channel->in.head))
-            return false;
-        lookout->words[lookout->count].at = next;
-        lookout->words[lookout->count++].seen = seen.word;
-    }
-    return list_empty(&shm->busy);
-}
-
 /* Stops polling these rings. The sender publishes, fences and tests; this side arms, fences and
  * looks again, so one of the two sees the other. Returns false if a ring had a frame after all. */
 static bool demote(struct list *channels)

@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-#define SWEEP_INTERVAL (1 * MSEC)
+#define RETRY_INTERVAL (1 * MSEC)
 
 /* Valgrind's memcheck cannot see another process write to this one, and would take the bytes for
  * uninitialised. It shows by the library that it preloads. */
@@ -111,10 +111,9 @@ void shm_tick(struct shm *shm, uint64_t now)
     }
     free_closed(shm);
     listener_tick(&shm->listener, now);
-    if (now < shm->next_sweep)
+    if (now < shm->next_retry)
         return;
-    shm->next_sweep = now + SWEEP_INTERVAL;
-    shm_sweep(shm);
+    shm->next_retry = now + RETRY_INTERVAL;
     shm_connections_tick(shm, now);
 }
 
@@ -137,6 +136,6 @@ uint64_t shm_prepare_sleep(struct shm *shm)
         must_look |= !list_empty(&channel->cma_transfers);
     }
     if (must_look)
-        return clock_now() + SWEEP_INTERVAL;
+        return clock_now() + RETRY_INTERVAL;
     return min_u64(shm->listener.resume_at, shm->incoming_count > 0 ? clock_now() + SEC : NEVER);
 }

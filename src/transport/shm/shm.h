@@ -3,7 +3,6 @@
 
 #include "base/map.h"
 #include "transport/config.h"
-#include "transport/lookout.h"
 #include "transport/shm/layout.h"
 #include "transport/shm/tuner.h"
 
@@ -26,7 +25,7 @@ struct shm {
     struct shm_channel **by_doorbell_bit;
     size_t doorbell_bits;
     struct list retries, closed;
-    uint64_t next_sweep;
+    uint64_t next_retry;
 
     struct listener listener;
     struct list incoming; /* connections whose hello has yet to come */
@@ -43,8 +42,7 @@ void shm_close_transport(struct shm *shm);
 int shm_connect(struct shm *shm, const struct address *address, struct channel **base);
 
 bool shm_poll(struct shm *shm);
-/* False if there is work to do, or too many rings to watch. */
-bool shm_post_lookout(struct shm *shm, struct lookout *lookout);
+void shm_sweep(struct shm *shm);
 void shm_tick(struct shm *shm, uint64_t now);
 uint64_t shm_prepare_sleep(struct shm *shm);
 

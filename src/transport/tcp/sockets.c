@@ -48,13 +48,12 @@ uint32_t connection_interest(const struct connection *connection)
 static void connection_free(struct connection *connection)
 {
     struct tcp *tcp = connection->tcp;
-    if (tcp->hot == connection)
-        tcp->hot = NULL;
+    if (tcp->direct == connection)
+        tcp->direct = NULL;
     if (tcp->latest == connection)
         tcp->latest = NULL;
     if (--tcp->connections == 0)
         lender_close(&tcp->lender);
-    tcp->blocked_writers -= (connection_interest(connection) & EPOLLOUT) != 0;
     poller_close_watch(tcp->poller, &connection->watch);
     free(connection);
 }
@@ -70,7 +69,6 @@ static struct connection *connection_new(struct tcp *tcp, int fd, struct socket 
     *connection =
         (struct connection){.watch = {fd, connection_ready}, .tcp = tcp, .socket = socket};
     tcp->connections++;
-    tcp->blocked_writers += (connection_interest(connection) & EPOLLOUT) != 0;
     if (poller_add(tcp->poller, &connection->watch, connection_interest(connection)) < 0) {
         connection_free(connection);
         return NULL;
@@ -187,17 +185,24 @@ ssize_t socket_write(int fd, const struct iovec *pieces, size_t count, bool more
     return result_of(syscall(SYS_sendmsg, fd, &message, flags));
 }
 
+static void note_write(const struct connection *connection)
+{
+    struct tcp *tcp = connection->tcp;
+    tcp->activity |= connection == tcp->direct ? ACTIVITY_DIRECT : ACTIVITY_POLLER;
+}
+
 static ssize_t network_write(struct network *network, struct socket *socket,
                              const struct iovec *pieces, size_t count)
 {
-    tcp_warm(tcp_of(network));
+    (void)network;
+    note_write(socket->handle);
     return socket_write(fd_of(socket), pieces, count, false);
 }
 
 static ssize_t network_lend(struct network *network, struct socket *socket,
                             const struct iovec *pieces, size_t count, uint64_t lent)
 {
-    tcp_warm(tcp_of(network));
+    note_write(socket->handle);
     struct connection *connection = socket->handle;
     return lender_write(&tcp_of(network)->lender, connection->watch.fd, pieces, count, lent,
                         &connection->was_reset);
@@ -207,9 +212,8 @@ static void network_interest_changed(struct network *network, struct socket *soc
 {
     struct tcp *tcp = tcp_of(network);
     struct connection *connection = socket->handle;
-    tcp->blocked_writers += socket->wants_write ? 1 : -1U;
-    if (connection == tcp->hot)
-        tcp_cool(tcp);
+    if (connection == tcp->direct)
+        tcp_stop_direct(tcp);
     else
         poller_change(tcp->poller, &connection->watch, connection_interest(connection));
 }

@@ -22,8 +22,6 @@ static inline ssize_t result_of(long result)
 
 /* tcp.c */
 void connection_ready(struct watch *watch, uint32_t events);
-void tcp_cool(struct tcp *tcp);
-void tcp_warm(struct tcp *tcp);
 
 /* sockets.c */
 extern const struct network real_network;

@@ -8,14 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum {
-    WARM_POLLS = 16384,
-    QUIET_POLLS_PER_REST = 8,
-    REST_MAX = 63,
-    HOT_LOW_WATER = 60 * KIB, /* below the largest packet that the kernel passes up its stack */
-    HOT_STREAK = 16,
-    POLLS_PER_SWEEP = 32, /* of the other sockets, while one is hot */
-};
+enum { DIRECT_LOW_WATER = 60 * KIB }; /* below the largest packet that the kernel passes up */
 
 int tcp_open(struct tcp *tcp, const struct transport_config *config)
 {
@@ -64,7 +57,7 @@ void tcp_close(struct tcp *tcp)
 struct channel *tcp_connect(struct tcp *tcp, const struct address *address,
                             const struct ip_list *more)
 {
-    tcp_warm(tcp);
+    tcp->activity |= ACTIVITY_POLLER;
     return mesh_connect(tcp->mesh, address, more);
 }
 
@@ -75,32 +68,38 @@ void tcp_extend_address(const struct tcp *tcp, struct long_address *address)
             address->more[address->more_count++] = tcp->config.interfaces[i].ip;
 }
 
-void tcp_warm(struct tcp *tcp)
-{
-    tcp->warmth = WARM_POLLS;
-    tcp->rest = 0;
-}
-
 /* Below the low-water mark the kernel acknowledges a packet as it arrives. Otherwise it often
  * leaves that to the read, whose caller then waits for a whole transmission. The mark would hide
  * data from the poller, but not from a read. */
-static void heat(struct tcp *tcp, struct connection *connection)
+void tcp_start_direct(struct tcp *tcp)
 {
+    struct connection *connection = tcp->latest;
+    if (tcp->direct || !connection || connection->socket->wants_write)
+        return;
     poller_remove(tcp->poller, &connection->watch);
-    connection_set_low_water(connection, HOT_LOW_WATER);
-    tcp->hot = connection;
+    connection_set_low_water(connection, DIRECT_LOW_WATER);
+    tcp->direct = connection;
 }
 
-void tcp_cool(struct tcp *tcp)
+void tcp_stop_direct(struct tcp *tcp)
 {
-    struct connection *hot = tcp->hot;
+    struct connection *direct = tcp->direct;
     tcp->streak = 0;
-    if (!hot)
+    if (!direct)
         return;
-    connection_set_low_water(hot, 1);
-    /* If the poller has no room for it, it stays hot, and nobody sleeps. */
-    if (poller_add(tcp->poller, &hot->watch, connection_interest(hot)) == 0)
-        tcp->hot = NULL;
+    connection_set_low_water(direct, 1);
+    tcp->activity |= ACTIVITY_POLLER;
+    /* If the poller has no room for it, it stays direct, and nobody sleeps. */
+    if (poller_add(tcp->poller, &direct->watch, connection_interest(direct)) == 0)
+        tcp->direct = NULL;
+}
+
+bool tcp_read_direct(struct tcp *tcp)
+{
+    if (!tcp->direct || !mesh_readable(tcp->direct->socket))
+        return false;
+    tcp->activity |= ACTIVITY_DIRECT;
+    return true;
 }
 
 void connection_ready(struct watch *watch, uint32_t events)
@@ -108,63 +107,16 @@ void connection_ready(struct watch *watch, uint32_t events)
     struct connection *connection = CONTAINER_OF(watch, struct connection, watch);
     struct tcp *tcp = connection->tcp;
     struct socket *socket = connection->socket; /* outlives the connection, if that is closed */
-    tcp_warm(tcp);
     if (connection != tcp->latest || (events & EPOLLOUT)) {
-        tcp_cool(tcp);
+        tcp_stop_direct(tcp);
         tcp->latest = connection;
-    } else if (++tcp->streak >= HOT_STREAK && !tcp->hot && !socket->wants_write) {
-        heat(tcp, connection);
+    } else {
+        tcp->streak++;
     }
     if (events & ~(uint32_t)EPOLLOUT)
         mesh_readable(socket);
     if (events & EPOLLOUT)
         mesh_writable(socket);
-}
-
-static NOINLINE bool look(struct tcp *tcp, bool poller_follows)
-{
-    bool active = mesh_flush(tcp->mesh);
-    bool sweep = !tcp->hot || tcp->blocked_writers > 0 ||
-                 (tcp->connections > 1 && ++tcp->polls % POLLS_PER_SWEEP == 0);
-    if (tcp->hot && mesh_readable(tcp->hot->socket)) {
-        tcp_warm(tcp);
-        active = true;
-    }
-    if (sweep && !poller_follows)
-        active |= poller_run(tcp->poller);
-    tcp->rest = (unsigned)min_u64((WARM_POLLS - tcp->warmth) / QUIET_POLLS_PER_REST, REST_MAX);
-    return active;
-}
-
-/* A look is a system call, which costs as much as ten polls without one. So looks grow rarer while
- * the sockets are quiet: that adds an eighth at most to a wait, and spares a program that polls
- * between short steps of its work. */
-ALWAYS_INLINE bool tcp_poll(struct tcp *tcp, bool poller_follows)
-{
-    if (!tcp->mesh || (tcp->warmth == 0 && !mesh_is_dirty(tcp->mesh)))
-        return false;
-    if (tcp->warmth > 0 && --tcp->warmth == 0) {
-        tcp_cool(tcp);
-        tcp->warmth = tcp->hot != NULL;
-    }
-    if (tcp->rest == 0 || poller_follows || mesh_is_dirty(tcp->mesh))
-        return look(tcp, poller_follows);
-    tcp->rest--;
-    return false;
-}
-
-unsigned tcp_restful_polls(const struct tcp *tcp)
-{
-    if (tcp->mesh && mesh_is_dirty(tcp->mesh))
-        return 0;
-    return tcp->warmth > 0 ? tcp->rest : UINT_MAX;
-}
-
-void tcp_skip_polls(struct tcp *tcp, unsigned count)
-{
-    tcp->rest -= (unsigned)min_u64(count, tcp->rest);
-    if (tcp->warmth > 0) /* the last of it is left to a poll, which cools the socket */
-        tcp->warmth -= (unsigned)min_u64(count, tcp->warmth - 1);
 }
 
 bool tcp_tick(struct tcp *tcp, uint64_t now)
@@ -182,9 +134,9 @@ uint64_t tcp_prepare_sleep(struct tcp *tcp)
 {
     if (!tcp->mesh)
         return NEVER;
-    tcp_cool(tcp);
+    tcp_stop_direct(tcp);
     mesh_flush(tcp->mesh);
-    if (tcp->hot || mesh_is_dirty(tcp->mesh))
+    if (tcp->direct || mesh_is_dirty(tcp->mesh))
         return 0;
     return min_u64(mesh_deadline(tcp->mesh), min_u64(listeners_deadline(tcp), tcp->monitor.due));
 }

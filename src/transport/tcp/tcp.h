@@ -1,4 +1,4 @@
-/* The mesh's network in real sockets, and when to poll which of them. */
+/* The mesh's network in real sockets. */
 #pragma once
 
 #include "proto/mesh/mesh.h"
@@ -20,16 +20,16 @@ struct tcp_monitor {
     struct settings settings;
 };
 
+/* Where something was sent or received, so that more may soon arrive. */
+enum activity { ACTIVITY_POLLER = 1 << 0, ACTIVITY_DIRECT = 1 << 1 };
+
 struct tcp {
-    struct mesh *mesh; /* null where TCP is off */
-    /* Polls left for which the sockets are worth looking at, and those to skip before the next
-     * look. */
-    unsigned warmth, rest;
-    /* A socket that keeps delivering is read directly. It leaves the poller meanwhile, which saves
-     * the kernel a wake-up call for each packet. */
-    struct connection *hot, *latest;
-    unsigned streak, polls;
-    unsigned connections, blocked_writers;
+    struct mesh *mesh;         /* null where TCP is off */
+    unsigned activity;         /* that has yet to be reported */
+    struct connection *direct; /* out of the poller, or null */
+    struct connection *latest; /* that the poller reported */
+    unsigned streak;           /* of its reports since then */
+    unsigned connections;
 
     struct network network;
     struct poller *poller;
@@ -50,10 +50,9 @@ struct channel *tcp_connect(struct tcp *tcp, const struct address *address,
 /* Adds the addresses that the short one has no room for. */
 void tcp_extend_address(const struct tcp *tcp, struct long_address *address);
 
-/* With `poller_follows`, the caller runs the poller itself. */
-bool tcp_poll(struct tcp *tcp, bool poller_follows);
-/* How many polls from now would not look at the sockets, and that so many were left out. */
-unsigned tcp_restful_polls(const struct tcp *tcp);
-void tcp_skip_polls(struct tcp *tcp, unsigned count);
+/* As their counterparts in transport.h. */
+void tcp_start_direct(struct tcp *tcp);
+void tcp_stop_direct(struct tcp *tcp);
+bool tcp_read_direct(struct tcp *tcp);
 bool tcp_tick(struct tcp *tcp, uint64_t now);
 uint64_t tcp_prepare_sleep(struct tcp *tcp);

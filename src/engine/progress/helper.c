@@ -10,14 +10,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#define SHORT_SLICE (100 * USEC)
-
-enum {
-    HAND_OVER_ROUNDS = 16,
-    REST_INTERVALS_MAX = 15,
-    UNNEEDED_PER_REST = 8,
-    BRISK_POLLS = 32, /* in an interval; with fewer, the application relies on being prompted */
-};
+#define SHORTEST_SLICE (100 * USEC) /* that the kernel grants */
 
 static void tick_after(struct worker *worker, uint64_t delay)
 {
@@ -55,29 +48,33 @@ void helper_step_back(struct worker *worker)
         return;
     atomic_store(&helper->parked, false);
     helper->has_sleeper = false;
-    worker_prompt(worker);
+    progress_reset(&worker->progress);
     tick_after(worker, worker->settings.helper_interval_ns);
 }
 
-int worker_hand_over(struct worker *worker)
+void helper_stay_alert(struct worker *worker)
 {
-    struct helper *helper = &worker->helper;
-    int status = helper->started ? 0 : helper_start(worker);
-    if (status < 0)
-        return status;
-    helper->has_sleeper = true;
-    uint64_t deadline = 0;
-    for (int round = 0; round < HAND_OVER_ROUNDS && deadline == 0; round++)
-        if ((deadline = worker_prepare_sleep(worker)) == 0)
-            worker_poll(worker, true);
-    park(worker, max_u64(deadline, 1));
-    lock_give_up_bias(&worker->lock);
-    return 0;
+    if (likely(atomic_load_explicit(&worker->helper.is_alert, memory_order_relaxed)))
+        return;
+    atomic_store(&worker->helper.is_alert, true);
+    tick_after(worker, worker->settings.helper_interval_ns);
 }
 
-static unsigned application_polls(struct worker *worker)
+uint64_t worker_hand_over(struct worker *worker)
 {
-    return atomic_load_explicit(&worker->polls, memory_order_relaxed);
+    struct helper *helper = &worker->helper;
+    uint64_t now = worker_now(worker);
+    batch_end_burst(worker, now);
+    if (!helper->started && helper_start(worker) < 0)
+        return now + worker->settings.helper_interval_ns;
+    helper->has_sleeper = true;
+    uint64_t deadline;
+    while ((deadline = worker_prepare_sleep(worker)) == 0 &&
+           worker_now(worker) - now < tuning.spin_time)
+        worker_poll_all(worker);
+    park(worker, max_u64(deadline, 1));
+    lock_give_up_bias(&worker->lock);
+    return NEVER;
 }
 
 static bool is_stopping(struct helper *helper)
@@ -107,12 +104,12 @@ static bool serve(struct worker *worker, unsigned polls)
     bool worked = false;
     uint64_t linger_until = 0;
     for (bool done = false; !done && take_lock(worker); lock_leave_as_guest(&worker->lock)) {
-        if (!atomic_load(&helper->parked) && application_polls(worker) != polls) {
+        if (!atomic_load(&helper->parked) && worker_polls(worker) != polls) {
             done = true;
-        } else if (worker_poll(worker, true)) {
+        } else if (worker_poll_all(worker)) {
             worked = true;
-            linger_until = helper->has_sleeper ? 0 : clock_now() + tuning.helper_linger;
-        } else if (clock_now() >= linger_until) {
+            linger_until = helper->has_sleeper ? 0 : worker_now(worker) + tuning.helper_linger;
+        } else if (worker_now(worker) >= linger_until) {
             uint64_t deadline = worker_prepare_sleep(worker);
             done = deadline != 0;
             if (done)
@@ -123,19 +120,20 @@ static bool serve(struct worker *worker, unsigned polls)
 }
 
 /* In a virtual machine a tick takes 30 µs from the application's core, and where ranks queue for
- * cores it lengthens the queue. So the helper rests, the longer the less it has been needed.
+ * cores it lengthens the queue. So the helper backs off, the longer the less it has been needed.
  * Returns for how long. */
-static uint64_t rest(struct worker *worker, uint64_t unneeded_for)
+static uint64_t back_off(struct worker *worker, uint64_t unneeded_for)
 {
+    struct helper *helper = &worker->helper;
     uint64_t interval = worker->settings.helper_interval_ns;
-    uint64_t longest =
-        min_u64(interval, tuning.helper_backoff_max / REST_INTERVALS_MAX) * REST_INTERVALS_MAX;
-    uint64_t delay = max_u64(min_u64(unneeded_for / UNNEEDED_PER_REST, longest),
+    uint64_t longest = min_u64(interval * tuning.backoff_divisor, tuning.helper_backoff_max);
+    uint64_t delay = max_u64(min_u64(unneeded_for / tuning.backoff_divisor, longest),
                              worker_is_crowded(worker) ? longest / 2 : 0);
     if (delay <= interval)
         return 0;
     tick_after(worker, delay);
-    if (atomic_load(&worker->helper.parked)) /* that may have replaced a sleeper's deadline */
+    /* That may have replaced a deadline which the application had just set. */
+    if (atomic_load(&helper->parked) || atomic_load(&helper->is_alert))
         tick_after(worker, 1);
     return delay;
 }
@@ -154,40 +152,43 @@ static void ask_for_short_slices(void)
     if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0 ||
         attributes.policy != SCHED_OTHER)
         return;
-    attributes.runtime = SHORT_SLICE;
+    attributes.runtime = SHORTEST_SLICE;
     syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+/* False if the wake-up was spurious. */
+static bool await_tick_or_traffic(struct helper *helper)
+{
+    struct epoll_event event;
+    uint64_t expirations;
+    return epoll_wait(helper->epoll, &event, 1, -1) > 0 &&
+           (!event.data.u32 || read(helper->timer, &expirations, sizeof expirations) > 0);
 }
 
 static void *run(void *argument)
 {
     struct worker *worker = argument;
     struct helper *helper = &worker->helper;
-    unsigned seen = application_polls(worker);
+    unsigned seen = worker_polls(worker);
     uint64_t unneeded_for = 0; /* how long the application has been present since there was work */
-    uint64_t rested = 0;
+    uint64_t backed_off = 0;
     pthread_setname_np(pthread_self(), "weft-helper");
     ask_for_short_slices();
     while (!is_stopping(helper)) {
-        struct epoll_event event;
-        if (epoll_wait(helper->epoll, &event, 1, -1) < 0)
+        if (!await_tick_or_traffic(helper))
             continue;
-        uint64_t expirations;
-        if (event.data.u32 && read(helper->timer, &expirations, sizeof expirations) < 0)
-            continue;
-
-        unsigned polls = application_polls(worker);
+        unsigned polls = worker_polls(worker);
         bool is_present = polls != seen || atomic_load(&helper->returning);
-        bool is_brisk = polls - seen >= BRISK_POLLS;
+        bool was_alert = atomic_exchange(&helper->is_alert, false);
         seen = polls;
-        if (!is_present || atomic_load(&helper->parked)) {
+        if (!is_present || atomic_load(&helper->parked) || batch_is_overdue(worker)) {
             unneeded_for = serve(worker, polls) ? 0 : unneeded_for;
-            rested = 0;
+            backed_off = 0;
             continue;
         }
-        worker_prompt(worker);
-        unneeded_for += max_u64(rested, worker->settings.helper_interval_ns);
-        /* A plain interval follows each rest, so that short absences are still found. */
-        rested = rested ? 0 : rest(worker, is_brisk ? unneeded_for : 0);
+        unneeded_for += max_u64(backed_off, worker->settings.helper_interval_ns);
+        /* A plain interval follows each long one, so that short absences are still found. */
+        backed_off = backed_off || was_alert ? 0 : back_off(worker, unneeded_for);
     }
     return NULL;
 }

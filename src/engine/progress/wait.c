@@ -1,0 +1,72 @@
+/* One turn of a wait: a poll, and then perhaps a yield. */
+#include "engine/worker.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+
+static unsigned crowding_of(const struct worker *worker)
+{
+    return atomic_load_explicit(&worker->progress.crowding, memory_order_relaxed);
+}
+
+bool worker_is_crowded(const struct worker *worker)
+{
+    return crowding_of(worker) > 0;
+}
+
+static long involuntary_switches(void)
+{
+    struct rusage usage;
+    return getrusage(RUSAGE_THREAD, &usage) == 0 ? usage.ru_nivcsw : 0;
+}
+
+/* Counting ranks and cores would miss other jobs, containers and pinning. Whether yields let
+ * anything else run shows crowding whatever its cause. `crowding` counts down the yields until
+ * that is asked again, as the question costs more than a yield. */
+static void yield_and_judge_crowding(struct worker *worker)
+{
+    static _Thread_local long switches;
+    unsigned crowding = crowding_of(worker);
+    if (crowding == 0)
+        switches = involuntary_switches();
+    sched_yield();
+    if (crowding <= 1) {
+        long before = switches;
+        switches = involuntary_switches();
+        crowding = switches == before ? 0 : (unsigned)tuning.crowded_yields;
+    } else {
+        crowding--;
+    }
+    atomic_store_explicit(&worker->progress.crowding, crowding, memory_order_relaxed);
+}
+
+static NOINLINE void unlock_and_yield(struct worker *worker)
+{
+    worker->progress.spun_for = 0;
+    worker->progress.polls_to_clock = 0;
+    worker_unlock(worker);
+    helper_expect_return(&worker->helper, true);
+    yield_and_judge_crowding(worker);
+    helper_expect_return(&worker->helper, false);
+}
+
+static ALWAYS_INLINE bool should_yield(const struct worker *worker)
+{
+    const struct progress *progress = &worker->progress;
+    if (likely(!worker_is_crowded(worker)))
+        return progress->spun_for >= tuning.spin_time;
+    /* A dormant worker is often polled beside a busy one, and must not give its turn away. */
+    return progress->idle_for < tuning.dormant_time ||
+           progress->spun_for >= tuning.spin_time / tuning.backoff_divisor;
+}
+
+ALWAYS_INLINE bool worker_wait(struct worker *worker, wait_check *check, void *context)
+{
+    bool active = worker_progress(worker);
+    active |= check && check(context);
+    if (!active && unlikely(should_yield(worker)))
+        unlock_and_yield(worker);
+    else
+        worker_unlock(worker);
+    return active;
+}
