@@ -1,6 +1,5 @@
 #include "engine/unexpected.h"
 
-#include "base/clock.h"
 #include "base/copy.h"
 #include "base/tuning.h"
 #include "engine/endpoint.h"
@@ -223,7 +222,7 @@ void unexpected_keep_offer(struct endpoint *endpoint, const struct arrival *arri
     if ((arrival->flags & FLAG_NO_CREDIT) && has_room_for(endpoint->worker, body)) {
         fetch(body);
     } else if (ticket.size <= tuning.unexpected_budget) {
-        body->fetch_at = clock_now() + tuning.buffering_delay;
+        body->fetch_at = worker_now(endpoint->worker) + tuning.buffering_delay;
         list_append(&endpoint->worker->offers, &body->link);
     }
 }

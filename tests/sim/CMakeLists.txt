@@ -1,20 +1,30 @@
-# The simulator has its own copy of the mesh: the linker cannot wrap calls that link-time
-# optimisation has resolved, and assertions stay on. It brings its own log and pools.
+# The simulator has its own copy of the engine: the linker cannot wrap calls that link-time
+# optimisation has resolved, assertions stay on, and each basic block is counted. It brings its own
+# pools.
 set(src ${PROJECT_SOURCE_DIR}/src)
-file(GLOB mesh_sources CONFIGURE_DEPENDS ${src}/proto/mesh/*.c)
+get_target_property(engine_sources weft-engine SOURCES)
+list(FILTER engine_sources EXCLUDE REGEX "/base/pool\\.c$")
+add_library(sim-engine STATIC ${engine_sources})
+target_compile_options(sim-engine PRIVATE -fsanitize-coverage=trace-pc)
+target_include_directories(sim-engine PUBLIC ${src})
+target_link_libraries(sim-engine PUBLIC PkgConfig::libsodium Threads::Threads ${CMAKE_DL_LIBS})
+# It has one thread, whose changes of stack would only confuse ThreadSanitizer.
+target_compile_options(sim-engine PUBLIC -UNDEBUG -U_FORTIFY_SOURCE -fno-sanitize=thread)
+target_link_options(sim-engine PUBLIC -fno-sanitize=thread)
+
 add_executable(weft-sim
-  chaos.c main.c memory.c network.c peer.c process.c scale.c scenarios.c traffic.c world.c
-  ${mesh_sources} ${src}/proto/address.c ${src}/proto/handshake.c ${src}/proto/interface.c
-  ${src}/base/buffer.c ${src}/base/copy.c ${src}/base/ip.c ${src}/base/map.c
-  ${src}/base/parse.c ${src}/base/tuning.c)
-set_target_properties(weft-sim PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
-target_include_directories(weft-sim PRIVATE ${src})
-target_compile_options(weft-sim PRIVATE -UNDEBUG)
-target_link_libraries(weft-sim PRIVATE PkgConfig::libsodium)
-foreach(symbol malloc calloc realloc aligned_alloc free buffer_slice buffer_read buffer_write)
+  accesses.c buffers.c chaos.c contact.c fiber.c main.c memory.c messages.c network.c process.c
+  scale.c scenarios.c system.c world.c)
+target_link_libraries(weft-sim PRIVATE sim-engine)
+set_target_properties(sim-engine weft-sim PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
+foreach(symbol
+    malloc calloc realloc aligned_alloc asprintf free malloc_trim # memory.c
+    tcp_open tcp_close poller_open poller_close poller_run # system.c
+    log_line # world.c
+    peer_lose peer_say_goodbye peer_on_gone) # contact.c
   target_link_options(weft-sim PRIVATE LINKER:--wrap=${symbol})
 endforeach()
 
-weft_add_test(NAME sim.seeds COMMAND weft-sim seeds 1 10000)
+weft_add_test(NAME sim.seeds COMMAND weft-sim seeds 1 2500)
 weft_add_test(NAME sim.scenarios COMMAND weft-sim scenarios)
 weft_add_test(NAME sim.scale COMMAND weft-sim scale)

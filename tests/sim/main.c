@@ -1,4 +1,4 @@
-/* A deterministic simulator of the mesh. See docs/testing.md. */
+/* A deterministic simulator of the engine and its TCP protocol. See docs/testing.md. */
 #include "process.h"
 
 #include <inttypes.h>
@@ -15,7 +15,7 @@ static void on_crash(int number)
     fail("%s", strsignal(number)); /* NOLINT: the seed is worth the risk of printing it */
 }
 
-static bool parse_number(const char *text, uint64_t *number)
+static bool parse_argument(const char *text, uint64_t *number)
 {
     char *end;
     *number = strtoull(text, &end, 10);
@@ -45,13 +45,13 @@ int main(int argc, char **argv)
     signal(SIGSEGV, on_crash);
     signal(SIGBUS, on_crash);
 #endif
-    traffic_init();
+    buffers_init();
 
     world.tracing = argc > 1 && strcmp(argv[1], "--trace") == 0;
     argc -= world.tracing;
     argv += world.tracing;
-    if (argc == 4 && strcmp(argv[1], "seeds") == 0 && parse_number(argv[2], &first) &&
-        parse_number(argv[3], &count)) {
+    if (argc == 4 && strcmp(argv[1], "seeds") == 0 && parse_argument(argv[2], &first) &&
+        parse_argument(argv[3], &count)) {
         run_seeds(first, count);
     } else if (argc == 2 && strcmp(argv[1], "scenarios") == 0) {
         run_scenarios();

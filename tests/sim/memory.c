@@ -1,8 +1,10 @@
-/* Counts the mesh's memory, spoils what it frees, and fails an allocation on demand. */
+/* Counts the engine's memory, spoils what it frees, and fails an allocation on demand. */
 #include "world.h"
 
 #include "base/pool.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -44,10 +46,11 @@ void world_free_all(void)
     list_init(&kept);
 }
 
-/* ---- What the mesh calls ---- */
+/* ---- What the engine calls ---- */
 
 struct block {
-    _Alignas(max_align_t) size_t size;
+    _Alignas(max_align_t) struct list link;
+    size_t size;
 };
 
 static struct block *block_of(void *memory)
@@ -60,13 +63,14 @@ void *__wrap_malloc(size_t size)
     struct heap *heap = world.heap;
     if (heap->fails_in > 0 && --heap->fails_in == 0) {
         trace("cannot allocate %zu bytes", size);
-        heap->has_failed = world.paths_harmed = true;
+        heap->has_failed = world.paths_harmed = world.may_fail = true;
         return NULL;
     }
     heap->bytes += size;
     heap->peak = max_u64(heap->peak, heap->bytes);
     struct block *block = own_alloc(sizeof *block + size);
     block->size = size;
+    list_append(&heap->blocks, &block->link);
     return block + 1;
 }
 
@@ -77,6 +81,7 @@ void __wrap_free(void *memory)
     struct block *block = block_of(memory);
     require(block->size <= world.heap->bytes, "memory was freed twice");
     world.heap->bytes -= block->size;
+    list_remove(&block->link);
     memset(block, 0xdd, sizeof *block + min_u64(block->size, SPOILT_BYTES));
     own_free(block);
 }
@@ -87,7 +92,7 @@ void *__wrap_calloc(size_t count, size_t size)
     return memory ? memset(memory, 0, count * size) : NULL;
 }
 
-/* The mesh aligns for speed alone. */
+/* The engine aligns for speed alone. */
 void *__wrap_aligned_alloc(size_t alignment, size_t size)
 {
     (void)alignment;
@@ -104,11 +109,44 @@ void *__wrap_realloc(void *old, size_t size)
     return memory;
 }
 
+int __wrap_asprintf(char **text, const char *format, ...)
+{
+    char line[KIB];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    size_t length = strlen(line);
+    if (!(*text = __wrap_malloc(length + 1)))
+        return -1;
+    memcpy(*text, line, length + 1);
+    return (int)length;
+}
+
+int __wrap_malloc_trim(size_t padding)
+{
+    (void)padding;
+    return 0;
+}
+
+void heap_clear(struct heap *heap)
+{
+    list_for_each_safe (link, &heap->blocks)
+        own_free(CONTAINER_OF(link, struct block, link));
+    list_init(&heap->blocks);
+    heap->bytes = 0;
+}
+
 /* ---- In place of base/pool.c, whose slabs would hide a leak ---- */
 
 void pool_init(struct pool *pool, size_t object_size)
 {
     pool->object_size = object_size;
+}
+
+void pool_keep_at_hand(struct pool *pool, size_t count)
+{
+    (void)pool, (void)count;
 }
 
 void pool_destroy(struct pool *pool)

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-enum { PACKET_MAX = 64 * KIB, ALIAS = 0x80 };
+enum { PACKET_MAX = 64 * KIB, ALIAS = 0x80, ORPHAN_RETRIES = 8 };
 
 #define RETRANSMIT_AFTER (200 * MSEC)
 #define RETRANSMIT_SYN_AFTER (1 * SEC)
@@ -15,6 +15,8 @@ struct packet {
     enum packet_kind kind;
     uint64_t due;
     size_t at, size;
+    const char *pages; /* of a zero-copy send, in place of `bytes` */
+    struct list pages_link;
     char bytes[];
 };
 
@@ -38,8 +40,11 @@ struct end {
     struct list outgoing, incoming;
     size_t unsent, unread;
     size_t reset_after; /* bytes, or 0 */
-    unsigned losses;    /* of the first packet */
+    bool has_lost_first;
+    unsigned losses; /* of the first packet, that took a time-out */
     uint64_t heard_at, stalled_until;
+    uint64_t delivered, least_delay;
+    size_t segment_max; /* or 0 */
 };
 
 struct net net;
@@ -51,6 +56,7 @@ void net_start(void)
 {
     net = (struct net){.buffer_size = 512 * KIB};
     list_init(&net.ends);
+    list_init(&net.zero_copy_packets);
     connections = 0;
 }
 
@@ -74,10 +80,29 @@ static struct packet *first_packet(const struct list *packets)
     return list_first(packets, struct packet, link);
 }
 
+static void packet_free(struct packet *packet)
+{
+    if (packet->pages)
+        list_remove(&packet->pages_link);
+    own_free(packet);
+}
+
+void net_release_pages(const char *memory, size_t size)
+{
+    list_for_each_safe (link, &net.zero_copy_packets) {
+        struct packet *packet = CONTAINER_OF(link, struct packet, pages_link);
+        if ((uintptr_t)packet->pages - (uintptr_t)memory >= size)
+            continue;
+        memcpy(packet->bytes, packet->pages, packet->size);
+        packet->pages = NULL;
+        list_remove(link);
+    }
+}
+
 static void discard(struct list *packets)
 {
     list_for_each_safe (link, packets)
-        own_free(CONTAINER_OF(link, struct packet, link));
+        packet_free(CONTAINER_OF(link, struct packet, link));
     list_init(packets);
 }
 
@@ -151,7 +176,7 @@ static void send_reset(struct end *end)
 static void on_syn(struct end *end)
 {
     struct node *node = listeners[end->port];
-    if (!node) {
+    if (!node || world.now < net.rails[end->rail].rejects_until) {
         send_reset(end);
         return;
     }
@@ -187,7 +212,7 @@ static void receive(struct end *end, struct packet *packet)
         on_data(end, packet);
         return;
     }
-    own_free(packet);
+    packet_free(packet);
     if (kind == PACKET_SYN)
         on_syn(end);
     else if (kind == PACKET_RST)
@@ -202,9 +227,42 @@ static void receive(struct end *end, struct packet *packet)
 
 static bool is_lost(const struct end *end, const struct packet *packet)
 {
+    const struct rail *rail = &net.rails[end->rail];
     const struct node *listener = listeners[end->far->port];
-    return world.now < net.rails[end->rail].silent_until ||
+    size_t segment = end->segment_max ? min_u64(end->segment_max, packet->size) : packet->size;
+    bool is_filtered = world.now < rail->rejects_until && packet->kind != PACKET_RST &&
+                       packet->kind != PACKET_SYN && !rail->rejects_by_reset;
+    return world.now < rail->silent_until || is_filtered || one_in(rail->loss_odds) ||
+           (world.now < rail->black_hole_until && segment > rail->mtu) ||
            (packet->kind == PACKET_SYN && listener && listener->behind_nat);
+}
+
+/* The packets behind a lost one get it sent again within a round trip, if they arrive. */
+static void retransmit(struct end *end, const struct packet *packet)
+{
+    bool is_fast = !end->has_lost_first && packet->link.next != &end->outgoing;
+    uint64_t timeout = packet->kind == PACKET_SYN ? RETRANSMIT_SYN_AFTER : RETRANSMIT_AFTER;
+    uint64_t wait = is_fast ? 2 * net.rails[end->rail].delay : timeout << min_u64(end->losses++, 4);
+    end->has_lost_first = true;
+    if (end->state == END_CLOSED && end->losses > ORPHAN_RETRIES)
+        stop_sending(end);
+    else
+        timer_set(&end->timer, world.now + wait);
+}
+
+static bool is_rejected(const struct end *end, const struct packet *packet)
+{
+    const struct rail *rail = &net.rails[end->rail];
+    return world.now < rail->rejects_until && rail->rejects_by_reset &&
+           packet->kind == PACKET_DATA && end->state == END_OPEN;
+}
+
+/* The far end finds out when it next sends, or by keepalive. */
+static void abort_end(struct end *end, int error)
+{
+    reset(end, error);
+    transmit(end, PACKET_RST, 0);
+    timer_set(&end->timer, world.now + KEEPALIVE);
 }
 
 static void deliver(struct timer *timer)
@@ -216,15 +274,23 @@ static void deliver(struct timer *timer)
         return;
     }
     if (is_lost(end, packet)) {
-        uint64_t wait = packet->kind == PACKET_SYN ? RETRANSMIT_SYN_AFTER : RETRANSMIT_AFTER;
-        timer_set(timer, world.now + (wait << min_u64(end->losses++, 4)));
+        retransmit(end, packet);
+        return;
+    }
+    if (is_rejected(end, packet)) {
+        abort_end(end, ECONNRESET);
         return;
     }
     end->losses = 0;
+    end->has_lost_first = false;
+    end->least_delay = min_u64(end->least_delay, net.rails[end->rail].delay);
     if (packet->size > 0 && end->far->unread >= net.buffer_size)
         return; /* until a read opens the window */
     list_remove(&packet->link);
     end->unsent -= packet->size;
+    end->delivered += packet->size;
+    if (packet->size > 0)
+        end->node->last_delivery = world.now;
     if (!list_empty(&end->outgoing))
         timer_set(timer, first_packet(&end->outgoing)->due);
     receive(end->far, packet);
@@ -289,6 +355,8 @@ static int network_dial(struct network *network, struct socket *socket,
                             .ip = i == 0 && from ? from->ip : to,
                             .port = port,
                             .rail = rail_of(to),
+                            .least_delay = net.rails[rail_of(to)].delay,
+                            .segment_max = socket->segment_max,
                             .heard_at = world.now};
         list_init(&end->link);
         list_init(&end->ready_link);
@@ -351,11 +419,12 @@ static ssize_t network_read(struct network *network, struct socket *socket,
     for (size_t done = 0; done < size;) {
         struct packet *packet = first_packet(&end->incoming);
         size_t part = min_u64(size - done, packet->size - packet->at);
-        copy(pieces, done, packet->bytes + packet->at, part, true);
+        copy(pieces, done, (packet->pages ? (char *)packet->pages : packet->bytes) + packet->at,
+             part, true);
         done += part;
         if ((packet->at += part) == packet->size) {
             list_remove(&packet->link);
-            own_free(packet);
+            packet_free(packet);
         }
     }
     trace("connection %u: read %zu", end->number, size);
@@ -364,8 +433,26 @@ static ssize_t network_read(struct network *network, struct socket *socket,
     return (ssize_t)size;
 }
 
-static ssize_t network_write(struct network *network, struct socket *socket,
-                             const struct iovec *pieces, size_t count)
+/* Sends a packet from `offset` in the pieces on, with at most `size` bytes. Returns how many. */
+static size_t send_packet(struct end *end, const struct iovec *pieces, uint64_t zero_copy,
+                          size_t offset, size_t size)
+{
+    bool is_plain = zero_copy == 0;
+    for (; offset >= pieces->iov_len; pieces++, zero_copy >>= 1)
+        offset -= pieces->iov_len;
+    size = min_u64(min_u64(size, PACKET_MAX), is_plain ? size : pieces->iov_len - offset);
+    struct packet *packet = transmit(end, PACKET_DATA, size);
+    if (zero_copy & 1) {
+        packet->pages = (const char *)pieces->iov_base + offset;
+        list_append(&net.zero_copy_packets, &packet->pages_link);
+    } else {
+        copy(pieces, offset, packet->bytes, size, false);
+    }
+    return size;
+}
+
+static ssize_t network_lend(struct network *network, struct socket *socket,
+                            const struct iovec *pieces, size_t count, uint64_t zero_copy)
 {
     struct end *end = end_of(network, socket);
     if (end->state == END_RESET)
@@ -373,12 +460,16 @@ static ssize_t network_write(struct network *network, struct socket *socket,
     if (end->state == END_CONNECTING || end->unsent >= net.buffer_size)
         return -EAGAIN;
     size_t size = portion(pieces, count, net.buffer_size - end->unsent);
-    for (size_t done = 0; done < size; done += PACKET_MAX) {
-        struct packet *packet = transmit(end, PACKET_DATA, min_u64(size - done, PACKET_MAX));
-        copy(pieces, done, packet->bytes, packet->size, false);
-    }
+    for (size_t done = 0; done < size;)
+        done += send_packet(end, pieces, zero_copy, done, size - done);
     trace("connection %u: wrote %zu", end->number, size);
     return (ssize_t)size;
+}
+
+static ssize_t network_write(struct network *network, struct socket *socket,
+                             const struct iovec *pieces, size_t count)
+{
+    return network_lend(network, socket, pieces, count, 0);
 }
 
 static void network_interest_changed(struct network *network, struct socket *socket)
@@ -396,7 +487,10 @@ static struct socket_health network_health(struct network *network, struct socke
     const struct end *end = end_of(network, socket);
     return (struct socket_health){.silent = end->losses > 1,
                                   .drained = end->unsent == 0,
-                                  .round_trip = 2 * net.rails[end->rail].delay,
+                                  .round_trip = 2 * end->least_delay,
+                                  .recent_round_trip = 2 * net.rails[end->rail].delay,
+                                  .delivered = end->delivered,
+                                  .backlog = end->unsent,
                                   .quiet_for = world.now - end->heard_at};
 }
 
@@ -421,9 +515,16 @@ static void network_random(struct network *network, void *bytes, size_t size)
 
 void node_open(struct node *node, struct mesh_config *config)
 {
-    node->network = (struct network){
-        network_dial,   network_read,       network_write, network_interest_changed, network_close,
-        network_health, network_source_for, network_now,   network_random,           NULL};
+    node->network = (struct network){.dial = network_dial,
+                                     .read = network_read,
+                                     .write = network_write,
+                                     .lend = network_lend,
+                                     .interest_changed = network_interest_changed,
+                                     .close = network_close,
+                                     .health = network_health,
+                                     .source_for = network_source_for,
+                                     .now = network_now,
+                                     .random = network_random};
     list_init(&node->backlog);
     list_init(&node->ready);
     listeners[node->port] = node;
@@ -459,6 +560,16 @@ void node_close(struct node *node)
     require(node->sockets == 0, "%zu sockets were left open", node->sockets);
 }
 
+void node_kill(struct node *node)
+{
+    list_for_each_safe (link, &net.ends) {
+        struct end *end = CONTAINER_OF(link, struct end, link);
+        if (end->node == node)
+            close_end(end);
+    }
+    node_close(node);
+}
+
 static void accept_first(struct node *node, struct mesh *mesh)
 {
     struct end *end = first_end(&node->backlog);
@@ -471,8 +582,9 @@ static void accept_first(struct node *node, struct mesh *mesh)
         close_end(end);
 }
 
-void node_poll(struct node *node, struct mesh *mesh)
+bool node_poll(struct node *node, struct mesh *mesh)
 {
+    bool has_events = node_has_events(node, mesh);
     while (!list_empty(&node->backlog) && mesh_can_accept(mesh))
         accept_first(node, mesh);
     struct list turn;
@@ -487,6 +599,7 @@ void node_poll(struct node *node, struct mesh *mesh)
             mesh_writable(socket);
         notify(end);
     }
+    return has_events;
 }
 
 bool node_has_events(const struct node *node, const struct mesh *mesh)
@@ -515,15 +628,11 @@ void net_reset_after(size_t bytes)
         end->reset_after = bytes;
 }
 
-/* The far end finds out when it next sends, or by keepalive. */
 void net_abort_one_end(void)
 {
     struct end *end = random_end();
-    if (!end)
-        return;
-    reset(end, ETIMEDOUT);
-    transmit(end, PACKET_RST, 0);
-    timer_set(&end->timer, world.now + KEEPALIVE);
+    if (end)
+        abort_end(end, ETIMEDOUT);
 }
 
 void net_stall(uint64_t duration)

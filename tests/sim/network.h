@@ -1,5 +1,5 @@
-/* TCP in memory, as far as the mesh can tell: bounded buffers, rates and delays, retransmission on
- * a silent rail, and Linux's rules for closing and resetting. */
+/* TCP in memory, as far as the mesh can tell: bounded buffers, rates and delays, retransmission
+ * after loss, pages that are read only on delivery, and Linux's rules for closing and resetting. */
 #pragma once
 
 #include "proto/mesh/mesh.h"
@@ -11,6 +11,11 @@ struct rail {
     double rate; /* bytes per nanosecond, from each node */
     uint64_t delay;
     uint64_t silent_until;
+    uint64_t rejects_until; /* a firewall refuses dials, and drops or resets all else */
+    bool rejects_by_reset;
+    uint64_t black_hole_until; /* segments above `mtu` vanish */
+    size_t mtu;
+    unsigned loss_odds; /* that a packet is lost */
 };
 
 /* One process's view of its kernel. Its address on rail r is 10.r.host, with an alias beside it. */
@@ -23,6 +28,7 @@ struct node {
     struct list backlog; /* connections to accept */
     struct list ready;   /* sockets to report */
     size_t sockets;
+    uint64_t last_delivery; /* of data that it sent */
     uint64_t calls, sent[RAILS_MAX], sending_until[RAILS_MAX];
     void (*wake)(struct node *);
 };
@@ -37,6 +43,7 @@ struct net {
     unsigned short_odds; /* that a read or write does less than it could */
     unsigned doom_odds;  /* that a new connection is reset within its first bytes */
     struct list ends;
+    struct list zero_copy_packets;
 };
 
 extern struct net net;
@@ -47,9 +54,15 @@ void net_start(void);
 void node_open(struct node *node, struct mesh_config *config);
 void node_close(struct node *node);
 
-/* Accepts connections and reports ready sockets, as a turn of epoll would. */
-void node_poll(struct node *node, struct mesh *mesh);
+/* The same with sockets still open. */
+void node_kill(struct node *node);
+
+/* Accepts connections and reports ready sockets, as a turn of epoll would. True if any were. */
+bool node_poll(struct node *node, struct mesh *mesh);
 bool node_has_events(const struct node *node, const struct mesh *mesh);
+
+/* That memory is about to be freed: packets that still point into it take copies. */
+void net_release_pages(const char *memory, size_t size);
 
 /* Each harms a random connection. */
 void net_reset_after(size_t bytes);

@@ -137,9 +137,11 @@ void fail(const char *format, ...)
     _exit(1);
 }
 
-/* ---- In place of base/log.c ---- */
+/* ---- The log ---- */
 
-void log_line(enum log_level level, const char *format, ...)
+__typeof__(log_line) __wrap_log_line;
+
+void __wrap_log_line(enum log_level level, const char *format, ...)
 {
     if (level > LEVEL_WARN && !world.tracing)
         return;
@@ -149,13 +151,9 @@ void log_line(enum log_level level, const char *format, ...)
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
     trace("log: %s", line);
-    if (level <= LEVEL_WARN) {
+    require(level != LEVEL_ERROR || world.may_fail, "an error without cause: %s", line);
+    if (level == LEVEL_WARN) {
         require(world.paths_harmed, "a warning without cause: %s", line);
         world.warnings++;
     }
-}
-
-const char *error_text(int error)
-{
-    return strerror(error);
 }

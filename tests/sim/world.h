@@ -15,7 +15,9 @@ struct world {
     bool tracing;
     const char *actor; /* names the process that is running */
     bool paths_harmed; /* so a warning of a failed path has a cause */
+    bool may_fail;     /* something has closed or been lost, so an error has a cause */
     unsigned warnings;
+    uint64_t blocks;   /* of the engine's code, since the running process began to run */
     struct heap *heap; /* that of the running process */
 };
 
@@ -52,12 +54,15 @@ _Noreturn void fail(const char *format, ...) PRINTF_LIKE(1);
 
 /* ---- memory.c ---- */
 
-/* What one process's mesh has allocated. */
+/* What one process's engine has allocated. */
 struct heap {
+    struct list blocks;
     size_t bytes, peak;
     unsigned fails_in; /* counts down to the allocation that fails */
     bool has_failed;
 };
+
+void heap_clear(struct heap *heap);
 
 /* The simulator's own memory, which is not counted and never runs out. */
 void *own_alloc(size_t size);
