@@ -8,9 +8,9 @@
 #include <errno.h>
 #include <malloc.h>
 
-enum { MALLOC_OVERHEAD = 16 };
+enum { MALLOC_OVERHEAD = 16, LONG_BODY_ROOM = 112 };
 
-static const size_t class_room[MESSAGE_CLASSES] = {8, 32, 96, 224, 352, 512};
+static const size_t class_room[MESSAGE_CLASSES] = {8, 32, LONG_BODY_ROOM, 224, 352, 512};
 
 enum long_state { LONG_OFFERED, LONG_ARRIVING, LONG_STORED };
 
@@ -28,6 +28,9 @@ struct long_body {
     struct list link; /* among the worker's offers, if it is to be fetched */
     uint64_t fetch_at;
 };
+_Static_assert(sizeof(struct long_body) <= LONG_BODY_ROOM &&
+                   sizeof(struct message) + LONG_BODY_ROOM <= CREDIT_PER_MESSAGE,
+               "a long message's credit pays for its description");
 
 static struct long_body *body_of(const struct message *message)
 {
