@@ -126,6 +126,7 @@ static NOINLINE void on_any_frame(struct peer *peer, struct frame frame, const v
     bool is_deaf = peer->error || (peer->state == PEER_ENDING && frame.type != FRAME_GONE);
     if (!is_deaf && !dispatch(peer, frame, body))
         peer_lose_later(peer, EPROTO);
+    peer_retry_leaving(peer);
 }
 
 static void on_frame(struct channel *channel, struct frame frame, const void *body)

@@ -44,6 +44,7 @@ static void flow_complete(struct peer *peer, struct flow *flow, int error)
     map_remove(&peer->flows_by_id, key_of(flow->transfer.id, flow->is_sink));
     list_remove(&flow->link);
     pool_put(flow);
+    peer_retry_leaving(peer);
     op_complete(op, error ? error : op->error);
 }
 

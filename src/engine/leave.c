@@ -37,7 +37,9 @@ static void finish(struct peer *peer)
 
 void peer_try_leaving(struct peer *peer)
 {
-    if (is_at_rest(peer) && send_bare(peer, FRAME_BYE, 0))
+    if (!is_at_rest(peer))
+        peer->leaves_when_idle = true; /* that may take for ever, so no timer runs meanwhile */
+    else if (send_bare(peer, FRAME_BYE, 0))
         peer_set_state(peer, PEER_ASKING);
     else
         peer_schedule(peer);

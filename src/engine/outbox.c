@@ -191,8 +191,10 @@ static bool serve(struct peer *peer)
     peer_send_confirmations(peer);
     bool sent = send_replies(peer);
     sent |= send_requests(peer);
-    if (sent)
+    if (sent) {
         channel_urge(peer->channel);
+        peer_retry_leaving(peer);
+    }
 
     bool must_leave = peer->identity->closing && peer->state != PEER_ENDING;
     if (must_leave && peer_say_goodbye(peer))
@@ -245,6 +247,7 @@ void peer_return_ops(struct peer *peer, const struct endpoint *endpoint)
         list_remove(link);
         op_complete(op, ESHUTDOWN);
     }
+    peer_retry_leaving(peer);
     peer_merge_requests(peer);
     if (peer->request_count > 0)
         peer_mark_busy(peer);

@@ -110,6 +110,7 @@ void peer_drop_channel(struct peer *peer, enum peer_state state)
     }
     peer->channel = NULL;
     peer->sessions++;
+    peer->leaves_when_idle = false;
     peer->awaited_bytes = 0;
     peer_merge_requests(peer);
     peer_drop_replies(peer);

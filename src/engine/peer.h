@@ -68,8 +68,9 @@ struct peer {
     unsigned sessions; /* counts its channels, to tell an offer of a past one */
     struct list due_link;
     uint64_t due;
-    int error;     /* why it is gone or lost, or is about to be */
-    char *message; /* why, until that has been logged */
+    bool leaves_when_idle; /* it is unused, but had operations under way when its time came */
+    int error;             /* why it is gone or lost, or is about to be */
+    char *message;         /* why, until that has been logged */
 };
 
 static inline struct peer *peer_of(const struct channel *channel)
@@ -144,6 +145,15 @@ void peer_try_leaving(struct peer *peer);
 void peer_on_bye(struct peer *peer);
 void peer_on_stay(struct peer *peer);
 bool peer_say_goodbye(struct peer *peer);
+
+/* After anything that may have ended its last operation. */
+static inline void peer_retry_leaving(struct peer *peer)
+{
+    if (unlikely(peer->leaves_when_idle)) {
+        peer->leaves_when_idle = false;
+        peer_schedule(peer);
+    }
+}
 
 /* ---- outbox.c ---- */
 
