@@ -121,6 +121,25 @@ static int move_past_select(int fd)
     return moved;
 }
 
+/* The kernel hands out the lowest free number, so most of those above it are free too. */
+static size_t room_between(int open_fd, rlim_t low, rlim_t high)
+{
+    int lowest = low < high ? fcntl(open_fd, F_DUPFD_CLOEXEC, (int)low) : -1;
+    if (lowest < 0)
+        return 0;
+    close(lowest);
+    return high - min_u64((rlim_t)lowest, high);
+}
+
+size_t fd_room(int open_fd)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur < limit.rlim_max)
+        return SIZE_MAX;
+    return room_between(open_fd, 0, min_u64(limit.rlim_cur, FD_SETSIZE)) +
+           room_between(open_fd, FD_SETSIZE, limit.rlim_cur);
+}
+
 int fd_socket(int family, int type)
 {
     int fd;

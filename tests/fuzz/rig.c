@@ -96,9 +96,15 @@ static void fake_random(struct network *network, void *bytes, size_t size)
 
 void rig_open(void)
 {
-    static struct network network = {
-        fake_dial,   fake_read,       fake_write, fake_interest_changed, fake_close,
-        fake_health, fake_source_for, fake_now,   fake_random,           NULL};
+    static struct network network = {.dial = fake_dial,
+                                     .read = fake_read,
+                                     .write = fake_write,
+                                     .interest_changed = fake_interest_changed,
+                                     .close = fake_close,
+                                     .health = fake_health,
+                                     .source_for = fake_source_for,
+                                     .now = fake_now,
+                                     .random = fake_random};
     static const struct settings settings = {.peer_timeout_ns = SEC};
     rig = (struct rig){.address = address_of(1), .far_address = address_of(2), .now = SEC};
     require(worker_open(&settings, WORKER_CONCURRENT, &rig.worker) == 0);

@@ -28,7 +28,7 @@ static bool is_taken(const struct session *session, const struct route *route, u
         const struct connection *connection = connection_at(link);
         uint64_t claim =
             connection->state == CONNECTION_CONNECTING ? stagger_of(session) : tuning.dial_timeout;
-        bool holds = is_working_rail(connection) ||
+        bool holds = (is_working_rail(connection) && !connection->is_obsolete) ||
                      (!connection->is_lane && connection->state < CONNECTION_READY &&
                       now < connection->since + claim);
         if (holds && (session->rail_count == 0 || connection->local_link == local_link ||
@@ -86,20 +86,22 @@ static void note_failure(struct session *session, struct route *route, int error
               error == ECONNABORTED ? verdict_text(verdict) : error_text(error));
 }
 
-int dial_route(struct session *session, struct route *route, bool as_lane)
+int dial_route(struct session *session, struct route *route, enum dial_kind kind)
 {
     struct mesh *mesh = session->mesh;
     struct network *network = mesh->config.network;
-    if (route->local == SOURCE_NONE)
-        route->local = network->source_for(network, route->remote.ip);
+
     if (route->local == SOURCE_NONE)
         return -ENETUNREACH;
+    if (kind != DIAL_LANE && mesh_now(mesh) > route->stalled_at + tuning.network_memory)
+        route->segment_max = 0; /* the black hole may have been mended */
     struct connection *connection = connection_new(mesh);
     if (!connection)
         return -ENOMEM;
     connection->session = session;
     connection->dialled = connection->socket.wants_write = true;
-    connection->is_lane = as_lane;
+    connection->is_lane = kind == DIAL_LANE;
+    connection->socket.may_use_reserve = kind == DIAL_RAIL_FROM_RESERVE;
     connection->socket.segment_max = route->segment_max;
     connection->route = (int)(route - session->routes);
     connection->remote_ip = route->remote.ip;
@@ -116,20 +118,37 @@ int dial_route(struct session *session, struct route *route, bool as_lane)
         free(connection);
         return status;
     }
-    route->dialling |= !as_lane;
-    mesh->lanes += as_lane;
+    route->dialling |= !connection->is_lane;
+    mesh->lanes += connection->is_lane;
     list_append(&session->connections, &connection->link);
     return 0;
+}
+
+/* The routing table may have changed. True if it now gives the route an interface. */
+static bool find_source(const struct mesh *mesh, struct route *route)
+{
+    struct network *network = mesh->config.network;
+    route->local = network->source_for(network, route->remote.ip);
+    return route->local != SOURCE_NONE;
 }
 
 void dial_more(struct session *session, uint64_t now)
 {
     bool wants_rails = now >= session->rails_wanted_from && now < session->rails_wanted_until;
-    if (!wants_rails && has_working_rail(session))
+    bool is_needed = !has_working_rail(session);
+    session->awaits_descriptor = false;
+    if (session->is_suspended ||
+        (!is_needed && (!wants_rails || descriptors_are_short(session->mesh))))
         return;
-    for (struct route *route; (route = best_free_route(session, now));) {
-        int status = dial_route(session, route, false);
-        if (status < 0)
+    for (struct route *route;
+         !session->awaits_descriptor && (route = best_free_route(session, now));) {
+        if (route->local == SOURCE_NONE && find_source(session->mesh, route))
+            continue; /* that interface may be taken */
+        int status = is_needed ? suspend_others_and_dial(session, route, now)
+                               : dial_route(session, route, DIAL_RAIL);
+        if (status == -EAGAIN && is_needed)
+            session->awaits_descriptor = true;
+        else if (status < 0)
             note_failure(session, route, -status, VERDICT_WELCOME);
     }
     session_schedule_tick(session);
@@ -204,13 +223,14 @@ void dial_failed(struct connection *connection, int error, enum verdict verdict)
 }
 
 /* The error with which a route has said for certain that it does not lead to the peer, or 0. */
-static int refusal_of(const struct route *route)
+static int refusal_of(const struct session *session, const struct route *route)
 {
     switch (route->error) {
     case ECONNABORTED:
         return verdict_error(route->verdict);
+    case EMFILE: /* other sessions may yet fall idle */
+        return list_empty(&session->mesh->connected) ? EMFILE : 0;
     case ECONNREFUSED:
-    case EMFILE:
     case ENFILE:
         return route->error;
     default:
@@ -236,7 +256,7 @@ static int common_refusal(const struct session *session)
         return 0;
     for (size_t i = 0; i < session->route_count; i++) {
         const struct route *route = &session->routes[i];
-        int error = refusal_of(route);
+        int error = refusal_of(session, route);
         if (error == EACCES || error == EPROTONOSUPPORT)
             return error; /* the peer itself has spoken */
         /* Most pairs of link-local addresses share no link, so their silence says nothing. */
@@ -314,6 +334,8 @@ static uint64_t refusal_timeout(const struct session *session, int refusal)
     bool is_leaving = refusal == ECONNREFUSED && session->state == SESSION_FINISHING;
     if (is_leaving && (!may_pass || session_in_flight(&session->channel) <= sizeof(struct frame)))
         return 0;
+    if (may_pass && session->was_suspended && !session->has_dialled)
+        return NEVER; /* perhaps only the peer can dial, as it will before the time-out */
     if (may_pass)
         return tuning.refusal_timeout;
     return session->peer_number ? tuning.peer_dial_delay : tuning.dial_timeout;
@@ -327,6 +349,14 @@ static const char *meaning_of_refusal(const struct session *session, int refusal
                             : "its process has ended, unless a firewall now rejects its port";
 }
 
+static bool suspects_black_hole(const struct session *session)
+{
+    for (size_t i = 0; i < session->route_count; i++)
+        if (session->routes[i].segment_max != 0)
+            return true;
+    return false;
+}
+
 static void count_time_without_connection(struct session *session, uint64_t elapsed)
 {
     uint64_t timeout = session->mesh->config.peer_timeout;
@@ -338,9 +368,12 @@ static void count_time_without_connection(struct session *session, uint64_t elap
                     session->disconnected_for >= timeout)) {
         dial_give_up(session, refusal, meaning_of_refusal(session, refusal));
     } else if (session->disconnected_for >= timeout) {
-        char summary[96];
-        snprintf(summary, sizeof summary, "no working path for %g s (FI_WEFT_PEER_TIMEOUT)",
-                 (double)timeout / SEC);
+        char summary[192];
+        snprintf(summary, sizeof summary, "no working path for %g s (FI_WEFT_PEER_TIMEOUT)%s",
+                 (double)timeout / SEC,
+                 suspects_black_hole(session)
+                     ? ", and only the smallest packets seem to pass, as with a wrong MTU"
+                     : "");
         dial_give_up(session, EHOSTUNREACH, summary);
     }
 }
@@ -353,7 +386,7 @@ bool dial_tick(struct session *session, uint64_t now, uint64_t elapsed)
         /* If its kernel accepts connections, the process is alive, however busy. */
         if (reached && session->disconnected_for < session->mesh->config.peer_timeout)
             warn_of_silence(session, elapsed);
-        else
+        else if (!session->awaits_descriptor)
             count_time_without_connection(session, elapsed);
         return true;
     }

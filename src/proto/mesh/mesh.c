@@ -20,6 +20,8 @@ struct mesh *mesh_open(const struct mesh_config *config)
     mesh->read_buffer = read_buffer;
     list_init(&mesh->dirty);
     list_init(&mesh->ticking);
+    list_init(&mesh->connected);
+    list_init(&mesh->suspended);
     list_init(&mesh->unauthenticated);
     list_init(&mesh->closed_connections);
     list_init(&mesh->closed_sessions);
@@ -52,7 +54,7 @@ void mesh_close(struct mesh *mesh)
         connection_close(connection_at(mesh->unauthenticated.next));
     free_closed(mesh);
     map_clear(&mesh->sessions);
-    lanes_forget_hosts(mesh);
+    lane_search_forget_hosts(mesh);
     block_cache_destroy(&mesh->blocks);
     pool_destroy(&mesh->chunks);
     free(mesh->read_buffer);
@@ -133,7 +135,8 @@ bool mesh_is_urgent(const struct mesh *mesh)
 uint64_t mesh_deadline(const struct mesh *mesh)
 {
     bool is_idle = list_empty(&mesh->ticking) && mesh->unauthenticated_count == 0;
-    return is_idle ? dial_back_deadline(mesh) : mesh->last_tick + tuning.tcp_tick;
+    return is_idle ? min_u64(dial_back_deadline(mesh), suspend_deadline(mesh))
+                   : mesh->last_tick + tuning.tcp_tick;
 }
 
 void mesh_tick(struct mesh *mesh)
@@ -144,6 +147,7 @@ void mesh_tick(struct mesh *mesh)
     mesh->last_tick = now;
     unauthenticated_tick(mesh, now);
     dial_back_tick(mesh, now);
+    suspend_tick(mesh, now);
 
     struct list turn;
     for (list_take(&turn, &mesh->ticking); !list_empty(&turn);) {

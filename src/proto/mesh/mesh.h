@@ -16,6 +16,7 @@ struct socket {
     void *handle;
     bool wants_write;     /* report it with mesh_writable() as well as with mesh_readable() */
     uint16_t segment_max; /* to dial with, for both directions, or 0 for the route's own */
+    bool may_use_reserve; /* the dial may take a descriptor of those left to the application */
 };
 
 struct socket_health {
@@ -46,6 +47,8 @@ struct network {
     /* Null, or a write that may go on reading the pieces whose bits are set after it returns. */
     ssize_t (*lend)(struct network *, struct socket *, const struct iovec *, size_t count,
                     uint64_t lent);
+    /* Null, or the bytes that all processes have sent on an interface; 0 if that is unknown. */
+    uint64_t (*link_sent)(struct network *, uint32_t link);
 };
 
 struct mesh_config {
@@ -91,6 +94,9 @@ struct socket *mesh_accept(struct mesh *mesh, void *handle, struct ip local, str
 
 /* Frees a descriptor by closing an accepted connection that has sent nothing. */
 void mesh_evict_unauthenticated(struct mesh *mesh);
+
+/* Frees descriptors by suspending the session that has been idle for longest. False if none is. */
+bool mesh_close_idle(struct mesh *mesh);
 
 /* A closed socket stays valid, and is ignored, until the next mesh_flush(). Reading returns true
  * if there was anything to read. */

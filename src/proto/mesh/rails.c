@@ -126,6 +126,8 @@ void rails_add(struct connection *connection)
     struct session *session = connection->session;
     connection->state = CONNECTION_READY;
     session->rail_count++;
+    session->has_dialled |= connection->dialled;
+    suspend_note_rail(session);
     connection_check(connection);
     struct mesh *mesh = connection->mesh;
     struct path_news news = {"lo", session->host, 0};

@@ -97,6 +97,10 @@ static bool on_frame(struct connection *connection, struct frame frame, const vo
         return on_engine_frame(connection, frame, body);
     if (frame.type == FRAME_ACK)
         return frame.size == sizeof(struct wire_ack) && on_ack(connection, body);
+    if (frame.type == FRAME_SUSPEND && frame.size == 0) {
+        suspend_on_frame(connection);
+        return true;
+    }
     if (frame.type == FRAME_INTERFACES)
         return on_interfaces(connection, body, frame.size);
     if (frame.size != sizeof *count)

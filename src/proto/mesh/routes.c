@@ -169,6 +169,8 @@ static void rebuild(struct session *session, const struct interface *given, size
         connection->route =
             had_route ? routes_find(session, old[connection->route].local, connection->remote_ip)
                       : routes_find(session, connection->local, connection->remote_ip);
+        connection->is_obsolete =
+            connection->route == NO_ROUTE && (had_route || connection->is_obsolete);
         if (connection->route == NO_ROUTE && connection->dialled &&
             connection->state < CONNECTION_READY)
             connection_close(connection);

@@ -50,6 +50,7 @@ static void session_close(struct channel *channel)
     free(session->routes);
     map_remove(&mesh->sessions, session->id.words[0]);
     list_remove(&session->tick_link);
+    list_remove(&session->use.link);
     list_remove(&session->dirty_link);
     list_append(&mesh->closed_sessions, &session->dirty_link);
 }
@@ -84,6 +85,7 @@ struct session *session_open(struct mesh *mesh, const struct address *address)
     replay_init(&session->replay);
     list_init(&session->dirty_link);
     list_init(&session->tick_link);
+    list_init(&session->use.link);
     list_init(&session->sources);
     list_init(&session->resend_queue);
     list_init(&session->connections);
@@ -177,6 +179,8 @@ bool session_flush(struct session *session)
         session_end(session, 0, NULL);
         return true;
     }
+    if (unlikely(session->is_suspended))
+        suspend_end_if_needed(session);
     bool wrote = false;
     list_for_each (link, &session->connections) {
         struct connection *connection = connection_at(link);
@@ -218,17 +222,20 @@ static bool goodbye_is_enough(const struct session *session)
 
 void session_tick(struct session *session, uint64_t now, uint64_t elapsed)
 {
+    if (session->is_suspended)
+        return;
+    suspend_note_use(session, now);
     bool busy = acknowledge_in_time(session);
     busy |= rails_tick(session, now);
     if (session->state == SESSION_FINISHING) {
-        session->finishing_for += elapsed;
+        session->finishing_for += session->awaits_descriptor ? 0 : elapsed;
         if (goodbye_is_enough(session)) {
             session_end(session, 0, NULL);
             return;
         }
         busy = true;
     }
-    stall_tick(session, elapsed);
+    busy |= stall_tick(session, now, elapsed);
     if (session->state != SESSION_CLOSED)
         busy |= dial_tick(session, now, elapsed);
     if (busy && session->state != SESSION_CLOSED)

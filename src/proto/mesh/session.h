@@ -34,6 +34,13 @@ struct dial_back {
     uint64_t due;
 };
 
+/* Of descriptors. */
+struct shortage {
+    uint64_t until;            /* no lanes or further rails are opened before this */
+    uint64_t since, failed_at; /* the first and the last dial that failed since one succeeded */
+    uint64_t retry_at;
+};
+
 struct mesh {
     struct mesh_config config;
     struct public_id id;
@@ -45,6 +52,10 @@ struct mesh {
     bool urgent;
     struct list ticking; /* sessions that need the tick */
     uint64_t last_tick;
+
+    struct list connected; /* sessions, the least recently used first */
+    struct list suspended; /* likewise */
+    struct shortage shortage;
 
     struct list unauthenticated; /* accepted connections, oldest first */
     size_t unauthenticated_count;
@@ -83,7 +94,7 @@ struct route {
     int error;
     unsigned failures;
     uint64_t retry_at;
-    bool has_stalled;     /* a connection on it has gone silent */
+    uint64_t stalled_at;  /* when a connection on it last went silent, or 0 */
     uint16_t segment_max; /* 0 unless full packets have been found not to pass */
 };
 
@@ -147,17 +158,36 @@ struct inbound {
     uint64_t chunks, chunks_reported;
 };
 
-/* A rail's search for its best number of lanes. Rates are in bytes per nanosecond. */
+/* A rail's lanes as they stand. */
+struct lane_tally {
+    unsigned ready, dialling;
+    uint64_t delivered; /* by the rail and the ready lanes */
+};
+
+/* At one end of a sample. */
+struct lane_counters {
+    unsigned lanes;
+    uint64_t bulk_time, delivered;
+    uint64_t link_sent; /* by the whole interface, or 0 if it was not read */
+};
+
+/* In bytes per nanosecond. */
+struct throughput {
+    double own;  /* of a rail and its lanes */
+    double link; /* of the whole interface, or 0 if unknown */
+};
+
+/* What a rail knows of its need for lanes. */
 struct lanes {
-    unsigned trying;         /* 0 unless a search is under way */
-    bool has_blocked_frames; /* frames have waited behind chunks */
-    double single_rate, best_rate;
+    uint64_t shared_until; /* frames have lately had to share the rail with chunks */
     uint64_t retry_at;
-    struct {
-        unsigned lanes;
-        uint64_t bulk_time, delivered; /* as they stood at its start */
-        double previous_rate;          /* with as many lanes, or 0 */
-    } sample;
+    double rate; /* of the last sample, however old, or 0 */
+    struct lane_counters sample_start;
+    struct throughput last_sample; /* with as many lanes as now, or zeros */
+
+    unsigned trying;          /* 0 unless a search is under way */
+    struct throughput single; /* with one connection, when the search began */
+    double best_gain;
 };
 
 struct connection {
@@ -172,6 +202,7 @@ struct connection {
     bool dialled;
     bool is_lane;
     bool is_draining; /* a lane that closes once its chunks have arrived */
+    bool is_obsolete; /* its addresses are no longer paired: it serves until it is replaced */
     int route;
     int local; /* as in a route */
     struct ip remote_ip;
@@ -227,10 +258,10 @@ struct session {
     size_t started_sources;
     uint64_t bulk_time, bulk_since; /* for which there were any, and since when there are */
     uint64_t lanes_wanted_until;
-    size_t bulk_ahead; /* the most that frames have been written behind, since the last tick */
+    size_t bulk_ahead; /* the most on their rail as frames were written, since the last tick */
 
     struct list connections;
-    size_t rail_count;                   /* rails */
+    size_t rail_count;                   /* ready */
     size_t lanes_out, lanes_in;          /* ready, and dialled by this side or by the peer */
     struct count_frame drops[DROPS_MAX]; /* to tell the peer */
     size_t drop_count;
@@ -240,6 +271,15 @@ struct session {
     uint64_t number, peer_number;
     char host[HOST_NAME_SIZE];
     int rank;
+
+    bool is_suspended;      /* it has no connection, and needs none */
+    bool was_suspended;     /* at some time */
+    bool awaits_descriptor; /* to dial with */
+    bool has_dialled;       /* this side has been seen to get through */
+    struct {
+        struct list link;          /* among the connected or the suspended, if either */
+        uint64_t at, stream_total; /* when it was put last there, and both streams' length then */
+    } use;
 
     struct route *routes;
     size_t route_count;
@@ -313,6 +353,16 @@ static inline bool session_has_bulk(const struct session *session)
     return session->bulk_waiting > 0;
 }
 
+static inline bool session_has_undelivered(const struct session *session)
+{
+    return session->replay.end != session->acknowledged || session->started_sources > 0;
+}
+
+static inline bool descriptors_are_short(const struct mesh *mesh)
+{
+    return mesh_now(mesh) < mesh->shortage.until;
+}
+
 static inline void session_mark_dirty(struct session *session)
 {
     list_append_once(&session->mesh->dirty, &session->dirty_link);
@@ -356,7 +406,8 @@ uint32_t interface_link(const struct mesh *mesh, int local);
 const char *interface_name(const struct mesh *mesh, int local);
 
 /* dial.c */
-int dial_route(struct session *session, struct route *route, bool as_lane);
+enum dial_kind { DIAL_RAIL, DIAL_RAIL_FROM_RESERVE, DIAL_LANE };
+int dial_route(struct session *session, struct route *route, enum dial_kind kind);
 void route_back_off(struct session *session, struct route *route);
 void dial_give_up(struct session *session, int error, const char *summary);
 void dial_more(struct session *session, uint64_t now);
@@ -394,7 +445,7 @@ void fault_tick(struct session *session, uint64_t now);
 /* stall.c */
 void stall_note_failure(struct connection *connection, int error);
 void stall_note_silence(struct connection *connection);
-void stall_tick(struct session *session, uint64_t elapsed);
+bool stall_tick(struct session *session, uint64_t now, uint64_t elapsed);
 
 static inline void stall_end(struct session *session)
 {
@@ -411,15 +462,31 @@ void lanes_add(struct connection *lane);
 void lanes_remove(struct connection *lane);
 bool lanes_carry_chunks(const struct connection *rail);
 double lanes_rate(const struct connection *rail);
+void lanes_note_frames(const struct connection *rail);
 void lanes_source_started(struct session *session);
 void lanes_source_closed(struct session *session);
 bool lanes_tick(struct session *session, uint64_t now);
-void lanes_forget_hosts(struct mesh *mesh);
+
+/* lane_search.c */
+unsigned lane_search_tick(struct connection *rail, struct lane_tally tally, uint64_t now);
+void lane_search_pause(struct connection *rail);
+void lane_search_forget_hosts(struct mesh *mesh);
+
+/* suspend.c */
+void suspend_note_rail(struct session *session);
+void suspend_note_use(struct session *session, uint64_t now);
+void suspend_end_if_needed(struct session *session);
+void suspend_on_frame(struct connection *connection);
+int suspend_others_and_dial(struct session *session, struct route *route, uint64_t now);
+uint64_t suspend_deadline(const struct mesh *mesh);
+void suspend_tick(struct mesh *mesh, uint64_t now);
 
 /* reader.c, writer.c */
 bool connection_read(struct connection *connection);
 void connection_stop_reading(struct connection *connection);
 bool connection_write(struct connection *connection);
+bool connection_has_unwritten(const struct connection *connection);
+void connection_write_suspend(struct connection *connection);
 bool connection_detach_frames(struct connection *connection);
 
 /* stripe.c */

@@ -17,11 +17,6 @@ enum {
     FAILED_CONNECTIONS_MIN = 2,   /* one may be bad luck at the end of a long outage */
 };
 
-static bool has_undelivered(const struct session *session)
-{
-    return session_in_flight(&session->channel) > 0 || session->started_sources > 0;
-}
-
 void stall_note_silence(struct connection *connection)
 {
     struct mesh *mesh = connection->mesh;
@@ -31,10 +26,12 @@ void stall_note_silence(struct connection *connection)
     uint16_t smaller = connection->socket.segment_max ? SEGMENT_SMALLEST : SEGMENT_SMALL;
     if (connection->health.backlog <= smaller)
         smaller = SEGMENT_SMALLEST;
-    bool is_black_hole = route->has_stalled && connection->health.backlog > smaller &&
+    uint64_t now = mesh_now(mesh);
+    bool is_repeat = route->stalled_at != 0 && now < route->stalled_at + tuning.rate_memory;
+    bool is_black_hole = is_repeat && connection->health.backlog > smaller &&
                          connection->health.delivered < FULL_PACKETS_PASS &&
-                         mesh_now(mesh) - connection->since < 2 * tuning.dial_timeout;
-    route->has_stalled = true;
+                         now - connection->since < 2 * tuning.dial_timeout;
+    route->stalled_at = now;
     if (!is_black_hole || (route->segment_max && route->segment_max <= smaller))
         return;
     route->segment_max = smaller;
@@ -46,12 +43,11 @@ void stall_note_silence(struct connection *connection)
     mesh->has_warned_of_black_hole = true;
 }
 
-/* A peer that is merely away does not get here twice: it completes no handshake. */
+/* A peer that is merely away does not get here twice: it completes no handshake. With nothing to
+ * deliver there is no verdict, but the dials still back off. */
 void stall_note_failure(struct connection *connection, int error)
 {
     struct session *session = connection->session;
-    if (!has_undelivered(session))
-        return;
     if (session->stall.since == 0) {
         session->stall.since = mesh_now(connection->mesh);
         return;
@@ -68,14 +64,20 @@ void stall_note_failure(struct connection *connection, int error)
         session->stall.verdict = error;
 }
 
-void stall_tick(struct session *session, uint64_t elapsed)
+bool stall_tick(struct session *session, uint64_t now, uint64_t elapsed)
 {
-    if (!has_undelivered(session))
-        stall_end(session);
-    if (session->stall.since != 0)
-        session->stall.lasted += elapsed;
+    if (session->stall.since == 0)
+        return false;
+    if (!session_has_undelivered(session)) {
+        session->stall.lasted = 0;
+        session->stall.verdict = 0;
+        if (session->ordered && now >= session->ordered->since + tuning.dial_backoff_max)
+            stall_end(session);
+        return true;
+    }
+    session->stall.lasted += elapsed;
     if (!session->stall.verdict)
-        return;
+        return true;
     char summary[256];
     snprintf(summary, sizeof summary,
              "nothing has been delivered for %g s (FI_WEFT_PEER_TIMEOUT), although connections "
@@ -85,4 +87,5 @@ void stall_tick(struct session *session, uint64_t elapsed)
                  ? "they go silent, as when a firewall or a wrong MTU drops packets"
                  : "they are broken off, as by a firewall or proxy that inspects traffic");
     dial_give_up(session, EHOSTUNREACH, summary);
+    return false;
 }

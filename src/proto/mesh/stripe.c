@@ -224,6 +224,17 @@ static bool expects_rail(const struct session *session)
     return false;
 }
 
+/* Frames wait behind what is staged, so a slow rail takes less at a time. */
+static size_t lone_budget(const struct connection *rail)
+{
+    if (expects_rail(rail->session))
+        return UNTIMED_LOAD; /* leave it something to do */
+    double bytes = 2 * rail->lanes.rate * (double)tuning.queueing_max;
+    if (bytes == 0 || bytes >= STAGED_BYTES)
+        return STAGED_BYTES;
+    return max_u64((size_t)bytes / CHUNK_GRANULE * CHUNK_GRANULE, UNTIMED_LOAD);
+}
+
 void stripe_stage(struct connection *connection)
 {
     struct session *session = connection->session;
@@ -232,8 +243,7 @@ void stripe_stage(struct connection *connection)
             stage_among_rails(connection);
         return;
     }
-    /* While other rails are being dialled, leave them something to do. */
-    size_t budget = expects_rail(session) ? UNTIMED_LOAD : STAGED_BYTES;
+    size_t budget = lone_budget(connection);
     for (size_t count = 0, bytes = 0;
          count < STAGED_CHUNKS && bytes < budget && session_has_bulk(session); count++) {
         struct chunk *chunk = take_next(session, budget);

@@ -105,9 +105,8 @@ static void plan_stream(struct connection *connection)
     }
     if (unlikely(connection->interfaces_told != connection->mesh->interfaces_version))
         plan_interfaces(connection);
-    if (unlikely(connection->load > session->bulk_ahead) &&
-        session->pushed_end != session->replay.end)
-        session->bulk_ahead = connection->load;
+    if (unlikely(session->started_sources > 0) && session->pushed_end != session->replay.end)
+        lanes_note_frames(connection);
     out->frames_end = session->pushed_end = session->replay.end;
 }
 
@@ -254,4 +253,19 @@ bool connection_write(struct connection *connection)
     if (has_unwritten(&connection->out) || has_more_to_plan(connection))
         session_mark_dirty(session);
     return true;
+}
+
+bool connection_has_unwritten(const struct connection *connection)
+{
+    return has_unwritten(&connection->out);
+}
+
+/* The last write on a connection with nothing unwritten. If it fails, the peer dials again. */
+void connection_write_suspend(struct connection *connection)
+{
+    struct outbound *out = &connection->out;
+    out->control_at = out->control_end = 0;
+    plan_ack(connection);
+    add_control(out, &(struct frame){.type = FRAME_SUSPEND}, sizeof(struct frame));
+    connection_write(connection);
 }

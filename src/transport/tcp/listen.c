@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/tuning.h"
 
 #include <errno.h>
 #include <sodium.h>
@@ -28,18 +29,32 @@ uint64_t listeners_deadline(const struct tcp *tcp)
     return deadline;
 }
 
+/* Callers may have half of the reserve: ranks that had spent every descriptor on dialling each
+ * other would otherwise wait for ever. */
+static bool make_room(struct tcp *tcp)
+{
+    while (!tcp_has_descriptor(tcp, tuning.descriptor_reserve / 2))
+        if (!mesh_close_idle(tcp->mesh))
+            return false;
+    return true;
+}
+
+/* With no room, one caller is still taken after each pause: connections may never fall idle. */
 static void listener_ready(struct watch *watch, uint32_t events)
 {
     (void)events;
     struct tcp_listener *own = CONTAINER_OF(watch, struct tcp_listener, listener.watch);
     struct mesh *mesh = own->tcp->mesh;
+    bool has_room = true;
     int fd = 0;
-    for (int i = 0; i < ACCEPTS_PER_TURN && fd >= 0 && mesh_can_accept(mesh); i++)
+    for (int i = 0; i < ACCEPTS_PER_TURN && fd >= 0 && has_room && mesh_can_accept(mesh); i++) {
+        has_room = make_room(own->tcp);
         if ((fd = listener_accept(&own->listener, 0)) >= 0)
             connection_adopt(own->tcp, fd);
+    }
     if (fd == -EMFILE)
         mesh_evict_unauthenticated(mesh);
-    else if (!mesh_can_accept(mesh))
+    else if (!has_room || !mesh_can_accept(mesh))
         listener_pause(&own->listener);
 }
 

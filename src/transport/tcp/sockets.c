@@ -17,6 +17,7 @@
 
 enum {
     KEEPALIVE_PROBES = 3,
+    CONNECTIONS_ASSURED = 4,
     DISCARD_PORT = 9,
 };
 
@@ -134,11 +135,19 @@ static const struct interface *own_interface(const struct tcp *tcp, struct ip ip
     return NULL;
 }
 
+/* With only a few connections, a worker would do nothing but open and close them. */
+bool tcp_has_descriptor(const struct tcp *tcp, size_t reserve)
+{
+    return fd_room(tcp->poller->fd) > (tcp->connections < CONNECTIONS_ASSURED ? 0 : reserve);
+}
+
 static int network_dial(struct network *network, struct socket *socket,
                         const struct interface *from, struct ip to, uint16_t port)
 {
     struct tcp *tcp = tcp_of(network);
     const struct interface *via = from ? from : own_interface(tcp, to);
+    if (!socket->may_use_reserve && !tcp_has_descriptor(tcp, tuning.descriptor_reserve))
+        return -EMFILE;
     int fd = open_socket(to, SOCK_STREAM);
     if (fd < 0)
         return fd;
@@ -283,6 +292,12 @@ static int network_source_for(struct network *network, struct ip to)
     return SOURCE_NONE;
 }
 
+static uint64_t network_link_sent(struct network *network, uint32_t link)
+{
+    (void)network;
+    return link_bytes_sent(link);
+}
+
 static uint64_t network_now(struct network *network)
 {
     (void)network;
@@ -306,4 +321,5 @@ const struct network real_network = {
     .source_for = network_source_for,
     .now = network_now,
     .random = network_random,
+    .link_sent = network_link_sent,
 };

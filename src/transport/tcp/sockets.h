@@ -26,9 +26,13 @@ void connection_ready(struct watch *watch, uint32_t events);
 /* sockets.c */
 extern const struct network real_network;
 ssize_t socket_write(int fd, const struct iovec *pieces, size_t count, bool more);
+bool tcp_has_descriptor(const struct tcp *tcp, size_t reserve);
 void connection_adopt(struct tcp *tcp, int fd);
 void connection_set_low_water(const struct connection *connection, int bytes);
 uint32_t connection_interest(const struct connection *connection);
+
+/* link_counter.c */
+uint64_t link_bytes_sent(uint32_t link);
 
 /* congestion.c */
 int congestion_choose(struct tcp *tcp, const char *wanted);
