@@ -103,12 +103,23 @@ add_fabric_suite(fabric-huge TIMEOUT 300 LABELS huge SOURCES huge.c)
 add_executable(fabric-faults
   faults/admission.c
   faults/allocation.c
+  faults/delivery.c
+  faults/following.c
+  faults/lanes.c
   faults/leaving.c
   faults/loss.c
   faults/paths.c
   faults/rails.c
+  faults/shortage.c
   faults/soak.c
   faults/stranger.c)
 target_link_libraries(fabric-faults PRIVATE fabric-harness)
 weft_add_test(NAME fabric-faults TIMEOUT 400 PROCESSORS 2 LABELS faults
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/side-by-side $<TARGET_FILE:fabric-faults>)
+
+# Apart, because the first command skips them where a delay cannot be set up.
+add_executable(fabric-delay faults/delay.c faults/soak.c)
+target_link_libraries(fabric-delay PRIVATE fabric-harness)
+weft_add_test(NAME fabric-delay LABELS faults
+  COMMAND sh -c "\"$0\" run 1 cluster delay host1 rail1 1 && exec \"$@\"" ${WEFT_CLUSTER}
+    ${CMAKE_CURRENT_SOURCE_DIR}/side-by-side $<TARGET_FILE:fabric-delay>)

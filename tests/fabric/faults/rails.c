@@ -2,7 +2,7 @@
 #include "faults/soak.h"
 #include "harness/random.h"
 
-#define TWO_RAILS .on = TCP_IPV4, .settings = {"FI_WEFT_IFACE=rail*"}
+#define TWO_RAILS .on = TCP_IPV4, .settings = {BOTH_RAILS}
 
 enum { LONG = 32 * MIB };
 
@@ -77,7 +77,7 @@ TEST(aliases_of_an_interface_are_one_rail, TWO_RAILS)
 
 /* An offer would not complete: nothing on the receiver's side runs until the send has. */
 TEST(long_message_is_pushed_where_it_cannot_be_striped, .on = TCP_IPV4,
-     .settings = {"FI_WEFT_IFACE=rail1", "FI_WEFT_HELPER=off"})
+     .settings = {ONE_RAIL, "FI_WEFT_HELPER=off"})
 {
     enum { LONGEST_PUSHED = 256 * KIB };
     on_each_host("ip address add 10.1.1.$H/24 dev rail1");
@@ -94,7 +94,7 @@ TEST(long_message_is_pushed_where_it_cannot_be_striped, .on = TCP_IPV4,
     leave(&node);
 }
 
-TEST(crossed_connects_leave_one_connection, .on = TCP_IPV4, .settings = {"FI_WEFT_IFACE=rail1"})
+TEST(crossed_connects_leave_one_connection, .on = TCP_IPV4, .settings = {ONE_RAIL})
 {
     struct node node = node_join(DOZING);
     soak_for(&node, 100);

@@ -70,3 +70,21 @@ void soak_until_used(struct node *node, const char *interface)
     step("waiting for bulk data on %s", interface);
     soak_until(node, bytes_sent_on(interface) >= goal);
 }
+
+void change_network(const char *script)
+{
+    barrier();
+    if (rank == 0)
+        shell(script);
+    barrier();
+}
+
+int64_t send_one_way(struct node *node, size_t size, int count, const char *interface)
+{
+    int64_t before = bytes_sent_on(interface);
+    for (int i = 0; i < count; i++) {
+        (rank == 0 ? send_pattern : recv_pattern)(node, partner(), size, 1);
+        (rank == 0 ? recv_marker : send_marker)(node, partner());
+    }
+    return bytes_sent_on(interface) - before;
+}

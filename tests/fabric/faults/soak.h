@@ -8,6 +8,9 @@ enum { BURST = 8 };
 /* The tests of this suite share the cores, so their ranks sleep while they wait. */
 #define DOZING ((struct options){.dozes = true})
 
+#define ONE_RAIL "FI_WEFT_IFACE=rail1"
+#define BOTH_RAILS "FI_WEFT_IFACE=rail*"
+
 /* Messages of seeded sizes, each way at once. They share a tag, so their order is checked too. */
 struct burst {
     struct message {
@@ -37,6 +40,12 @@ bool both_agree(bool holds);
     while (!both_agree(condition) && (sleep_ms(25), true))
 
 void soak_for(struct node *node, int64_t milliseconds);
+
+/* Rank 0 runs the script while the other waits. */
+void change_network(const char *script);
+
+/* Rank 0 sends, and rank 1 receives. Returns how many bytes rank 0 sent on the interface. */
+int64_t send_one_way(struct node *node, size_t size, int count, const char *interface);
 
 /* Goes on until the interface has carried some more bulk data each way. */
 void soak_until_used(struct node *node, const char *interface);
