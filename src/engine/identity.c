@@ -8,8 +8,8 @@ int identity_open(struct identity *identity, struct worker *worker, const struct
     if (status < 0)
         return status;
     list_append(&worker->identities, &identity->link);
-    stats_add_identity(worker->stats, address_id(&identity->transport.address),
-                       identity->transport.tcp.mesh);
+    identity->id = address_id(&identity->transport.address);
+    stats_add_identity(worker->stats, identity->id, &identity->transport);
     return 0;
 }
 

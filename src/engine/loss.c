@@ -127,9 +127,10 @@ void peer_lose(struct peer *peer, int error, const char *why)
                     channel_was_answered(peer->channel);
     bool has_unsent =
         peer->request_count > 0 || (peer->channel && channel_in_flight(peer->channel));
-    bool is_refused = peer->channel && peer->channel->kind == CHANNEL_SHM && !has_died;
+    /* Such a channel counts a frame as delivered even if the peer then refuses the connection. */
+    bool may_be_unread = peer->channel && channel_outlives_sender(peer->channel);
     keep_message(peer, "lost", why);
-    lose(peer, error, !has_died && (has_unsent || is_refused),
+    lose(peer, error, !has_died && (has_unsent || may_be_unread),
          !peer->identity->closing || has_unsent);
 }
 

@@ -68,7 +68,7 @@ void identity_visit_peers(struct identity *identity, void (*visit)(struct peer *
                           void *context)
 {
     const struct map *peers = &identity->peers;
-    uint64_t first = hash_u64(identity->transport.shm.id.words[0]);
+    uint64_t first = hash_u64(identity->id.words[0]);
     for (size_t i = 0; i < peers->capacity; i++) {
         struct peer *peer = peers->slots[(first + i) % peers->capacity].value;
         if (peer)
@@ -96,7 +96,7 @@ static void adopt_channel(struct peer *peer, struct channel *channel)
     peer->channel = channel;
     peer->identity->channels++;
     credit_open(peer);
-    stats_note_channel(peer->stats, channel->kind);
+    stats_note_channel(peer->stats, channel_transport_name(channel));
     peer_set_state(peer, address_is_named(&peer->address) ? PEER_LOOKING_UP : PEER_OPEN);
 }
 

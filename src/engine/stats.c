@@ -121,14 +121,13 @@ void stats_free(struct stats *stats)
     free(stats);
 }
 
-void stats_add_identity(struct stats *stats, struct public_id id, struct mesh *mesh)
+void stats_add_identity(struct stats *stats, struct public_id id, struct transport *transport)
 {
     if (!stats)
         return;
     if (stats->id_count < STATS_IDS_MAX)
         stats->ids[stats->id_count++] = id;
-    if (mesh)
-        mesh_observe(mesh, &stats->observer);
+    transport_observe(transport, &stats->observer);
 }
 
 struct peer_stats *stats_for_peer(struct stats *stats, struct public_id id)
@@ -149,10 +148,10 @@ struct peer_stats *stats_for_peer(struct stats *stats, struct public_id id)
     return peer;
 }
 
-void stats_note_channel(struct peer_stats *peer, enum channel_kind kind)
+void stats_note_channel(struct peer_stats *peer, const char *transport)
 {
     if (peer)
-        peer->transport = kind == CHANNEL_SHM ? "shm" : "tcp";
+        peer->transport = transport;
 }
 
 void stats_note_loss(struct stats *stats, const char *why)

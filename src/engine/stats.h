@@ -4,8 +4,7 @@
 
 #include "base/map.h"
 #include "base/settings.h"
-#include "proto/channel.h"
-#include "proto/mesh/mesh.h"
+#include "transport/transport.h"
 
 enum { STATS_IDS_MAX = 16, STATS_SIZE_CLASSES = 63, STATS_EVENTS_MAX = 256, STATS_WHY_SIZE = 256 };
 
@@ -57,9 +56,9 @@ int stats_open(const struct settings *settings, struct stats **opened);
 
 /* These accept null for the statistics. */
 void stats_free(struct stats *stats);
-void stats_add_identity(struct stats *stats, struct public_id id, struct mesh *mesh);
+void stats_add_identity(struct stats *stats, struct public_id id, struct transport *transport);
 struct peer_stats *stats_for_peer(struct stats *stats, struct public_id id);
-void stats_note_channel(struct peer_stats *peer, enum channel_kind kind);
+void stats_note_channel(struct peer_stats *peer, const char *transport);
 void stats_note_loss(struct stats *stats, const char *why);
 void stats_save(const struct stats *stats);
 

@@ -16,6 +16,7 @@ enum { MESSAGE_CLASSES = 6, OFFER_CLASSES = 32 };
 struct identity {
     struct transport transport;
     struct worker *worker;
+    struct public_id id;
     struct map peers; /* by the first word of the peer's id */
     size_t channels;
     bool closing;

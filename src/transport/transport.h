@@ -31,6 +31,13 @@ static inline void transport_expect(struct transport *transport, const struct ad
         mesh_expect(transport->tcp.mesh, address);
 }
 
+/* Reports the use and failures of rails. Before any channel; the observer must outlive it. */
+static inline void transport_observe(struct transport *transport, struct mesh_observer *observer)
+{
+    if (transport->tcp.mesh)
+        mesh_observe(transport->tcp.mesh, observer);
+}
+
 static inline void transport_extend_address(const struct transport *transport,
                                             struct long_address *address)
 {
@@ -183,6 +190,12 @@ static inline bool channel_outlives_sender(const struct channel *channel)
 static inline bool channel_was_answered(const struct channel *channel)
 {
     return channel->kind == CHANNEL_TCP ? *session_host(channel) : shm_was_answered(channel);
+}
+
+/* As in FI_WEFT_TRANSPORTS. */
+static inline const char *channel_transport_name(const struct channel *channel)
+{
+    return channel->kind == CHANNEL_SHM ? "shm" : "tcp";
 }
 
 /* The peer's number in its job. Negative if it has none, or has yet to answer. */
