@@ -42,11 +42,12 @@ void lock_enter_as_guest(struct lock *lock)
         pthread_mutex_lock(&lock->mutex);
         atomic_fetch_sub(&lock->waiters, 1);
     }
-    if (!lock->biasable)
-        return;
-    revoke_bias(lock);
-    while (owner_is_inside(lock))
-        sched_yield();
+    if (lock->biasable) {
+        revoke_bias(lock);
+        while (owner_is_inside(lock))
+            sched_yield();
+    }
+    lock_note_holder(lock, __builtin_thread_pointer());
 }
 
 /* Counts an entry. Null unless the caller is due the bias, and has or can get a seat. */
@@ -102,13 +103,17 @@ bool lock_try_as_guest(struct lock *lock)
         pthread_mutex_trylock(&lock->mutex) != 0)
         return false;
     revoke_bias(lock);
-    if (!owner_is_inside(lock))
-        return true;
-    pthread_mutex_unlock(&lock->mutex);
-    return false;
+    if (owner_is_inside(lock)) {
+        pthread_mutex_unlock(&lock->mutex);
+        return false;
+    }
+    lock_note_holder(lock, __builtin_thread_pointer());
+    return true;
 }
 
 void lock_leave_as_guest(struct lock *lock)
 {
+    lock_assert_held(lock);
+    lock_note_holder(lock, NULL);
     pthread_mutex_unlock(&lock->mutex);
 }

@@ -8,6 +8,7 @@
 
 #include "base/barrier.h"
 
+#include <assert.h>
 #include <pthread.h>
 
 enum { LOCK_SEATS = 8 }; /* threads that can ever have the bias */
@@ -27,7 +28,21 @@ struct lock {
     struct lock_seat nobody, seats[LOCK_SEATS];
     struct lock_seat *_Atomic bias;  /* `nobody` while it is revoked */
     struct lock_seat *_Atomic owner; /* that had the bias last; null after an entry by the mutex */
+    void *_Atomic holder;            /* the thread inside, kept only for assertions */
 };
+
+static ALWAYS_INLINE void lock_note_holder(struct lock *lock, void *thread)
+{
+#ifndef NDEBUG
+    atomic_store_explicit(&lock->holder, thread, memory_order_relaxed);
+#endif
+    (void)lock, (void)thread;
+}
+
+/* That this thread holds it, in any way. Like assert(), it costs nothing in a release build. */
+#define lock_assert_held(lock)                                            \
+    assert(atomic_load_explicit(&(lock)->holder, memory_order_relaxed) == \
+           __builtin_thread_pointer())
 
 void lock_init(struct lock *lock, bool want_bias);
 void lock_destroy(struct lock *lock);
@@ -40,8 +55,10 @@ static ALWAYS_INLINE bool lock_enter_by_bias(struct lock *lock)
         return false;
     atomic_store_explicit(&seat->inside, true, memory_order_relaxed);
     barrier_light(); /* orders that store before this load; pairs with revoke_bias() */
-    if (likely(atomic_load_explicit(&lock->bias, memory_order_acquire) == seat))
+    if (likely(atomic_load_explicit(&lock->bias, memory_order_acquire) == seat)) {
+        lock_note_holder(lock, seat->thread);
         return true;
+    }
     atomic_store_explicit(&seat->inside, false, memory_order_release);
     return false;
 }
@@ -50,6 +67,8 @@ void lock_enter_slowly(struct lock *lock);
 
 static ALWAYS_INLINE void lock_leave(struct lock *lock)
 {
+    lock_assert_held(lock);
+    lock_note_holder(lock, NULL);
     struct lock_seat *seat = atomic_load_explicit(&lock->owner, memory_order_relaxed);
     if (likely(seat))
         atomic_store_explicit(&seat->inside, false, memory_order_release);

@@ -75,6 +75,7 @@ void counter_destroy(struct counter *counter)
 
 void counter_set(struct counter *counter, uint64_t successes, uint64_t failures)
 {
+    worker_assert_locked(counter->worker);
     counter->successes = successes;
     counter->failures = failures;
     if (unlikely(counter->waiting[false].count + counter->waiting[true].count > 0))
@@ -88,6 +89,7 @@ void counter_add(struct counter *counter, uint64_t successes, uint64_t failures)
 
 int trigger_arm(struct trigger *trigger, struct counter *counter)
 {
+    worker_assert_locked(counter->worker);
     struct trigger_heap *heap = &counter->waiting[trigger->counts_failures];
     if (heap->count == heap->capacity) {
         size_t capacity = 2 * heap->capacity + 8;
@@ -114,6 +116,7 @@ void trigger_cancel(struct trigger *trigger)
 
 void worker_run_triggers(struct worker *worker)
 {
+    worker_assert_locked(worker);
     if (worker->is_firing)
         return;
     worker->is_firing = true;

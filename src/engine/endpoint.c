@@ -27,6 +27,7 @@ static int free_slot(struct worker *worker)
 int endpoint_open(struct worker *worker, const struct endpoint_config *config,
                   struct endpoint **opened)
 {
+    worker_assert_locked(worker);
     int index = free_slot(worker);
     if (index < 0)
         return index;
@@ -66,6 +67,7 @@ static void take_back_from(struct peer *peer, void *endpoint)
 
 void endpoint_abort(struct endpoint *endpoint)
 {
+    worker_assert_locked(endpoint->worker);
     identity_visit_peers(endpoint->identity, take_back_from, endpoint);
     for (size_t tagged = 0; tagged < 2; tagged++) {
         struct match_queue *posted = &endpoint->posted[tagged];

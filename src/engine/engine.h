@@ -1,8 +1,8 @@
 /* The engine, as the fronts see it.
  *
- * Every call needs the worker's lock unless it says otherwise. Failures are negative errno values,
- * already logged where the user can do something about them. Link-time optimisation inlines the
- * short calls into each front. */
+ * Every call needs the worker's lock unless it says otherwise, and builds with assertions check
+ * that. Failures are negative errno values, already logged where the user can do something about
+ * them. Link-time optimisation inlines the short calls into each front. */
 #pragma once
 
 #include "base/buffer.h"

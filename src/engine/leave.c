@@ -164,6 +164,7 @@ static size_t work_and_count_sends(const struct endpoint *endpoint)
 /* Two endpoints that close with offers for each other must not wait for each other. */
 void endpoint_finish_sends(struct endpoint *endpoint)
 {
+    worker_assert_locked(endpoint->worker);
     struct worker *worker = endpoint->worker;
     uint64_t patience = worker->settings.peer_timeout_ns;
     uint64_t deadline = worker_now(worker) + patience;

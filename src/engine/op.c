@@ -9,6 +9,7 @@ ALWAYS_INLINE void op_init(struct op *op, struct endpoint *endpoint, uint32_t fl
 
 ALWAYS_INLINE struct op *op_new(struct endpoint *endpoint, uint32_t flags)
 {
+    worker_assert_locked(endpoint->worker);
     struct op *op = pool_get(&endpoint->worker->ops);
     if (likely(op))
         op_init(op, endpoint, flags);

@@ -28,6 +28,7 @@ static bool try_reply(struct peer *peer, struct frame frame, const void *body)
 
 void peer_reply(struct peer *peer, struct frame frame, const void *body)
 {
+    worker_assert_locked(peer->worker);
     if (!peer->channel || peer->state == PEER_ENDING ||
         (list_empty(&peer->replies) && try_reply(peer, frame, body)))
         return;
@@ -154,6 +155,7 @@ static NOINLINE void queue_request(struct peer *peer, struct op *op)
 
 void peer_submit(struct peer *peer, struct op *op)
 {
+    worker_assert_locked(peer->worker);
     op->request.sent = 0;
     if (likely(peer_is_ready_for(peer, op)) && op->request.transmit(peer, op))
         channel_push(peer->channel);

@@ -18,6 +18,7 @@ static struct peer *find(struct identity *identity, struct public_id id)
 
 struct peer *peer_find_or_add(struct identity *identity, const struct address *address)
 {
+    worker_assert_locked(identity->worker);
     struct public_id id = address_id(address);
     struct peer *peer = find(identity, id);
     if (peer)
@@ -67,6 +68,7 @@ bool peer_free_if_unused(struct peer *peer)
 void identity_visit_peers(struct identity *identity, void (*visit)(struct peer *, void *),
                           void *context)
 {
+    worker_assert_locked(identity->worker);
     const struct map *peers = &identity->peers;
     uint64_t first = hash_u64(identity->id.words[0]);
     for (size_t i = 0; i < peers->capacity; i++) {
@@ -216,6 +218,7 @@ int remote_open_long(struct endpoint *endpoint, const struct long_address *addre
 
 void remote_close(struct remote remote)
 {
+    worker_assert_locked(remote.peer->worker);
     struct peer *peer = remote.peer;
     if (--peer->users > 0)
         return;
@@ -242,6 +245,7 @@ void remote_set_name(struct remote remote, const char *noun, int number)
 
 void worker_expect(struct worker *worker, const struct address *address)
 {
+    worker_assert_locked(worker);
     transport_expect(&worker->identity.transport, address);
     list_for_each (link, &worker->identities) {
         struct identity *identity = CONTAINER_OF(link, struct identity, link);

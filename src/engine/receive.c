@@ -245,6 +245,7 @@ bool receive_offer(struct peer *peer, uint8_t flags, struct wire_offer offer)
 
 static ALWAYS_INLINE struct match_queue *prepare(struct op *op)
 {
+    worker_assert_locked(op->endpoint->worker);
     const struct peer *peer = op->remote.peer;
     op->match.entry.source = peer ? id_source(peer->id, op->remote.endpoint) : MATCH_ANY_SOURCE;
     return &op->endpoint->unexpected[op->flags & OP_TAGGED];
@@ -252,6 +253,7 @@ static ALWAYS_INLINE struct match_queue *prepare(struct op *op)
 
 void recv_claimed(struct op *op, struct message *claimed)
 {
+    worker_assert_locked(op->endpoint->worker);
     struct arrival arrival = unexpected_describe(claimed);
     list_remove(&claimed->entry.link);
     if (op->flags & OP_DISCARD)
@@ -345,6 +347,7 @@ void receive_withdraw(struct op *op, int error)
 
 bool recv_cancel(struct endpoint *endpoint, const void *context)
 {
+    worker_assert_locked(endpoint->worker);
     for (size_t tagged = 0; tagged < 2; tagged++) {
         list_for_each (link, &endpoint->posted[tagged].entries) {
             if (op_at(link)->context == context) {

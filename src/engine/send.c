@@ -189,6 +189,7 @@ static ALWAYS_INLINE bool send_at_once(struct endpoint *endpoint, struct remote 
 ALWAYS_INLINE int send_inject(struct endpoint *endpoint, struct remote to, struct envelope envelope,
                               const void *bytes, size_t size)
 {
+    worker_assert_locked(endpoint->worker);
     if (likely(send_at_once(endpoint, to, envelope, bytes, size)))
         return 0;
     return inject_slowly(endpoint, to, envelope, bytes, size);
@@ -196,6 +197,7 @@ ALWAYS_INLINE int send_inject(struct endpoint *endpoint, struct remote to, struc
 
 void send_start(struct op *op)
 {
+    worker_assert_locked(op->endpoint->worker);
     const struct buffer *buffer = &op->buffer;
     struct envelope envelope = {op->match.entry.tag, op->data, op->flags};
     if (buffer->size <= INJECT_MAX && buffer->count == 1 && !(op->flags & WAITS) &&

@@ -12,6 +12,7 @@
 
 int region_add(struct worker *worker, struct region *region)
 {
+    worker_assert_locked(worker);
     region->holds = 0;
     if (map_get(&worker->regions, region->key))
         return -EEXIST;
@@ -25,6 +26,7 @@ static void recall_region(struct peer *peer, void *region)
 
 void region_remove(struct worker *worker, struct region *region)
 {
+    worker_assert_locked(worker);
     map_remove(&worker->regions, region->key);
     if (worker->last_region == region)
         worker->last_region = NULL;

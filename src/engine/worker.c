@@ -100,7 +100,9 @@ void worker_close(struct worker *worker)
     pthread_mutex_unlock(&workers_mutex);
 
     helper_stop(worker);
+    lock_enter_as_guest(&worker->lock);
     identity_power_down(&worker->identity, worker->settings.peer_timeout_ns);
+    lock_leave_as_guest(&worker->lock);
     stats_save(worker->stats);
     identity_close(&worker->identity);
     worker_free(worker);

@@ -67,6 +67,8 @@ struct worker {
     struct settings settings;
 };
 
+#define worker_assert_locked(worker) lock_assert_held(&(worker)->lock)
+
 static inline uint64_t worker_now(const struct worker *worker)
 {
     return worker->clock->now(worker->clock);

@@ -108,6 +108,7 @@ void rig_open(void)
     static const struct settings settings = {.peer_timeout_ns = SEC};
     rig = (struct rig){.address = address_of(1), .far_address = address_of(2), .now = SEC};
     require(worker_open(&settings, WORKER_CONCURRENT, &rig.worker) == 0);
+    worker_lock(rig.worker);
     rig.mesh = mesh_open(&(struct mesh_config){.network = &network,
                                                .events = &peer_events,
                                                .context = &rig.worker->identity,
@@ -130,6 +131,7 @@ void rig_close(void)
     identity_visit_peers(&rig.worker->identity, hang_up, NULL);
     mesh_close(rig.mesh);
     require(!rig.socket);
+    worker_unlock(rig.worker);
     worker_close(rig.worker);
 }
 

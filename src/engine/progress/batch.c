@@ -174,6 +174,7 @@ static NOINLINE void push_by_clock(struct worker *worker, struct channel *channe
 
 ALWAYS_INLINE void channel_push(struct channel *channel)
 {
+    worker_assert_locked(peer_of(channel)->worker);
     if (!channel_is_buffered(channel))
         return;
     struct worker *worker = ((struct peer *)channel->owner)->worker;

@@ -135,6 +135,7 @@ static bool poll_what_is_due(struct worker *worker)
 
 bool worker_poll_all(struct worker *worker)
 {
+    worker_assert_locked(worker);
     batch_flush(worker);
     progress_reset(&worker->progress);
     worker->progress.now = worker_now(worker);
@@ -184,6 +185,7 @@ static ALWAYS_INLINE bool poll_memory(struct worker *worker)
 
 ALWAYS_INLINE bool worker_progress(struct worker *worker)
 {
+    worker_assert_locked(worker);
     struct progress *progress = &worker->progress;
     atomic_store_explicit(&worker->polls, worker_polls(worker) + 1, memory_order_relaxed);
     bool needs_clock =
@@ -199,6 +201,7 @@ ALWAYS_INLINE bool worker_progress(struct worker *worker)
 
 uint64_t worker_prepare_sleep(struct worker *worker)
 {
+    worker_assert_locked(worker);
     uint64_t deadline = NEVER;
     batch_flush(worker);
     list_for_each (link, &worker->identities)
