@@ -225,13 +225,21 @@ static void receive(struct end *end, struct packet *packet)
         send_reset(end);
 }
 
+static bool is_rejected(const struct end *end, const struct packet *packet)
+{
+    const struct rail *rail = &net.rails[end->rail];
+    return world.now < rail->rejects_until && rail->rejects_by_reset &&
+           packet->kind == PACKET_DATA && end->state == END_OPEN;
+}
+
 static bool is_lost(const struct end *end, const struct packet *packet)
 {
     const struct rail *rail = &net.rails[end->rail];
     const struct node *listener = listeners[end->far->port];
     size_t segment = end->segment_max ? min_u64(end->segment_max, packet->size) : packet->size;
-    bool is_filtered = world.now < rail->rejects_until && packet->kind != PACKET_RST &&
-                       packet->kind != PACKET_SYN && !rail->rejects_by_reset;
+    bool is_answered =
+        packet->kind == PACKET_SYN || packet->kind == PACKET_RST || is_rejected(end, packet);
+    bool is_filtered = world.now < rail->rejects_until && !is_answered;
     return world.now < rail->silent_until || is_filtered || one_in(rail->loss_odds) ||
            (world.now < rail->black_hole_until && segment > rail->mtu) ||
            (packet->kind == PACKET_SYN && listener && listener->behind_nat);
@@ -248,13 +256,6 @@ static void retransmit(struct end *end, const struct packet *packet)
         stop_sending(end);
     else
         timer_set(&end->timer, world.now + wait);
-}
-
-static bool is_rejected(const struct end *end, const struct packet *packet)
-{
-    const struct rail *rail = &net.rails[end->rail];
-    return world.now < rail->rejects_until && rail->rejects_by_reset &&
-           packet->kind == PACKET_DATA && end->state == END_OPEN;
 }
 
 /* The far end finds out when it next sends, or by keepalive. */
