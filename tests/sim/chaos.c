@@ -172,6 +172,12 @@ static void run_out_of_memory(struct contact *contact)
     contact->self->heap.fails_in = random_scale(1, 16);
 }
 
+static void run_short_of_descriptors(struct contact *contact)
+{
+    while (mesh_close_idle(contact->self->mesh))
+        trace("suspends a session");
+}
+
 /* ---- What the network may do ---- */
 
 static void reset_connection(struct contact *contact)
@@ -272,6 +278,7 @@ static const struct action {
     {run_out_of_memory, 6, false},
     {stall_connection, 3, false},
     {change_delay, 4, false},
+    {run_short_of_descriptors, 2, true},
     {reset_connection, 3, true},
     {reset_handshakes, 5, true},
     {abort_one_end, 5, true},

@@ -18,7 +18,7 @@ struct sequence {
     uint64_t tag;
     struct record *records; /* of those sent */
     size_t sent, room;
-    size_t posted;
+    size_t posted, failed_receives; /* one that fails may have taken no message */
 };
 
 /* The messages from one endpoint to another. */
@@ -193,6 +193,7 @@ static void on_received(struct op *op)
         check_message(op, job);
     else
         require(is_broken(sequence->stream), "a receive failed: %s", strerror(op->error));
+    sequence->failed_receives += op->error && op->error != EMSGSIZE;
     user_buffer_retire(job->memory);
     op_free(op);
 }
@@ -241,7 +242,9 @@ void messages_check_delivered(unsigned tag)
         bool may_lose = receiver_has_closed(stream) || contact_is_excused(stream->contact);
         for (size_t i = 0; i < sequence->sent; i++) {
             const struct record *record = &sequence->records[i];
-            require(record->is_complete || stream->contact->self->state == PROCESS_KILLED,
+            bool lacks_receive = i + sequence->failed_receives >= sequence->posted;
+            require(record->is_complete || lacks_receive ||
+                        stream->contact->self->state == PROCESS_KILLED,
                     "send %zu with tag %" PRIu64 " is stuck", i, sequence->tag);
             require(record->is_received || !record->is_accepted || may_lose,
                     "message %zu with tag %" PRIu64 " is missing", i, sequence->tag);
