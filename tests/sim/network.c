@@ -452,8 +452,8 @@ static size_t send_packet(struct end *end, const struct iovec *pieces, uint64_t 
     return size;
 }
 
-static ssize_t network_lend(struct network *network, struct socket *socket,
-                            const struct iovec *pieces, size_t count, uint64_t zero_copy)
+static ssize_t network_write_zero_copy(struct network *network, struct socket *socket,
+                                       const struct iovec *pieces, size_t count, uint64_t zero_copy)
 {
     struct end *end = end_of(network, socket);
     if (end->state == END_RESET)
@@ -470,7 +470,7 @@ static ssize_t network_lend(struct network *network, struct socket *socket,
 static ssize_t network_write(struct network *network, struct socket *socket,
                              const struct iovec *pieces, size_t count)
 {
-    return network_lend(network, socket, pieces, count, 0);
+    return network_write_zero_copy(network, socket, pieces, count, 0);
 }
 
 static void network_interest_changed(struct network *network, struct socket *socket)
@@ -519,7 +519,7 @@ void node_open(struct node *node, struct mesh_config *config)
     node->network = (struct network){.dial = network_dial,
                                      .read = network_read,
                                      .write = network_write,
-                                     .lend = network_lend,
+                                     .write_zero_copy = network_write_zero_copy,
                                      .interest_changed = network_interest_changed,
                                      .close = network_close,
                                      .health = network_health,

@@ -45,8 +45,8 @@ struct network {
     uint64_t (*now)(struct network *);
     void (*random)(struct network *, void *bytes, size_t size);
     /* Null, or a write that may go on reading the pieces whose bits are set after it returns. */
-    ssize_t (*lend)(struct network *, struct socket *, const struct iovec *, size_t count,
-                    uint64_t lent);
+    ssize_t (*write_zero_copy)(struct network *, struct socket *, const struct iovec *,
+                               size_t count, uint64_t zero_copy);
     /* Null, or the bytes that all processes have sent on an interface; 0 if that is unknown. */
     uint64_t (*link_sent)(struct network *, uint32_t link);
 };

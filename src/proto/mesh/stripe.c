@@ -17,7 +17,7 @@ enum {
     STAGED_CHUNKS = 16,
     UNTIMED_LOAD = 2 * CHUNK_GRANULE, /* on a connection of unknown rate */
     RATE_MEMORY = 8 * MIB,
-    LENDING_SPEED = 5000, /* Mbit/s */
+    ZERO_COPY_SPEED = 5000, /* Mbit/s */
 };
 
 /* Bytes per nanosecond, or 0 if unknown. */
@@ -327,14 +327,14 @@ void stripe_release_connection(struct connection *connection)
     connection->load = 0;
 }
 
-/* On a slow link a copy costs little, and most leases would run out. */
-static bool is_worth_lending(const struct session *session, const struct transfer *source)
+/* On a slow link a copy costs little, and most transfers would need revalidating. */
+static bool is_worth_zero_copy(const struct session *session, const struct transfer *source)
 {
     const struct mesh_config *config = &session->mesh->config;
     int local = session->ordered ? session->ordered->local : SOURCE_NONE;
     uint32_t speed = local >= 0 ? config->interfaces[local].speed : 0;
-    return config->network->lend && source->size >= tuning.zero_copy_min &&
-           !buffer_is_coded(source->buffer) && (speed == 0 || speed >= LENDING_SPEED);
+    return config->network->write_zero_copy && source->size >= tuning.zero_copy_min &&
+           !buffer_is_coded(source->buffer) && (speed == 0 || speed >= ZERO_COPY_SPEED);
 }
 
 void stripe_source_open(struct channel *channel, struct transfer *source,
@@ -345,7 +345,7 @@ void stripe_source_open(struct channel *channel, struct transfer *source,
     list_init(&source->link);
     source->moved = 0;
     source->tcp.chunks = 0;
-    source->is_lent = is_worth_lending(session, source);
+    source->is_lent = is_worth_zero_copy(session, source);
     *hint = (struct transfer_hint){.method = source->is_lent};
 }
 

@@ -140,7 +140,8 @@ static size_t gather_chunk(struct chunk *chunk, size_t at, struct iovec *pieces)
                                 chunk_size(chunk) - at, pieces + count);
 }
 
-static size_t gather(struct connection *connection, struct iovec pieces[PIECES_MAX], uint64_t *lent)
+static size_t gather(struct connection *connection, struct iovec pieces[PIECES_MAX],
+                     uint64_t *zero_copy)
 {
     struct outbound *out = &connection->out;
     size_t count = 0;
@@ -161,7 +162,7 @@ static size_t gather(struct connection *connection, struct iovec pieces[PIECES_M
         for (; count < end; count++)
             if (!chunk->copy && chunk->source->is_lent &&
                 pieces[count].iov_len >= tuning.zero_copy_min)
-                *lent |= (uint64_t)1 << count;
+                *zero_copy |= (uint64_t)1 << count;
         at = 0;
     }
     return count;
@@ -225,14 +226,15 @@ bool connection_write(struct connection *connection)
     if (unlikely(connection->broken))
         return false;
     struct iovec pieces[PIECES_MAX];
-    uint64_t lent = 0;
-    size_t count = gather(connection, pieces, &lent);
+    uint64_t zero_copy = 0;
+    size_t count = gather(connection, pieces, &zero_copy);
     if (count == 0)
         return false;
 
-    ssize_t written = unlikely(lent)
-                          ? network->lend(network, &connection->socket, pieces, count, lent)
-                          : network->write(network, &connection->socket, pieces, count);
+    ssize_t written =
+        unlikely(zero_copy)
+            ? network->write_zero_copy(network, &connection->socket, pieces, count, zero_copy)
+            : network->write(network, &connection->socket, pieces, count);
     /* Piece by piece, until the one at fault is the first. */
     if (unlikely(written == -EFAULT) && count > 1)
         written = network->write(network, &connection->socket, pieces, 1);

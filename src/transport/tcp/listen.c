@@ -50,7 +50,7 @@ static void listener_ready(struct watch *watch, uint32_t events)
     for (int i = 0; i < ACCEPTS_PER_TURN && fd >= 0 && has_room && mesh_can_accept(mesh); i++) {
         has_room = make_room(own->tcp);
         if ((fd = listener_accept(&own->listener, 0)) >= 0)
-            connection_adopt(own->tcp, fd);
+            tcp_socket_adopt(own->tcp, fd);
     }
     if (fd == -EMFILE)
         mesh_evict_unauthenticated(mesh);

@@ -28,7 +28,7 @@ static struct tcp *tcp_of(struct network *network)
 
 static int fd_of(const struct socket *socket)
 {
-    return ((const struct connection *)socket->handle)->watch.fd;
+    return ((const struct tcp_socket *)socket->handle)->watch.fd;
 }
 
 static void set_option(int fd, int level, int name, int value)
@@ -36,42 +36,41 @@ static void set_option(int fd, int level, int name, int value)
     setsockopt(fd, level, name, &value, sizeof value);
 }
 
-void connection_set_low_water(const struct connection *connection, int bytes)
+void tcp_socket_set_low_water(const struct tcp_socket *own, int bytes)
 {
-    set_option(connection->watch.fd, SOL_SOCKET, SO_RCVLOWAT, bytes);
+    set_option(own->watch.fd, SOL_SOCKET, SO_RCVLOWAT, bytes);
 }
 
-uint32_t connection_interest(const struct connection *connection)
+uint32_t tcp_socket_interest(const struct tcp_socket *own)
 {
-    return EPOLLIN | (connection->socket && connection->socket->wants_write ? EPOLLOUT : 0);
+    return EPOLLIN | (own->socket && own->socket->wants_write ? EPOLLOUT : 0);
 }
 
-static void connection_free(struct connection *connection)
+static void tcp_socket_free(struct tcp_socket *own)
 {
-    struct tcp *tcp = connection->tcp;
-    if (tcp->direct == connection)
+    struct tcp *tcp = own->tcp;
+    if (tcp->direct == own)
         tcp->direct = NULL;
-    if (tcp->latest == connection)
+    if (tcp->latest == own)
         tcp->latest = NULL;
     if (--tcp->connections == 0)
-        lender_close(&tcp->lender);
-    poller_close_watch(tcp->poller, &connection->watch);
-    free(connection);
+        splicer_close(&tcp->splicer);
+    poller_close_watch(tcp->poller, &own->watch);
+    free(own);
 }
 
 /* Takes the descriptor, even on failure. */
-static struct connection *connection_new(struct tcp *tcp, int fd, struct socket *socket)
+static struct tcp_socket *tcp_socket_new(struct tcp *tcp, int fd, struct socket *socket)
 {
-    struct connection *connection = malloc(sizeof *connection);
-    if (!connection) {
+    struct tcp_socket *own = malloc(sizeof *own);
+    if (!own) {
         fd_close(fd);
         return NULL;
     }
-    *connection =
-        (struct connection){.watch = {fd, connection_ready}, .tcp = tcp, .socket = socket};
+    *own = (struct tcp_socket){.watch = {fd, tcp_socket_ready}, .tcp = tcp, .socket = socket};
     tcp->connections++;
-    if (poller_add(tcp->poller, &connection->watch, connection_interest(connection)) < 0) {
-        connection_free(connection);
+    if (poller_add(tcp->poller, &own->watch, tcp_socket_interest(own)) < 0) {
+        tcp_socket_free(own);
         return NULL;
     }
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
@@ -80,10 +79,10 @@ static struct connection *connection_new(struct tcp *tcp, int fd, struct socket 
     set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 1);
     set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-    return connection;
+    return own;
 }
 
-void connection_adopt(struct tcp *tcp, int fd)
+void tcp_socket_adopt(struct tcp *tcp, int fd)
 {
     union socket_address local = {0};
     union socket_address remote = {0};
@@ -94,15 +93,15 @@ void connection_adopt(struct tcp *tcp, int fd)
         fd_close(fd);
         return;
     }
-    struct connection *connection = connection_new(tcp, fd, NULL);
-    if (!connection)
+    struct tcp_socket *own = tcp_socket_new(tcp, fd, NULL);
+    if (!own)
         return;
-    connection->socket =
-        mesh_accept(tcp->mesh, connection, ip_from_socket(&local.any), ip_from_socket(&remote.any));
-    if (connection->socket)
-        mesh_readable(connection->socket);
+    own->socket =
+        mesh_accept(tcp->mesh, own, ip_from_socket(&local.any), ip_from_socket(&remote.any));
+    if (own->socket)
+        mesh_readable(own->socket);
     else
-        connection_free(connection);
+        tcp_socket_free(own);
 }
 
 static int open_socket(struct ip ip, int type)
@@ -159,7 +158,7 @@ static int network_dial(struct network *network, struct socket *socket,
         fd_close(fd);
         return status;
     }
-    socket->handle = connection_new(tcp, fd, socket);
+    socket->handle = tcp_socket_new(tcp, fd, socket);
     return socket->handle ? 0 : -ENOMEM;
 }
 
@@ -179,9 +178,9 @@ static ssize_t network_read(struct network *network, struct socket *socket,
                             const struct iovec *pieces, size_t count)
 {
     (void)network;
-    const struct connection *connection = socket->handle;
-    ssize_t got = socket_read(connection->watch.fd, pieces, count);
-    return unlikely(got == 0 && connection->was_reset) ? -ECONNRESET : got;
+    const struct tcp_socket *own = socket->handle;
+    ssize_t got = socket_read(own->watch.fd, pieces, count);
+    return unlikely(got == 0 && own->was_reset) ? -ECONNRESET : got;
 }
 
 ssize_t socket_write(int fd, const struct iovec *pieces, size_t count, bool more)
@@ -194,10 +193,10 @@ ssize_t socket_write(int fd, const struct iovec *pieces, size_t count, bool more
     return result_of(syscall(SYS_sendmsg, fd, &message, flags));
 }
 
-static void note_write(const struct connection *connection)
+static void note_write(const struct tcp_socket *own)
 {
-    struct tcp *tcp = connection->tcp;
-    tcp->activity |= connection == tcp->direct ? ACTIVITY_DIRECT : ACTIVITY_POLLER;
+    struct tcp *tcp = own->tcp;
+    tcp->activity |= own == tcp->direct ? ACTIVITY_DIRECT : ACTIVITY_POLLER;
 }
 
 static ssize_t network_write(struct network *network, struct socket *socket,
@@ -208,29 +207,29 @@ static ssize_t network_write(struct network *network, struct socket *socket,
     return socket_write(fd_of(socket), pieces, count, false);
 }
 
-static ssize_t network_lend(struct network *network, struct socket *socket,
-                            const struct iovec *pieces, size_t count, uint64_t lent)
+static ssize_t network_write_zero_copy(struct network *network, struct socket *socket,
+                                       const struct iovec *pieces, size_t count, uint64_t zero_copy)
 {
     note_write(socket->handle);
-    struct connection *connection = socket->handle;
-    return lender_write(&tcp_of(network)->lender, connection->watch.fd, pieces, count, lent,
-                        &connection->was_reset);
+    struct tcp_socket *own = socket->handle;
+    return splicer_write(&tcp_of(network)->splicer, own->watch.fd, pieces, count, zero_copy,
+                         &own->was_reset);
 }
 
 static void network_interest_changed(struct network *network, struct socket *socket)
 {
     struct tcp *tcp = tcp_of(network);
-    struct connection *connection = socket->handle;
-    if (connection == tcp->direct)
+    struct tcp_socket *own = socket->handle;
+    if (own == tcp->direct)
         tcp_stop_direct(tcp);
     else
-        poller_change(tcp->poller, &connection->watch, connection_interest(connection));
+        poller_change(tcp->poller, &own->watch, tcp_socket_interest(own));
 }
 
 static void network_close(struct network *network, struct socket *socket)
 {
     (void)network;
-    connection_free(socket->handle);
+    tcp_socket_free(socket->handle);
 }
 
 static struct socket_health network_health(struct network *network, struct socket *socket)
@@ -314,7 +313,7 @@ const struct network real_network = {
     .dial = network_dial,
     .read = network_read,
     .write = network_write,
-    .lend = network_lend,
+    .write_zero_copy = network_write_zero_copy,
     .interest_changed = network_interest_changed,
     .close = network_close,
     .health = network_health,

@@ -5,7 +5,7 @@
 
 #include <errno.h>
 
-struct connection {
+struct tcp_socket {
     struct watch watch;
     struct tcp *tcp;
     struct socket *socket;
@@ -21,15 +21,15 @@ static inline ssize_t result_of(long result)
 }
 
 /* tcp.c */
-void connection_ready(struct watch *watch, uint32_t events);
+void tcp_socket_ready(struct watch *watch, uint32_t events);
 
 /* sockets.c */
 extern const struct network real_network;
 ssize_t socket_write(int fd, const struct iovec *pieces, size_t count, bool more);
 bool tcp_has_descriptor(const struct tcp *tcp, size_t reserve);
-void connection_adopt(struct tcp *tcp, int fd);
-void connection_set_low_water(const struct connection *connection, int bytes);
-uint32_t connection_interest(const struct connection *connection);
+void tcp_socket_adopt(struct tcp *tcp, int fd);
+void tcp_socket_set_low_water(const struct tcp_socket *own, int bytes);
+uint32_t tcp_socket_interest(const struct tcp_socket *own);
 
 /* link_counter.c */
 uint64_t link_bytes_sent(uint32_t link);

@@ -15,8 +15,9 @@ int tcp_open(struct tcp *tcp, const struct transport_config *config)
     const struct settings *settings = config->settings;
     struct mesh_config *mesh = &tcp->config;
     tcp->network = real_network;
+    /* A receiver may have to revalidate a zero-copy send, which needs an answer from this side. */
     if (!settings->helper)
-        tcp->network.lend = NULL; /* a late sink has a question that nobody might answer */
+        tcp->network.write_zero_copy = NULL;
     tcp->poller = config->poller;
     tcp->keepalive_idle = (int)min_u64(max_u64(settings->peer_timeout_ns / SEC / 4, 1), 15);
 
@@ -73,24 +74,24 @@ void tcp_extend_address(const struct tcp *tcp, struct long_address *address)
  * data from the poller, but not from a read. */
 void tcp_start_direct(struct tcp *tcp)
 {
-    struct connection *connection = tcp->latest;
-    if (tcp->direct || !connection || connection->socket->wants_write)
+    struct tcp_socket *own = tcp->latest;
+    if (tcp->direct || !own || own->socket->wants_write)
         return;
-    poller_remove(tcp->poller, &connection->watch);
-    connection_set_low_water(connection, DIRECT_LOW_WATER);
-    tcp->direct = connection;
+    poller_remove(tcp->poller, &own->watch);
+    tcp_socket_set_low_water(own, DIRECT_LOW_WATER);
+    tcp->direct = own;
 }
 
 void tcp_stop_direct(struct tcp *tcp)
 {
-    struct connection *direct = tcp->direct;
+    struct tcp_socket *direct = tcp->direct;
     tcp->streak = 0;
     if (!direct)
         return;
-    connection_set_low_water(direct, 1);
+    tcp_socket_set_low_water(direct, 1);
     tcp->activity |= ACTIVITY_POLLER;
     /* If the poller has no room for it, it stays direct, and nobody sleeps. */
-    if (poller_add(tcp->poller, &direct->watch, connection_interest(direct)) == 0)
+    if (poller_add(tcp->poller, &direct->watch, tcp_socket_interest(direct)) == 0)
         tcp->direct = NULL;
 }
 
@@ -102,14 +103,14 @@ bool tcp_read_direct(struct tcp *tcp)
     return true;
 }
 
-void connection_ready(struct watch *watch, uint32_t events)
+void tcp_socket_ready(struct watch *watch, uint32_t events)
 {
-    struct connection *connection = CONTAINER_OF(watch, struct connection, watch);
-    struct tcp *tcp = connection->tcp;
-    struct socket *socket = connection->socket; /* outlives the connection, if that is closed */
-    if (connection != tcp->latest || (events & EPOLLOUT)) {
+    struct tcp_socket *own = CONTAINER_OF(watch, struct tcp_socket, watch);
+    struct tcp *tcp = own->tcp;
+    struct socket *socket = own->socket; /* outlives the connection, if that is closed */
+    if (own != tcp->latest || (events & EPOLLOUT)) {
         tcp_stop_direct(tcp);
-        tcp->latest = connection;
+        tcp->latest = own;
     } else {
         tcp->streak++;
     }

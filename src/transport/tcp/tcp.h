@@ -3,7 +3,7 @@
 
 #include "proto/mesh/mesh.h"
 #include "transport/config.h"
-#include "transport/tcp/lender.h"
+#include "transport/tcp/splicer.h"
 
 struct tcp;
 
@@ -26,14 +26,14 @@ enum activity { ACTIVITY_POLLER = 1 << 0, ACTIVITY_DIRECT = 1 << 1 };
 struct tcp {
     struct mesh *mesh;         /* null where TCP is off */
     unsigned activity;         /* that has yet to be reported */
-    struct connection *direct; /* out of the poller, or null */
-    struct connection *latest; /* that the poller reported */
+    struct tcp_socket *direct; /* out of the poller, or null */
+    struct tcp_socket *latest; /* that the poller reported */
     unsigned streak;           /* of its reports since then */
     unsigned connections;
 
     struct network network;
     struct poller *poller;
-    struct lender lender;
+    struct splicer splicer;
     int keepalive_idle;
     char congestion[CONGESTION_NAME_SIZE]; /* empty for the system's */
     size_t listener_count;
