@@ -18,7 +18,7 @@ struct sequence {
     uint64_t tag;
     struct record *records; /* of those sent */
     size_t sent, room;
-    size_t posted, failed_receives; /* one that fails may have taken no message */
+    size_t posted, failed_receives;
 };
 
 /* The messages from one endpoint to another. */
@@ -199,7 +199,7 @@ static void on_received(struct op *op)
 }
 
 /* Naming the source makes the engine dial it, which NAT would refuse. */
-static void post_receive(struct sequence *sequence, size_t size)
+static void post_from(struct sequence *sequence, size_t size, bool may_name_source)
 {
     const struct stream *stream = sequence->stream;
     struct process *sender = stream->contact->self, *receiver = stream->contact->other;
@@ -211,10 +211,21 @@ static void post_receive(struct sequence *sequence, size_t size)
     if (!op)
         return;
     sequence->posted++;
-    op->remote =
-        (struct remote){sender->node.behind_nat || one_in(2) ? NULL : source, stream->from};
+    op->remote = (struct remote){
+        !may_name_source || sender->node.behind_nat || one_in(2) ? NULL : source, stream->from};
     op->complete = on_received;
     recv_start(op);
+}
+
+/* One that names a lost peer fails at once, and leaves its message to another. */
+static void post_receive(struct sequence *sequence, size_t size)
+{
+    size_t failed = sequence->failed_receives;
+    post_from(sequence, size, true);
+    if (sequence->failed_receives != failed) {
+        sequence->posted--;
+        post_from(sequence, size, false);
+    }
 }
 
 void message_receive(struct contact *contact, unsigned tag, size_t size)
@@ -242,9 +253,7 @@ void messages_check_delivered(unsigned tag)
         bool may_lose = receiver_has_closed(stream) || contact_is_excused(stream->contact);
         for (size_t i = 0; i < sequence->sent; i++) {
             const struct record *record = &sequence->records[i];
-            bool lacks_receive = i + sequence->failed_receives >= sequence->posted;
-            require(record->is_complete || lacks_receive ||
-                        stream->contact->self->state == PROCESS_KILLED,
+            require(record->is_complete || stream->contact->self->state == PROCESS_KILLED,
                     "send %zu with tag %" PRIu64 " is stuck", i, sequence->tag);
             require(record->is_received || !record->is_accepted || may_lose,
                     "message %zu with tag %" PRIu64 " is missing", i, sequence->tag);
