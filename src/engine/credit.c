@@ -235,6 +235,8 @@ void credit_close(struct peer *peer)
     list_detach(&peer->credit.starved_link);
     set_reserved(peer, 0);
     budget_of(peer)->sessions--;
+    if (budget_of(peer)->destination == peer)
+        budget_of(peer)->destination = NULL;
     feed_starved(budget_of(peer));
 }
 
@@ -268,25 +270,30 @@ void credit_release(struct peer *peer, size_t bytes)
 
 /* ---- Overdrafts ---- */
 
-static unsigned application_polls(const struct worker *worker)
-{
-    return atomic_load_explicit(&worker->polls, memory_order_relaxed);
-}
-
 /* In proportion to its polls, so that one which only looks in between steps of work gets little. */
 static size_t overdraft_earned(const struct worker *worker)
 {
-    size_t polls = application_polls(worker) - worker->budget.polls_seen;
+    size_t polls = worker_polls(worker) - worker->budget.polls_seen;
     bool is_blocked = worker->helper.has_sleeper || worker->is_finishing_sends;
     return is_blocked ? tuning.credit_window_max
                       : min_u64(polls * CREDIT_MIN, tuning.credit_window_max);
+}
+
+/* Two ranks that wait for each other must not be patient. A longer cycle cannot be told from a
+ * pipeline, and pays with a pause. */
+static uint64_t overdraft_delay(const struct budget *budget)
+{
+    const struct peer *next = budget->destination;
+    bool is_relay = next && (!list_empty(&next->unfunded) || next->open_sources > 0) &&
+                    list_empty(&next->credit.starved_link);
+    return is_relay ? tuning.relay_overdraft_delay : tuning.overdraft_delay;
 }
 
 uint64_t budget_deadline(const struct worker *worker)
 {
     const struct budget *budget = &worker->budget;
     return !list_empty(&budget->starved) && overdraft_earned(worker) > 0
-               ? budget->lowest_at + tuning.overdraft_delay
+               ? budget->lowest_at + overdraft_delay(budget)
                : NEVER;
 }
 
@@ -309,5 +316,5 @@ void budget_tick(struct worker *worker, uint64_t now)
     else
         grant_overdrafts(budget, overdraft_earned(worker));
     budget->lowest = committed(budget);
-    budget->polls_seen = application_polls(worker);
+    budget->polls_seen = worker_polls(worker);
 }

@@ -8,7 +8,8 @@
  * together. Windows share half of the budget, and busy peers take them over from idle ones.
  *
  * A hard cap would deadlock a program that needs a later message before it takes the earlier ones.
- * So an application that waits, and frees nothing meanwhile, is granted an overdraft. */
+ * So an application that waits, and frees nothing meanwhile, has its senders granted an overdraft.
+ */
 #pragma once
 
 #include "base/list.h"
@@ -47,6 +48,7 @@ struct budget {
     size_t lowest;
     uint64_t lowest_at;
     unsigned polls_seen;
+    struct peer *destination; /* of the latest send that may have had to wait, or null */
 };
 
 static inline int64_t credit_cost(size_t payload_size)

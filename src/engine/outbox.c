@@ -102,6 +102,7 @@ static struct list *next_queue(struct peer *peer)
             break; /* nothing may overtake it */
         list_remove(op_link(op));
         list_append(&peer->unfunded, op_link(op));
+        peer->worker->budget.destination = peer;
     }
     return NULL;
 }

@@ -78,6 +78,7 @@ static bool offer(struct peer *peer, struct op *op, uint8_t flags)
     if (flow_offer(peer, op, &body->ticket)) {
         channel_commit(peer->channel, frame);
         credit_spend(&peer->credit, 0);
+        peer->worker->budget.destination = peer;
     }
     return true;
 }

@@ -215,8 +215,33 @@ static void flood_stays_within_budget(unsigned senders, size_t size)
     simulation_finish();
 }
 
+/* The middle rank waits in its sends for the slow last one, and takes a message only now and then.
+ */
+static void pipeline_slows_down(size_t forwarded_size)
+{
+    start(rail_with(10 * GBIT, 25 * USEC), (struct rail){0});
+    tuning.unexpected_budget = MIB;
+    struct process *relay = receiver->self;
+    struct contact *onward = contact_between(relay, process_start(3, 3));
+    for (size_t sent = 0; sent < 4 * (size_t)MIB; sent += forwarded_size)
+        message_send(onward, 0, forwarded_size, 0);
+    for (size_t sent = 0; sent < 8 * (size_t)MIB; sent += KIB)
+        message_send(sender, 0, KIB, 0);
+    world_run_for(100 * MSEC);
+    process_set_waiting(relay, true);
+    for (int i = 0; i < 50; i++) {
+        message_receive(receiver, 0, KIB);
+        world_run_for(100 * MSEC);
+    }
+    size_t stored = relay->worker->budget.stored;
+    require(stored <= MIB + CREDIT_MIN, "a stage of a pipeline has stored %zu bytes", stored);
+    simulation_finish();
+}
+
 void run_scenarios(void)
 {
+    pipeline_slows_down(KIB);
+    pipeline_slows_down(MIB);
     flood_stays_within_budget(1, 8);
     flood_stays_within_budget(200, KIB);
     flood_stays_within_budget(20, 30 * KIB);
