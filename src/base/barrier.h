@@ -1,16 +1,14 @@
-/* Asymmetric fences. Where two sides each store and then load the other's word, the rare side can
+/* Asymmetric fences. Where two threads each store and then load the other's word, the rare side can
  * fence for both with membarrier(2), and the frequent side then needs only a compiler barrier. */
 #pragma once
 
 #include "base/compiler.h"
 
-enum barrier_scope { BARRIER_THREADS, BARRIER_PROCESSES };
-
 /* False where the kernel or a sandbox has no such barrier: both sides must then fence. */
-bool barrier_register(enum barrier_scope scope);
+bool barrier_register(void);
 
-/* Acts as a full fence in every running thread of that scope that has registered. */
-void barrier_heavy(enum barrier_scope scope);
+/* Acts as a full fence in every running thread of this process, once it has registered. */
+void barrier_heavy(void);
 
 static inline void barrier_light(void)
 {

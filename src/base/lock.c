@@ -10,8 +10,7 @@ void lock_init(struct lock *lock, bool want_bias)
 #if defined(__SANITIZE_THREAD__)
     want_bias = false; /* it cannot see what membarrier orders */
 #endif
-    *lock = (struct lock){.biasable = want_bias && barrier_register(BARRIER_THREADS),
-                          .bias = &lock->nobody};
+    *lock = (struct lock){.biasable = want_bias && barrier_register(), .bias = &lock->nobody};
     pthread_mutex_init(&lock->mutex, NULL);
 }
 
@@ -32,7 +31,7 @@ static void revoke_bias(struct lock *lock)
     if (atomic_load(&lock->bias) == &lock->nobody)
         return;
     atomic_store(&lock->bias, &lock->nobody);
-    barrier_heavy(BARRIER_THREADS);
+    barrier_heavy();
 }
 
 void lock_enter_as_guest(struct lock *lock)

@@ -46,6 +46,7 @@ add_fabric_suite(fabric-suite TIMEOUT 300 SOURCES
   fork.c
   getinfo.c
   guest.c
+  large_hosts.c
   launched.c
   lending.c
   listening.c

@@ -97,6 +97,28 @@ TEST(sender_without_descriptors_gets_an_error, .may_log = true,
     leave(&node);
 }
 
+/* The answer brings the peer's files, which must not be dropped. */
+TEST(dialler_without_descriptors_waits_for_some, .on = SHM, .settings = {"FI_WEFT_HELPER=off"})
+{
+    struct node node = join(0);
+    if (rank == 0) {
+        send_marker(&node, 1);
+        hoard_all_but(1);
+    }
+    barrier();
+    if (rank == 1) {
+        recv_marker(&node, 0);
+        send_marker(&node, 0);
+    }
+    barrier();
+    if (rank == 0) {
+        node_poll_for(&node, 20);
+        release_hoard();
+        recv_marker(&node, 1);
+    }
+    leave(&node);
+}
+
 static void sit_out_shortage(void *unused)
 {
     (void)unused;

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <sodium.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 /* With no helper, what does not fit the pool waits for the sender's next call, unless it is
@@ -19,33 +20,76 @@ static void channel_finish(struct channel *base)
     mark_busy(shm_channel_of(base));
 }
 
-/* Cells that the peer has yet to read must stay as they are, so they leave the pool for good. */
-static void give_up_cells(struct shm_channel *channel)
+/* The mappings go at the next tick: a frame's handler may be the caller. */
+static void release(struct shm_channel *channel)
 {
-    bool reads_on = channel->error || !(channel->hung_up || channel->has_said_goodbye);
-    shm_free_cells(channel, reads_on ? atomic_load(&channel->out.ring->head) : UINT64_MAX);
-    list_remove(&channel->cell_holder_link);
+    shm_free_cells(channel, UINT64_MAX);
+    poller_close_watch(channel->shm->config.poller, &channel->socket);
+    list_remove(&channel->busy_link);
+    list_append(&channel->shm->closed, &channel->busy_link);
 }
 
-/* The mappings go at the next tick: a frame's handler may be the caller. */
+static void peer_has_closed(struct watch *socket, uint32_t events)
+{
+    (void)events;
+    release(CONTAINER_OF(socket, struct shm_channel, socket));
+}
+
+static bool peer_may_read_cells(struct shm_channel *channel)
+{
+    bool has_left = !channel->error && (channel->hung_up || channel->has_said_goodbye);
+    shm_reclaim_cells(channel);
+    return channel->cell_count > 0 && !has_left && channel->socket.fd >= 0;
+}
+
+/* The peer sees the end of the socket, and closes its own end when it has read all that it wants.
+ * epoll reports that unasked. */
+static void linger(struct shm_channel *channel)
+{
+    struct shm *shm = channel->shm;
+    shutdown(channel->socket.fd, SHUT_WR);
+    poller_remove(shm->config.poller, &channel->socket);
+    channel->socket.ready = peer_has_closed;
+    poller_add(shm->config.poller, &channel->socket, 0);
+    list_remove(&channel->busy_link);
+    list_append(&shm->lingering, &channel->busy_link);
+}
+
 static void channel_close(struct channel *base)
 {
     struct shm_channel *channel = shm_channel_of(base);
     struct shm *shm = channel->shm;
     channel->closed = true;
-    give_up_cells(channel);
-    poller_close_watch(shm->config.poller, &channel->out_socket);
-    poller_close_watch(shm->config.poller, &channel->in_socket);
+    shm_stop_receiving(channel);
+    poller_close_watch(shm->config.poller, &channel->surplus);
     fd_close(channel->ring_fd);
-    if (channel->doorbell_bit)
-        shm->by_doorbell_bit[channel->doorbell_bit - 1] = NULL;
     map_remove(&shm->channels, channel->id.words[0]);
-    list_remove(
-        &channel->polled_link); /* it keeps its successor, for a poll that is standing on it */
     list_remove(&channel->blocked_link);
     list_remove(&channel->retry_link);
-    list_remove(&channel->busy_link);
-    list_append(&shm->closed, &channel->busy_link);
+    if (peer_may_read_cells(channel))
+        linger(channel);
+    else
+        release(channel);
+}
+
+void shm_stop_lingering(struct shm *shm)
+{
+    list_for_each_safe (link, &shm->lingering)
+        release(CONTAINER_OF(link, struct shm_channel, busy_link));
+}
+
+void shm_free_closed(struct shm *shm)
+{
+    list_for_each_safe (link, &shm->closed) {
+        struct shm_channel *channel = CONTAINER_OF(link, struct shm_channel, busy_link);
+        if (channel->in.ring && channel->in.ring != channel->out.ring) {
+            munmap(channel->in.ring, sizeof(struct ring));
+            munmap(channel->peer_segment, sizeof(struct shm_segment));
+        }
+        munmap(channel->out.ring, sizeof(struct ring));
+        free(channel);
+    }
+    list_init(&shm->closed);
 }
 
 static const struct channel_ops shm_ops = {
@@ -57,46 +101,6 @@ static const struct channel_ops shm_ops = {
     .finish = channel_finish,
     .close = channel_close,
 };
-
-void send_wake_byte(const struct watch *socket)
-{
-    /* A full socket already holds a wake-up, and a broken one shows by itself. */
-    while (socket->fd >= 0 && send(socket->fd, "", 1, MSG_NOSIGNAL) < 0 && errno == EINTR)
-        continue;
-}
-
-static void read_socket(struct shm_channel *channel, const struct watch *socket)
-{
-    struct preamble message;
-    ssize_t got;
-    /* A peer that closes with bytes unread leaves an error in front of its last words. */
-    while ((got = recv(socket->fd, &message, sizeof message, 0)) > 0 ||
-           (got < 0 && errno == ECONNRESET))
-        if (got == sizeof message)
-            channel->verdict = preamble_check(&message);
-    if (got == 0 || (errno != EAGAIN && errno != EINTR))
-        shm_channel_hang_up(channel);
-    else if (channel->in.ring)
-        shm_promote(channel);
-}
-
-static void out_socket_ready(struct watch *socket, uint32_t events)
-{
-    (void)events;
-    read_socket(CONTAINER_OF(socket, struct shm_channel, out_socket), socket);
-}
-
-static void in_socket_ready(struct watch *socket, uint32_t events)
-{
-    (void)events;
-    read_socket(CONTAINER_OF(socket, struct shm_channel, in_socket), socket);
-}
-
-int shm_channel_watch(struct shm_channel *channel, struct watch *socket, int fd)
-{
-    socket->fd = fd;
-    return poller_add(channel->shm->config.poller, socket, EPOLLIN);
-}
 
 int shm_channel_open(struct shm *shm, const struct address *address, struct shm_channel **opened)
 {
@@ -114,23 +118,22 @@ int shm_channel_open(struct shm *shm, const struct address *address, struct shm_
         return status;
     }
     struct ring *ring = memory;
-    ring->wake = WAKE_FENCE; /* the receiver starts by polling */
-    ring->heavy_barrier_reaches = shm->has_heavy_barrier;
     ring->allows_cma = shm->allows_cma;
     ring->rank = launcher_rank();
     ring->mapped_at = (uintptr_t)ring;
     randombytes_buf(&ring->cookie, sizeof ring->cookie);
 
     uint32_t eager_limit = shm->config.settings->helper ? EAGER_LIMIT : EAGER_LIMIT_ALONE;
-    *channel =
-        (struct shm_channel){.channel = {CHANNEL_SHM, eager_limit, eager_limit, &shm_ops, NULL},
-                             .out.ring = ring,
-                             .shm = shm,
-                             .address = *address,
-                             .id = id,
-                             .out_socket = {-1, out_socket_ready},
-                             .in_socket = {-1, in_socket_ready},
-                             .ring_fd = fd};
+    *channel = (struct shm_channel){
+        .channel = {CHANNEL_SHM, eager_limit, eager_limit, &shm_ops, NULL},
+        .out = {.ring = ring, .extent = RING_EXTENT_MIN},
+        .in = {.publish_batch = RING_EXTENT_MIN / PUBLISHES_PER_LAP, .notified_in = shm->sleeps},
+        .shm = shm,
+        .address = *address,
+        .id = id,
+        .socket.fd = -1,
+        .surplus.fd = -1,
+        .ring_fd = fd};
     struct list *lists[] = {&channel->polled_link,  &channel->cell_holder_link,
                             &channel->blocked_link, &channel->busy_link,
                             &channel->retry_link,   &channel->pipelined,
@@ -141,34 +144,13 @@ int shm_channel_open(struct shm *shm, const struct address *address, struct shm_
     return 0;
 }
 
-/* Without a place in the doorbell, the sender uses the socket. */
-static unsigned assign_doorbell_bit(struct shm_channel *channel)
-{
-    struct shm *shm = channel->shm;
-    size_t index = 0;
-    while (index < shm->doorbell_bits && shm->by_doorbell_bit[index])
-        index++;
-    if (index == (size_t)DOORBELL_WORDS * 64)
-        return 0;
-    if (index == shm->doorbell_bits) {
-        struct shm_channel **grown = realloc(shm->by_doorbell_bit, (index + 1) * sizeof(void *));
-        if (!grown)
-            return 0;
-        shm->by_doorbell_bit = grown;
-        shm->doorbell_bits++;
-    }
-    shm->by_doorbell_bit[index] = channel;
-    return (unsigned)index + 1;
-}
-
 void shm_start_receiving(struct shm_channel *channel, struct ring *ring,
                          struct shm_segment *segment)
 {
     channel->in.ring = ring;
     channel->peer_segment = segment;
-    channel->doorbell_bit = assign_doorbell_bit(channel);
-    atomic_store(&ring->doorbell_bit, channel->doorbell_bit);
-    shm_promote(channel);
+    shm_assign_doorbell_bit(channel);
+    shm_answer_wake_byte(channel);
 }
 
 void shm_channel_hang_up(struct shm_channel *channel)
@@ -209,8 +191,12 @@ bool shm_channel_serve(struct shm_channel *channel)
         shm_channel_end(channel, 0, NULL);
         return true;
     }
-    bool moved = shm_move_transfers(channel);
-    if (!channel->closed && (channel->finishing || !list_empty(&channel->pipelined) ||
+    bool took = channel->in.is_notified && shm_drain(channel);
+    channel->in.is_notified = took; /* until it is found empty */
+    if (channel->closed)
+        return true;
+    bool moved = shm_move_transfers(channel) || took;
+    if (!channel->closed && (took || channel->finishing || !list_empty(&channel->pipelined) ||
                              !list_empty(&channel->cma_transfers)))
         mark_busy(channel);
     return moved;

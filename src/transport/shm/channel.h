@@ -1,7 +1,6 @@
 /* Between the files of the shared-memory transport.
  *
- * Each direction has its own ring and its own socket, which the sender connects: two workers that
- * start at once have nothing to settle. The sockets carry wake-up bytes and show a death. */
+ * Each direction has its own ring, which its sender makes and passes over the pair's one socket. */
 #pragma once
 
 #include "base/clock.h"
@@ -10,6 +9,9 @@
 
 /* More than a typical core's own cache: a cell has left it by the time it is written again. */
 enum { CELLS_PER_PEER = 48 };
+
+/* How often a receiver tells its position, in the part of a ring that is in use. */
+enum { PUBLISHES_PER_LAP = 4 };
 
 struct held_cell {
     uint64_t due; /* the cell is free once the receiver's position has reached this */
@@ -21,17 +23,23 @@ struct shm_channel {
     struct {
         struct ring *ring;
         uint64_t tail, head;  /* `head` as last read */
+        uint64_t limit;       /* frames may be written up to here */
         uint64_t dirty_until; /* before here, a line may hold old payload */
         uint64_t prefetched;  /* before here, lines have been taken from the receiver's cache */
         size_t unanswered;    /* frames sent since one was received */
         uint64_t blocked_at;  /* `head` when there was last no room */
+        size_t extent;        /* how much of the ring's memory is in use */
     } out;
     struct {
-        struct ring *ring; /* null until the peer has called */
+        struct ring *ring; /* null until the peer's hello has come */
         uint64_t head, published;
+        size_t publish_batch;
         size_t pool_bytes; /* taken since `head` was published */
         bool must_flush_head;
-        size_t frames; /* since the last sweep */
+        bool was_active;       /* since the last sweep */
+        bool is_notified;      /* the ring is to be read, although it may not be polled */
+        uint64_t notified_in;  /* `shm->sleeps` at the last notification */
+        uint64_t polled_until; /* NEVER, unless it has been demoted */
     } in;
     bool closed;
     struct list polled_link;
@@ -43,7 +51,7 @@ struct shm_channel {
     struct stores stores;
     struct list cell_holder_link, blocked_link;
 
-    struct list busy_link;
+    struct list busy_link;     /* once it is closed, in `lingering` or `closed` */
     struct list pipelined;     /* sources */
     struct list cma_transfers; /* sources and sinks */
     uint64_t cma_slots_in_use[CMA_SLOTS / 64];
@@ -55,8 +63,11 @@ struct shm_channel {
 
     struct address address;
     struct public_id id;
-    struct watch out_socket, in_socket;
-    int ring_fd; /* until the ring has been passed on */
+    struct watch socket;
+    struct watch surplus;   /* for a moment, where both sides have dialled */
+    bool peer_has_accepted; /* the surplus socket is no longer needed there */
+    uint64_t short_since;   /* of descriptors for the peer's files, or 0 */
+    int ring_fd;            /* until the ring has been passed on */
     struct list retry_link;
     unsigned doorbell_bit;
     bool finishing, hung_up, has_said_goodbye;
@@ -69,6 +80,11 @@ static inline struct shm_channel *shm_channel_of(const struct channel *channel)
     return CONTAINER_OF(channel, struct shm_channel, channel);
 }
 
+static inline struct shm_channel *polled_channel(const struct list *link)
+{
+    return CONTAINER_OF(link, struct shm_channel, polled_link);
+}
+
 static inline void mark_busy(struct shm_channel *channel)
 {
     list_append_once(&channel->shm->busy, &channel->busy_link);
@@ -78,7 +94,7 @@ static inline void mark_busy(struct shm_channel *channel)
  * outside the word that makes a frame, as some processors ignore a prefetch of a shared line. */
 static ALWAYS_INLINE void prefetch_line(struct shm_channel *channel, uint64_t position)
 {
-    if (position < channel->out.head + RING_SIZE)
+    if (position < channel->out.limit)
         atomic_store_explicit(ring_word(channel->out.ring, position) + 1, 0, memory_order_relaxed);
 }
 
@@ -93,8 +109,8 @@ void shm_start_receiving(struct shm_channel *channel, struct ring *ring,
 void shm_channel_hang_up(struct shm_channel *channel);
 void shm_channel_end(struct shm_channel *channel, int error, const char *why);
 bool shm_channel_serve(struct shm_channel *channel);
-int shm_channel_watch(struct shm_channel *channel, struct watch *socket, int fd);
-void send_wake_byte(const struct watch *socket);
+void shm_free_closed(struct shm *shm);
+void shm_stop_lingering(struct shm *shm);
 
 /* connect.c */
 int shm_listen(struct shm *shm);
@@ -102,16 +118,41 @@ void shm_stop_listening(struct shm *shm);
 void shm_accept_all(struct shm *shm);
 void shm_connections_tick(struct shm *shm, uint64_t now);
 
+/* socket.c */
+void shm_adopt_socket(struct shm_channel *channel, int fd);
+void shm_adopt_crossed_socket(struct shm_channel *channel, int accepted);
+void shm_read_socket(struct shm_channel *channel);
+void shm_resume_reading(struct shm_channel *channel);
+void shm_send_wake_byte(const struct shm_channel *channel);
+
 /* send.c */
+void shm_read_head(struct shm_channel *channel);
 bool shm_send_up_to(struct shm_channel *channel, struct frame frame, const void *header,
                     const struct buffer *payload, size_t *offset, size_t size);
-void shm_free_cells(struct shm_channel *channel, uint64_t head);
 bool shm_await_space(struct shm *shm);
 
+/* cells.c */
+/* Where the next body of this size would go in the pool, or null. */
+char *shm_pool_room(struct shm_channel *channel, size_t size);
+void shm_reclaim_cells(struct shm_channel *channel);
+void shm_free_cells(struct shm_channel *channel, uint64_t head);
+
 /* receive.c */
-void shm_promote(struct shm_channel *channel);
+/* Takes some frames. False if there was none. */
 bool shm_drain(struct shm_channel *channel);
-bool shm_demote_all(struct shm *shm);
+/* Takes none. If it is true, the sender has been told of all the room that there is. */
+bool shm_ring_is_drained(struct shm_channel *channel);
+
+/* doorbell.c */
+void shm_notify_receiver(struct shm_channel *channel);
+/* Without a bit, the sender uses the socket. */
+bool shm_assign_doorbell_bit(struct shm_channel *channel);
+void shm_answer_doorbell(struct shm *shm);
+void shm_answer_wake_byte(struct shm_channel *channel);
+void shm_stop_receiving(struct shm_channel *channel);
+/* Returns 0 if a ring has a frame. Otherwise a poll is due at the time returned, and another call.
+ */
+uint64_t shm_demote_all(struct shm *shm, uint64_t now);
 
 /* transfer.c */
 void shm_source_open(struct channel *, struct transfer *, struct transfer_hint *);
@@ -123,7 +164,7 @@ bool shm_move_transfers(struct shm_channel *channel);
 bool shm_take_chunk(struct shm_channel *channel, const void *body, size_t size);
 
 /* cma.c */
-enum cma_progress { CMA_COPIED, CMA_WAITING, CMA_DONE, CMA_FAILED };
+enum cma_progress { CMA_CHANGED, CMA_WAITING, CMA_DONE, CMA_FAILED };
 uint32_t cma_reserve_slot(struct shm_channel *channel);
 bool cma_is_possible(const struct shm_channel *channel, uint32_t claim);
 enum cma_progress cma_step(struct shm_channel *channel, struct transfer *transfer);

@@ -1,8 +1,9 @@
 /* Cross-memory attach (CMA). The sink reads and the source writes, each claiming the next chunk
  * from a word in the source's ring, so the copy takes both cores and goes on while either side is
- * away. Either side can close the word to further claims, and has its buffer back once all have
- * finished.
- */
+ * away. Either side can close the word to further claims.
+ *
+ * A sink has its buffer back once all claimed chunks have finished. A source has it back at once:
+ * the sink tests the word after its last read, and fails the transfer if it is closed. */
 #include "transport/shm/channel.h"
 
 #include "base/barrier.h"
@@ -34,21 +35,34 @@ static bool is_current(union cma_state state, const struct transfer *transfer)
     return state.generation == transfer->shm.claim / CMA_SLOTS;
 }
 
-uint32_t cma_reserve_slot(struct shm_channel *channel)
+static bool is_copying(union cma_state state)
 {
-    unsigned group = 0;
-    while (channel->cma_slots_in_use[group] == UINT64_MAX)
-        if (++group == COUNT_OF(channel->cma_slots_in_use))
-            return 0;
-    unsigned index = group * 64 + (unsigned)__builtin_ctzll(~channel->cma_slots_in_use[group]);
+    return state.finished != state.claimed;
+}
+
+/* 0 if the sink is still reading a chunk of the slot's last, cancelled transfer. */
+static uint32_t try_slot(struct shm_channel *channel, unsigned index)
+{
     _Atomic uint64_t *word = &channel->out.ring->cma_slots[index];
     union cma_state old = {.word = atomic_load(word)};
+    if (is_copying(old))
+        return 0;
     union cma_state fresh = {.word = 0};
     fresh.generation = old.generation % UINT16_MAX + 1;
     fresh.is_queued = channel->cma_slots_in_use[0] != 0;
     atomic_store_explicit(word, fresh.word, memory_order_release);
-    channel->cma_slots_in_use[group] |= (uint64_t)1 << index % 64;
+    channel->cma_slots_in_use[index / 64] |= (uint64_t)1 << index % 64;
     return (uint32_t)fresh.generation * CMA_SLOTS + index;
+}
+
+uint32_t cma_reserve_slot(struct shm_channel *channel)
+{
+    uint32_t slot = 0;
+    for (unsigned group = 0; !slot && group < COUNT_OF(channel->cma_slots_in_use); group++)
+        for (uint64_t unused = ~channel->cma_slots_in_use[group]; !slot && unused;
+             unused &= unused - 1)
+            slot = try_slot(channel, group * 64 + (unsigned)__builtin_ctzll(unused));
+    return slot;
 }
 
 static bool may_copy(const struct shm_channel *channel)
@@ -124,51 +138,61 @@ enum cma_progress cma_step(struct shm_channel *channel, struct transfer *transfe
     union cma_state state = {.word = atomic_load(word)};
     size_t chunk = chunk_size_for(transfer->size, state.is_queued);
     size_t chunks = divide_up(transfer->size, chunk);
-    if (!is_current(state, transfer) || state.is_closed)
+    if (!is_current(state, transfer))
         return CMA_FAILED;
+    if (state.is_closed)
+        return transfer->shm.is_sink && is_copying(state) ? CMA_WAITING : CMA_FAILED;
     if (state.claimed >= chunks)
         return !transfer->shm.is_sink || state.finished == chunks ? CMA_DONE : CMA_WAITING;
     if (!may_copy(channel) || !pid_is_peer(channel)) {
         channel->cma_failed = channel->in.ring != NULL;
-        return CMA_FAILED;
+        if (!transfer->shm.is_sink)
+            return CMA_FAILED; /* the sink may go on alone */
+        close_slot(word, transfer);
+        return CMA_CHANGED;
     }
 
     union cma_state next;
     do {
         if (!is_current(state, transfer) || state.is_closed || state.claimed >= chunks)
-            return CMA_COPIED; /* by the peer: look again */
+            return CMA_CHANGED; /* by the peer: look again */
         next = state;
         next.claimed++;
     } while (!atomic_compare_exchange_weak(word, &state.word, next.word));
 
     size_t offset = state.claimed * chunk;
     if (!copy_chunk(channel, transfer, offset, min_u64(offset + chunk, transfer->size))) {
-        channel->cma_failed = true;
+        /* A cancelled source may have been unmapped. */
+        channel->cma_failed = !(union cma_state){.word = atomic_load(word)}.is_closed;
         close_slot(word, transfer);
     }
     atomic_fetch_add(word, 1); /* `finished`, in the lowest bits */
-    return CMA_COPIED;
+    return CMA_CHANGED;
 }
 
 /* A process's sockets close only after its last thread has left the kernel. */
 static bool peer_is_dead(const struct shm_channel *channel)
 {
-    struct pollfd sockets[] = {{.fd = channel->out_socket.fd}, {.fd = channel->in_socket.fd}};
-    return channel->hung_up || poll(sockets, COUNT_OF(sockets), 1) > 0;
+    return channel->hung_up || poll(&(struct pollfd){.fd = channel->socket.fd}, 1, 1) > 0;
+}
+
+/* Nothing can stop a write that the peer has begun. Only a sink that is cancelled in the middle of
+ * a transfer finds one, and it is of one chunk. */
+static void await_last_write(const struct shm_channel *channel, const struct transfer *sink)
+{
+    union cma_state state;
+    do
+        state.word = atomic_load(word_of(channel, sink));
+    while (is_current(state, sink) && is_copying(state) && !peer_is_dead(channel));
 }
 
 void cma_cancel(struct shm_channel *channel, struct transfer *transfer)
 {
-    _Atomic uint64_t *word = word_of(channel, transfer);
-    close_slot(word, transfer);
-    for (;;) {
-        union cma_state state = {.word = atomic_load(word)};
-        if (!is_current(state, transfer) || state.finished == state.claimed ||
-            peer_is_dead(channel))
-            break;
-    }
     unsigned index = transfer->shm.claim % CMA_SLOTS;
-    if (!transfer->shm.is_sink)
+    close_slot(word_of(channel, transfer), transfer);
+    if (transfer->shm.is_sink)
+        await_last_write(channel, transfer);
+    else
         channel->cma_slots_in_use[index / 64] &= ~((uint64_t)1 << index % 64);
     transfer->shm.claim = 0;
 }

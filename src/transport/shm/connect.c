@@ -1,22 +1,20 @@
 /* Finding local peers, and passing them rings. A worker listens on an abstract socket named after
  * its public id, so nothing is left behind, and a peer in another network namespace is remote. */
-#include "transport/shm/channel.h"
+#include "transport/shm/hello.h"
 
 #include "base/fd.h"
+#include "base/tuning.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 enum { INCOMING_MAX = 128, QUEUE_MAX = 65535 };
-enum { RING_FILE, SEGMENT_FILE, FILES };
-
-#define HELLO_TIMEOUT (10 * SEC)
 
 struct incoming {
     struct watch watch;
@@ -24,11 +22,6 @@ struct incoming {
     struct shm *shm;
     uint64_t since;
     pid_t pid;
-};
-
-union file_rights {
-    struct cmsghdr header;
-    char space[CMSG_SPACE(FILES * sizeof(int))];
 };
 
 static socklen_t socket_name(struct public_id id, struct sockaddr_un *name)
@@ -65,23 +58,6 @@ static int dial(struct public_id id, pid_t *pid)
     return status == -EAGAIN || status == -EINTR ? -EAGAIN : -ECONNREFUSED;
 }
 
-static int send_hello(const struct shm_channel *channel, int fd)
-{
-    const struct shm *shm = channel->shm;
-    struct local_hello hello =
-        local_hello_make(shm->config.address, &channel->address, &shm->config.job_key);
-    int files[FILES] = {[RING_FILE] = channel->ring_fd, [SEGMENT_FILE] = shm->segment_fd};
-    union file_rights rights = {.space = {0}};
-    rights.header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof files), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(&rights.header), files, sizeof files);
-    struct msghdr message = {.msg_iov = &(struct iovec){&hello, sizeof hello},
-                             .msg_iovlen = 1,
-                             .msg_control = &rights,
-                             .msg_controllen = sizeof rights};
-    return sendmsg(fd, &message, MSG_NOSIGNAL) < 0 ? -errno : 0;
-}
-
 static void ring_is_passed(struct shm_channel *channel)
 {
     fd_close(channel->ring_fd);
@@ -93,7 +69,7 @@ static void ring_is_passed(struct shm_channel *channel)
  * peers catch up. */
 static void pass_ring(struct shm_channel *channel, int fd)
 {
-    if (fd >= 0 && send_hello(channel, fd) < 0) {
+    if (fd >= 0 && shm_hello_send(channel, fd) < 0) {
         fd_close(fd);
         fd = -EAGAIN;
     }
@@ -102,10 +78,11 @@ static void pass_ring(struct shm_channel *channel, int fd)
         return;
     }
     ring_is_passed(channel);
-    if (fd >= 0 && shm_channel_watch(channel, &channel->out_socket, fd) == 0)
+    if (fd >= 0) {
+        shm_adopt_socket(channel, fd);
         return;
-    if (fd != -ECONNREFUSED)
-        channel->error = fd < 0 ? -fd : ENOMEM;
+    }
+    channel->error = fd == -ECONNREFUSED ? 0 : -fd;
     shm_channel_hang_up(channel);
 }
 
@@ -117,8 +94,18 @@ static int connect_to_self(struct shm *shm, struct channel **base)
         return status;
     channel->pid = getpid();
     shm_start_receiving(channel, channel->out.ring, shm->segment);
+    if (!channel->doorbell_bit) { /* and there is no socket to use instead */
+        channel->channel.ops->close(&channel->channel);
+        return -ENOMEM;
+    }
     *base = &channel->channel;
     return 0;
+}
+
+static bool has_dialled_here(struct shm *shm, struct public_id id)
+{
+    shm_accept_all(shm);
+    return map_get(&shm->channels, id.words[0]) != NULL;
 }
 
 int shm_connect(struct shm *shm, const struct address *address, struct channel **base)
@@ -128,13 +115,13 @@ int shm_connect(struct shm *shm, const struct address *address, struct channel *
         return connect_to_self(shm, base);
     if (shm->listener.watch.fd < 0)
         return -ECONNREFUSED;
+    if (has_dialled_here(shm, id))
+        return -EEXIST;
 
     pid_t pid = 0;
     int fd = dial(id, &pid);
-    if (fd == -ECONNREFUSED) {
-        shm_accept_all(shm); /* it may have called and left */
-        return map_get(&shm->channels, id.words[0]) ? -EEXIST : fd;
-    }
+    if (fd == -ECONNREFUSED) /* it may have dialled and left just now */
+        return has_dialled_here(shm, id) ? -EEXIST : fd;
     struct shm_channel *channel = NULL;
     int status = fd < 0 && fd != -EAGAIN ? fd : shm_channel_open(shm, address, &channel);
     if (status < 0) {
@@ -149,7 +136,7 @@ int shm_connect(struct shm *shm, const struct address *address, struct channel *
 
 /* ---- Accepting ---- */
 
-/* Returns the socket, which the caller no longer owns. */
+/* Returns the socket, which is no longer watched. */
 static int incoming_free(struct incoming *incoming)
 {
     int fd = incoming->watch.fd;
@@ -167,6 +154,8 @@ static enum verdict find_channel(struct shm *shm, const struct address *address,
     struct shm_channel *channel = map_get(&shm->channels, key);
     if (key == shm->id.words[0])
         return VERDICT_NO_SESSION;
+    if (channel && !channel->in.ring && channel->socket.fd >= 0)
+        shm_read_socket(channel); /* an answer there would be older than this hello */
     if (channel && channel->in.ring) {
         /* The peer has started afresh, so it has closed the channel that is open here. */
         shm_channel_hang_up(channel);
@@ -180,30 +169,12 @@ static enum verdict find_channel(struct shm *shm, const struct address *address,
             channel->channel.ops->close(&channel->channel);
             return VERDICT_NO_SESSION;
         }
-        pass_ring(channel, dial(channel->id, &channel->pid));
     }
     *found = channel;
     return VERDICT_WELCOME;
 }
 
-/* Each file is closed as soon as it is mapped, to leave descriptors for the call back. */
-static enum verdict map_files(const struct msghdr *message, void *memory[FILES])
-{
-    static const size_t sizes[FILES] = {sizeof(struct ring), sizeof(struct shm_segment)};
-    const struct cmsghdr *rights = CMSG_FIRSTHDR(message);
-    size_t count = rights ? (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
-    for (size_t i = 0; i < count && i < FILES; i++) {
-        int fd;
-        memcpy(&fd, CMSG_DATA(rights) + i * sizeof fd, sizeof fd);
-        shared_file_map(fd, sizes[i], &memory[i]);
-        close(fd);
-    }
-    if (memory[RING_FILE] && memory[SEGMENT_FILE])
-        return VERDICT_WELCOME;
-    return message->msg_flags & MSG_CTRUNC ? VERDICT_NO_DESCRIPTORS : VERDICT_NOT_WEFT;
-}
-
-static void refuse(int fd, pid_t pid, enum verdict verdict, void *memory[FILES])
+static void refuse(int fd, pid_t pid, enum verdict verdict)
 {
     struct preamble refusal = preamble_make(verdict);
     if (verdict == VERDICT_NO_DESCRIPTORS)
@@ -212,47 +183,55 @@ static void refuse(int fd, pid_t pid, enum verdict verdict, void *memory[FILES])
         log_warn("turned away process %d, which %s", pid, verdict_text(verdict));
     send(fd, &refusal, sizeof refusal, MSG_NOSIGNAL);
     fd_close(fd);
-    if (memory[RING_FILE])
-        munmap(memory[RING_FILE], sizeof(struct ring));
-    if (memory[SEGMENT_FILE])
-        munmap(memory[SEGMENT_FILE], sizeof(struct shm_segment));
+}
+
+/* If the dialler has left, its socket shows that. */
+static void answer(struct shm_channel *channel)
+{
+    int status = shm_hello_send(channel, channel->socket.fd);
+    if (status == 0 || status == -EPIPE || status == -ECONNRESET)
+        ring_is_passed(channel);
+    else
+        list_append_once(&channel->shm->retries, &channel->retry_link);
+}
+
+static void accept_channel(struct shm_channel *channel, int fd, const struct shm_hello *hello)
+{
+    shm_start_receiving(channel, hello->ring, hello->segment);
+    if (channel->socket.fd >= 0) {
+        shm_adopt_crossed_socket(channel, fd);
+        return;
+    }
+    shm_adopt_socket(channel, fd);
+    if (channel->ring_fd >= 0)
+        answer(channel);
 }
 
 /* False if the hello has yet to come. */
 static bool read_hello(struct incoming *incoming)
 {
     struct shm *shm = incoming->shm;
-    struct local_hello hello = {0};
-    union file_rights rights;
-    struct msghdr message = {.msg_iov = &(struct iovec){&hello, sizeof hello},
-                             .msg_iovlen = 1,
-                             .msg_control = &rights,
-                             .msg_controllen = sizeof rights};
-    ssize_t got = recvmsg(incoming->watch.fd, &message, MSG_CMSG_CLOEXEC);
-    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+    struct shm_hello hello;
+    ssize_t got = shm_hello_receive(incoming->watch.fd, &hello);
+    if (got == -EAGAIN)
         return false;
     pid_t pid = incoming->pid;
     int fd = incoming_free(incoming);
-    if (got <= 0) {
+    if (got <= 0 && got != -EMFILE) {
         fd_close(fd);
         return true;
     }
 
-    void *memory[FILES] = {0};
     struct shm_channel *channel = NULL;
-    enum verdict files = map_files(&message, memory);
-    enum verdict verdict = local_hello_check(&hello, shm->config.address, &shm->config.job_key);
+    enum verdict verdict = got == -EMFILE ? VERDICT_NO_DESCRIPTORS : shm_hello_check(shm, &hello);
     if (verdict == VERDICT_WELCOME)
-        verdict = files == VERDICT_WELCOME ? find_channel(shm, &hello.address, &channel) : files;
-    if (!channel) {
-        refuse(fd, pid, verdict, memory);
-        return true;
-    }
-    channel->pid = pid;
-    shm_start_receiving(channel, memory[RING_FILE], memory[SEGMENT_FILE]);
-    if (shm_channel_watch(channel, &channel->in_socket, fd) < 0) {
-        channel->error = ENOMEM;
-        shm_channel_hang_up(channel);
+        verdict = find_channel(shm, &hello.text.address, &channel);
+    if (channel) {
+        channel->pid = pid;
+        accept_channel(channel, fd, &hello);
+    } else {
+        shm_hello_discard(&hello);
+        refuse(fd, pid, verdict);
     }
     return true;
 }
@@ -268,7 +247,7 @@ static struct incoming *oldest_incoming(struct shm *shm)
     return list_first(&shm->incoming, struct incoming, link);
 }
 
-/* A genuine caller whose socket is closed before its hello calls again. */
+/* A genuine dialler whose socket is closed before its hello dials again. */
 static void evict(struct incoming *incoming)
 {
     shutdown(incoming->watch.fd, SHUT_RD);
@@ -294,10 +273,10 @@ static void add_incoming(struct shm *shm, int fd)
         evict(oldest_incoming(shm));
 }
 
-/* Answering takes the caller's files, and then a ring and a socket for the call back. */
+/* Accepting takes descriptors for the dialler's files, and then one for a ring. */
 static void accept_up_to(struct shm *shm, int count)
 {
-    for (int fd; count-- > 0 && (fd = listener_accept(&shm->listener, FILES)) >= 0;)
+    for (int fd; count-- > 0 && (fd = listener_accept(&shm->listener, HELLO_FILES)) >= 0;)
         add_incoming(shm, fd);
 }
 
@@ -310,7 +289,7 @@ void shm_accept_all(struct shm *shm)
         list_append(&shm->incoming, &incoming->link);
         read_hello(incoming);
     }
-    if (shm->listener.watch.fd >= 0)
+    if (poll(&(struct pollfd){shm->listener.watch.fd, POLLIN, 0}, 1, 0) != 0)
         accept_up_to(shm, QUEUE_MAX);
 }
 
@@ -343,11 +322,16 @@ void shm_connections_tick(struct shm *shm, uint64_t now)
 {
     list_for_each_safe (link, &shm->retries) {
         struct shm_channel *channel = CONTAINER_OF(link, struct shm_channel, retry_link);
-        pass_ring(channel, dial(channel->id, &channel->pid));
+        if (channel->socket.fd < 0)
+            pass_ring(channel, dial(channel->id, &channel->pid));
+        else if (channel->ring_fd >= 0)
+            answer(channel);
+        else
+            shm_resume_reading(channel);
     }
     list_for_each_safe (link, &shm->incoming) {
         struct incoming *incoming = CONTAINER_OF(link, struct incoming, link);
-        if (now > incoming->since + HELLO_TIMEOUT)
+        if (now > incoming->since + tuning.handshake_timeout)
             evict(incoming);
     }
 }

@@ -1,8 +1,13 @@
-/* Writing to a ring, and allocating cells of the pool for longer bodies. */
+/* Writing to a ring.
+ *
+ * A host has a ring for each ordered pair of workers, so their pages are touched sparingly. With
+ * many peers, a sender rewinds at the end of the first page, and doubles that extent only when its
+ * receiver falls behind. */
 #include "transport/shm/channel.h"
 
 #include "base/barrier.h"
 #include "base/copy.h"
+#include "base/tuning.h"
 
 enum {
     /* The receiver copies one part out while the next goes in, but each part waits for its stores.
@@ -10,12 +15,28 @@ enum {
     SHORT_PART = 8 * KIB,
     LONG_PART = 16 * KIB,
     PREFETCH_BATCH = 4 * CACHE_LINE,
+    CELLS_ENOUGH = 4, /* to keep a receiver busy while the sender waits for one */
 };
 
-static void read_head(struct shm_channel *channel)
+/* Where frames must end in this lap, leaving a line for FRAME_REWIND. */
+static uint64_t end_of_extent(const struct shm_channel *channel)
+{
+    if (channel->out.extent == RING_SIZE)
+        return UINT64_MAX;
+    return ring_lap_start(channel->out.tail) + channel->out.extent - offsetof(struct ring, frames) -
+           CACHE_LINE;
+}
+
+static void set_limit(struct shm_channel *channel)
+{
+    channel->out.limit = min_u64(channel->out.head + RING_SIZE, end_of_extent(channel));
+}
+
+void shm_read_head(struct shm_channel *channel)
 {
     uint64_t head = atomic_load_explicit(&channel->out.ring->head, memory_order_acquire);
     channel->out.head = min_u64(head, channel->out.tail);
+    set_limit(channel);
 }
 
 static bool block(struct shm_channel *channel)
@@ -23,40 +44,6 @@ static bool block(struct shm_channel *channel)
     channel->out.blocked_at = channel->out.head;
     list_append_once(&channel->shm->blocked, &channel->blocked_link);
     return false;
-}
-
-static NOINLINE bool find_room(struct shm_channel *channel, size_t span)
-{
-    read_head(channel);
-    return channel->out.tail + span - channel->out.head <= RING_SIZE || block(channel);
-}
-
-ALWAYS_INLINE void *shm_reserve(struct channel *base, size_t size)
-{
-    struct shm_channel *channel = shm_channel_of(base);
-    size_t span = ring_span(size);
-    if (unlikely(channel->out.tail + span - channel->out.head > RING_SIZE) &&
-        !find_room(channel, span))
-        return NULL;
-    return (char *)ring_word(channel->out.ring, channel->out.tail) + sizeof(struct frame);
-}
-
-static NOINLINE void alert_receiver(struct shm_channel *channel)
-{
-    struct ring *ring = channel->out.ring;
-    barrier_full(); /* the frame before the test; pairs with the arming in receive.c */
-    if (!(atomic_load_explicit(&ring->wake, memory_order_relaxed) & WAKE_ARMED) ||
-        !(atomic_fetch_and(&ring->wake, ~(unsigned)WAKE_ARMED) & WAKE_ARMED))
-        return;
-    struct shm_segment *segment = channel->peer_segment;
-    unsigned bit = atomic_load(&ring->doorbell_bit) - 1;
-    if (segment && bit < DOORBELL_WORDS * 64) {
-        atomic_fetch_or(&segment->doorbell[bit / 64], (uint64_t)1 << bit % 64);
-        atomic_fetch_or(&segment->summary, (uint64_t)1 << bit / 64);
-        if (!atomic_load(&segment->asleep) || !atomic_exchange(&segment->asleep, false))
-            return;
-    }
-    send_wake_byte(&channel->out_socket);
 }
 
 /* The receiver looks at the next line as soon as it has this frame, and must not take an old
@@ -90,73 +77,74 @@ static ALWAYS_INLINE void prefetch_ahead(struct shm_channel *channel, uint64_t s
         prefetch_lines(channel, wanted + (is_stream ? PREFETCH_BATCH : 0));
 }
 
-ALWAYS_INLINE void shm_commit(struct channel *base, struct frame frame)
+/* Makes the frame at the tail visible. It covers `span` bytes. */
+static ALWAYS_INLINE void store_frame(struct shm_channel *channel, struct frame frame, size_t span)
 {
-    struct shm_channel *channel = shm_channel_of(base);
     struct ring *ring = channel->out.ring;
     uint64_t position = channel->out.tail;
-    uint64_t next = channel->out.tail = position + ring_span(frame.size);
+    uint64_t next = channel->out.tail = position + span;
     if (next < channel->out.dirty_until)
         clear_stale_line(ring, next);
-    if (next - position > CACHE_LINE)
+    if (span > CACHE_LINE)
         channel->out.dirty_until = next + RING_SIZE;
 
     frame.lap = ring_lap(position);
     atomic_store_explicit(ring_word(ring, position), (union frame_word){frame}.word,
                           memory_order_release);
-    prefetch_ahead(channel, next - position);
-    barrier_light(); /* enough without WAKE_FENCE: the receiver then arms with a heavy barrier */
-    if (unlikely(atomic_load_explicit(&ring->wake, memory_order_relaxed)))
-        alert_receiver(channel);
 }
 
-void shm_free_cells(struct shm_channel *channel, uint64_t head)
+static ALWAYS_INLINE void notify_unless_polled(struct shm_channel *channel)
 {
-    struct shm *shm = channel->shm;
-    size_t due = 0;
-    while (due < channel->cell_count && channel->cells[due].due <= head)
-        due++;
-    /* The oldest goes on top, for it is the least likely to be in the receiver's own cache. */
-    for (size_t i = due; i-- > 0;)
-        shm->free_cells[shm->free_cell_count++] = channel->cells[i].cell;
-    channel->cell_count -= due;
-    memmove(channel->cells, channel->cells + due, channel->cell_count * sizeof *channel->cells);
-    if (channel->cell_count == 0)
-        list_detach(&channel->cell_holder_link);
+    barrier_light(); /* the receiver's grace period makes up for a fence */
+    if (unlikely(!atomic_load_explicit(&channel->out.ring->is_polled, memory_order_relaxed)))
+        shm_notify_receiver(channel);
 }
 
-static void reclaim_cells(struct shm_channel *channel)
+ALWAYS_INLINE void shm_commit(struct channel *base, struct frame frame)
 {
-    read_head(channel);
-    shm_free_cells(channel, channel->out.head);
+    struct shm_channel *channel = shm_channel_of(base);
+    size_t span = ring_span(frame.size);
+    store_frame(channel, frame, span);
+    prefetch_ahead(channel, span);
+    notify_unless_polled(channel);
 }
 
-static bool allocate_cell(struct shm_channel *channel)
+static bool receiver_keeps_up(const struct shm_channel *channel, size_t span)
 {
-    struct shm *shm = channel->shm;
-    if (channel->cell_count == CELLS_PER_PEER)
-        reclaim_cells(channel);
-    if (shm->free_cell_count == 0) {
-        list_for_each_safe (link, &shm->cell_holders)
-            reclaim_cells(CONTAINER_OF(link, struct shm_channel, cell_holder_link));
+    return channel->out.head >= ring_lap_start(channel->out.tail) + span &&
+           channel->out.tail - channel->out.head <= channel->out.extent / 2;
+}
+
+/* Rewinding costs a few cache misses, which a worker with few peers need not pay. */
+static void rewind_or_grow(struct shm_channel *channel, size_t span)
+{
+    if (channel->shm->channels.count <= tuning.polled_rings) {
+        channel->out.extent = RING_SIZE;
+    } else if (receiver_keeps_up(channel, span)) {
+        store_frame(channel, (struct frame){.type = FRAME_REWIND},
+                    RING_SIZE - channel->out.tail % RING_SIZE);
+        notify_unless_polled(channel);
+    } else {
+        channel->out.extent *= 2;
     }
-    if (channel->cell_count == CELLS_PER_PEER || shm->free_cell_count == 0)
-        return false;
-    channel->cells[channel->cell_count++] =
-        (struct held_cell){channel->out.tail, shm->free_cells[--shm->free_cell_count]};
-    channel->cell_used = 0;
-    list_append_once(&shm->cell_holders, &channel->cell_holder_link);
-    return true;
+    set_limit(channel);
 }
 
-/* Where the next body of this size would go in the pool, or null. */
-static char *pool_room(struct shm_channel *channel, size_t size)
+static NOINLINE bool find_room(struct shm_channel *channel, size_t span)
 {
-    bool fits = channel->cell_count > 0 && channel->cell_used + size <= CELL_SIZE;
-    if (!fits && !allocate_cell(channel))
+    shm_read_head(channel);
+    while (channel->out.tail + span > end_of_extent(channel))
+        rewind_or_grow(channel, span);
+    return channel->out.tail + span <= channel->out.limit || block(channel);
+}
+
+ALWAYS_INLINE void *shm_reserve(struct channel *base, size_t size)
+{
+    struct shm_channel *channel = shm_channel_of(base);
+    size_t span = ring_span(size);
+    if (unlikely(channel->out.tail + span > channel->out.limit) && !find_room(channel, span))
         return NULL;
-    size_t cell = channel->cells[channel->cell_count - 1].cell;
-    return channel->shm->segment->cells + cell * CELL_SIZE + channel->cell_used;
+    return (char *)ring_word(channel->out.ring, channel->out.tail) + sizeof(struct frame);
 }
 
 static bool send_in_pool(struct shm_channel *channel, struct frame frame, const void *header,
@@ -164,7 +152,7 @@ static bool send_in_pool(struct shm_channel *channel, struct frame frame, const 
 {
     struct wire_in_pool *reference = shm_reserve(&channel->channel, sizeof *reference);
     size_t lead = round_up(frame.size, CACHE_LINE); /* the payload starts a line */
-    char *room = reference ? pool_room(channel, lead + size) : NULL;
+    char *room = reference ? shm_pool_room(channel, lead + size) : NULL;
     if (!room)
         return false;
     char *body = room + lead - frame.size;
@@ -196,7 +184,7 @@ bool shm_send_up_to(struct shm_channel *channel, struct frame frame, const void 
                     const struct buffer *payload, size_t *offset, size_t size)
 {
     if (size <= PAYLOAD_INLINE || !send_in_pool(channel, frame, header, payload, *offset, size)) {
-        if (size > PAYLOAD_ASSURED && channel->cell_count == CELLS_PER_PEER)
+        if (size > PAYLOAD_ASSURED && channel->cell_count >= CELLS_ENOUGH)
             return block(channel);
         /* Stopped receivers may hold the whole pool. The ring is this peer's alone. */
         size = min_u64(size, PAYLOAD_ASSURED);
@@ -210,7 +198,8 @@ bool shm_send_up_to(struct shm_channel *channel, struct frame frame, const void 
 /* In a dialogue the sender now waits, and the next message is likely to be like this one. */
 static void prefetch_pool_lines(struct shm_channel *channel, size_t size)
 {
-    volatile char *room = stores_go_to_cache(&channel->stores) ? pool_room(channel, size) : NULL;
+    volatile char *room =
+        stores_go_to_cache(&channel->stores) ? shm_pool_room(channel, size) : NULL;
     for (size_t at = 0; room && at < size; at += CACHE_LINE)
         room[at] = 0;
 }

@@ -1,17 +1,15 @@
 /* The transport as a whole: opening, timers and sleep. */
 #include "transport/shm/channel.h"
 
-#include "base/barrier.h"
 #include "base/fd.h"
 #include "base/launcher.h"
+#include "base/tuning.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-
-#define RETRY_INTERVAL (1 * MSEC)
 
 /* Valgrind's memcheck cannot see another process write to this one, and would take the bytes for
  * uninitialised. It shows by the library that it preloads. */
@@ -57,13 +55,12 @@ int shm_open_transport(struct shm *shm, const struct transport_config *config)
                         .segment_fd = -1,
                         .allows_cma = config->settings->cma && !is_under_memcheck(),
                         .listener = {.watch.fd = -1, .resume_at = NEVER}};
-    struct list *lists[] = {&shm->polled,  &shm->busy,   &shm->cell_holders, &shm->blocked,
-                            &shm->retries, &shm->closed, &shm->incoming};
+    struct list *lists[] = {&shm->polled,  &shm->busy,      &shm->cell_holders, &shm->blocked,
+                            &shm->retries, &shm->lingering, &shm->closed,       &shm->incoming};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         list_init(lists[i]);
     for (size_t cell = CELLS; cell-- > 0;)
         shm->free_cells[shm->free_cell_count++] = (uint8_t)cell;
-    shm->has_heavy_barrier = barrier_register(BARRIER_PROCESSES);
 
     if (config->settings->shm && shm->allows_cma)
         permit_cma();
@@ -78,24 +75,11 @@ int shm_open_transport(struct shm *shm, const struct transport_config *config)
     return status;
 }
 
-static void free_closed(struct shm *shm)
-{
-    list_for_each_safe (link, &shm->closed) {
-        struct shm_channel *channel = CONTAINER_OF(link, struct shm_channel, busy_link);
-        if (channel->in.ring && channel->in.ring != channel->out.ring) {
-            munmap(channel->in.ring, sizeof(struct ring));
-            munmap(channel->peer_segment, sizeof(struct shm_segment));
-        }
-        munmap(channel->out.ring, sizeof(struct ring));
-        free(channel);
-    }
-    list_init(&shm->closed);
-}
-
 void shm_close_transport(struct shm *shm)
 {
     shm_stop_listening(shm);
-    free_closed(shm);
+    shm_stop_lingering(shm);
+    shm_free_closed(shm);
     map_clear(&shm->channels);
     free(shm->by_doorbell_bit);
     if (shm->segment)
@@ -109,17 +93,19 @@ void shm_tick(struct shm *shm, uint64_t now)
         shm->may_be_asleep = false;
         atomic_store_explicit(&shm->segment->asleep, false, memory_order_relaxed);
     }
-    free_closed(shm);
+    shm_free_closed(shm);
     listener_tick(&shm->listener, now);
     if (now < shm->next_retry)
         return;
-    shm->next_retry = now + RETRY_INTERVAL;
+    shm->next_retry = now + tuning.shm_retry_interval;
     shm_connections_tick(shm, now);
 }
 
 uint64_t shm_prepare_sleep(struct shm *shm)
 {
-    if (!shm_demote_all(shm) || !shm_await_space(shm))
+    uint64_t now = clock_now();
+    uint64_t deadline = shm_demote_all(shm, now);
+    if (deadline == 0 || !shm_await_space(shm))
         return 0;
     shm->may_be_asleep = true;
     atomic_store(&shm->segment->asleep, true); /* before the load: a sender does these in reverse */
@@ -130,12 +116,15 @@ uint64_t shm_prepare_sleep(struct shm *shm)
     bool must_look = !list_empty(&shm->retries) || !list_empty(&shm->closed);
     list_for_each (link, &shm->busy) {
         const struct shm_channel *channel = CONTAINER_OF(link, struct shm_channel, busy_link);
-        if (channel->hung_up || (channel->finishing && channel->ring_fd < 0) ||
+        if (channel->in.is_notified || channel->hung_up ||
+            (channel->finishing && channel->ring_fd < 0) ||
             (!list_empty(&channel->pipelined) && list_empty(&channel->blocked_link)))
             return 0;
         must_look |= !list_empty(&channel->cma_transfers);
     }
     if (must_look)
-        return clock_now() + RETRY_INTERVAL;
-    return min_u64(shm->listener.resume_at, shm->incoming_count > 0 ? clock_now() + SEC : NEVER);
+        deadline = min_u64(deadline, now + tuning.shm_retry_interval);
+    if (shm->incoming_count > 0)
+        deadline = min_u64(deadline, now + tuning.handshake_timeout);
+    return min_u64(deadline, shm->listener.resume_at);
 }

@@ -9,8 +9,10 @@
 struct shm {
     struct shm_segment *segment;
     struct list polled; /* channels whose rings are polled; the rest ring the doorbell */
-    struct list busy;   /* with transfers to move, or an end to report */
+    struct list busy;   /* with frames announced, transfers to move, or an end to report */
     bool may_be_asleep; /* `segment->asleep` may be set */
+    size_t polled_count;
+    uint64_t sleeps; /* that it has prepared for */
 
     uint8_t free_cells[CELLS];
     size_t free_cell_count;
@@ -20,11 +22,13 @@ struct shm {
     struct transport_config config;
     struct public_id id;
     int segment_fd; /* negative if no file could be made: only this worker itself is then local */
-    bool has_heavy_barrier, allows_cma;
+    bool allows_cma;
     struct map channels; /* by the first word of the peer's id */
     struct shm_channel **by_doorbell_bit;
     size_t doorbell_bits;
-    struct list retries, closed;
+    struct list retries;   /* channels that could not yet send a hello, or receive one */
+    struct list lingering; /* closed, with cells that the peer may still read */
+    struct list closed;    /* to be freed */
     uint64_t next_retry;
 
     struct listener listener;
@@ -37,11 +41,12 @@ struct shm {
 int shm_open_transport(struct shm *shm, const struct transport_config *config);
 void shm_close_transport(struct shm *shm);
 
-/* Returns -ECONNREFUSED for a peer that is not local, and -EEXIST if that peer had called first and
- * has now been admitted. */
+/* Returns -ECONNREFUSED for a peer that is not local, and -EEXIST if that peer had dialled first
+ * and has now been admitted. */
 int shm_connect(struct shm *shm, const struct address *address, struct channel **base);
 
 bool shm_poll(struct shm *shm);
+/* Demotes the rings that have had no frame since the last call. */
 void shm_sweep(struct shm *shm);
 void shm_tick(struct shm *shm, uint64_t now);
 uint64_t shm_prepare_sleep(struct shm *shm);

@@ -144,7 +144,7 @@ static bool step_cma(struct shm_channel *channel)
         enum cma_progress progress = cma_step(channel, transfer);
         if (progress == CMA_WAITING)
             continue;
-        if (progress != CMA_COPIED) {
+        if (progress != CMA_CHANGED) {
             list_detach(link);
             transfer->moved = progress == CMA_DONE ? transfer->size : 0;
             if (transfer->shm.is_sink)

@@ -69,6 +69,11 @@ int64_t resident_bytes(void)
     return status_field("/proc/self/status", "VmRSS:") * KIB;
 }
 
+int64_t shared_resident_bytes(void)
+{
+    return status_field("/proc/self/smaps_rollup", "Pss_Shmem:") * KIB;
+}
+
 int thread_count(void)
 {
     return (int)status_field("/proc/self/status", "Threads:");

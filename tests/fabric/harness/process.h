@@ -11,6 +11,7 @@ int64_t background_cpu_ms(void); /* of every thread but the caller */
 void sleep_ms(int64_t duration);
 
 int64_t resident_bytes(void);
+int64_t shared_resident_bytes(void);
 int thread_count(void);
 int descriptor_count(void);
 int mapping_count(void);
