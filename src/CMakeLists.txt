@@ -1,5 +1,7 @@
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS base/*.c proto/*.c transport/*.c engine/*.c)
 add_library(weft-engine STATIC ${engine_sources})
+set_source_files_properties(proto/atomics.c PROPERTIES COMPILE_OPTIONS
+  $<$<CONFIG:Release,RelWithDebInfo>:-O3>) # which vectorises its loops
 target_include_directories(weft-engine PUBLIC .)
 target_link_libraries(weft-engine PUBLIC PkgConfig::libsodium Threads::Threads ${CMAKE_DL_LIBS})
 

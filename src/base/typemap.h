@@ -20,3 +20,21 @@ void typemap_pack(const struct typemap_node *nodes, uintptr_t base, size_t offse
                   size_t size);
 void typemap_unpack(const struct typemap_node *nodes, uintptr_t base, size_t offset,
                     const void *from, size_t size);
+
+/* The first byte that a typemap touches and the one after its last, counted from its base. */
+struct typemap_bounds {
+    int64_t low, high;
+};
+
+/* For nodes from a peer. False unless they are a tree that is safe to walk. */
+bool typemap_check(const struct typemap_node *nodes, size_t count, struct typemap_bounds *bounds);
+
+static inline uint64_t typemap_size(const struct typemap_node *nodes)
+{
+    return nodes->count * nodes->size;
+}
+
+/* Whether `test` holds for each run of bytes. */
+typedef bool typemap_test(const void *context, uint64_t address, uint64_t size);
+bool typemap_all(const struct typemap_node *nodes, uint64_t base, typemap_test *test,
+                 const void *context);

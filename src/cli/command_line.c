@@ -10,7 +10,7 @@ static const char flags[] =
     " nooversubscribe oversubscribe prepend-rank print-all-exitcodes q quiet report-bindings"
     " print-rank-map tag-output timestamp-output use-hwthread-cpus v verbose ";
 
-static void check_assignment(const struct selection *selection, const char *assignment)
+static void check_assignment(struct selection *selection, const char *assignment)
 {
     const char *equals = strchr(assignment, '=');
     if (equals)
@@ -19,7 +19,7 @@ static void check_assignment(const struct selection *selection, const char *assi
 }
 
 /* Checks the option at words[0], and returns how many words it takes up. */
-static size_t check_option(const struct selection *selection, char **words)
+static size_t check_option(struct selection *selection, char **words)
 {
     const char *option = words[0] + strspn(words[0], "-"), *first = words[1];
     if (selection->mpi == OPEN_MPI && (equal(option, "app") || starts_with(option, "app=")))
@@ -47,7 +47,7 @@ static size_t check_option(const struct selection *selection, char **words)
 }
 
 /* Checks the options of one program, and returns how many words there are up to the next ":". */
-static size_t check_program(const struct selection *selection, char **words)
+static size_t check_program(struct selection *selection, char **words)
 {
     size_t count = 0;
     while (words[count] && words[count][0] == '-')
@@ -67,7 +67,7 @@ static void add_variables(struct words *command, enum mpi mpi, const struct word
     }
 }
 
-struct words command_line_build(const char *launcher, const struct selection *selection,
+struct words command_line_build(const char *launcher, struct selection *selection,
                                 const struct words *names, char **arguments)
 {
     struct words command = {0};

@@ -4,5 +4,5 @@
 #include "cli/selection.h"
 
 /* `names` are variables of this process. Exits if an option would keep the job off weft. */
-struct words command_line_build(const char *launcher, const struct selection *selection,
+struct words command_line_build(const char *launcher, struct selection *selection,
                                 const struct words *names, char **arguments);

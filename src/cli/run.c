@@ -72,10 +72,12 @@ int run_command(char **arguments)
     struct launcher launcher = launcher_find(options.mpirun, options.rest);
     struct selection selection = selection_choose(&launcher, wanted, FOR_ONE_JOB);
     struct words names = {0};
+    __auto_type build = launcher.is_srun ? srun_command_line : command_line_build;
+    /* A first pass, since the launcher's options may change the selection. */
+    struct words command = build(launcher.command, &selection, &names, options.rest);
+    words_free(&command);
     selection_apply(&selection, &names);
-    struct words command =
-        launcher.is_srun ? srun_command_line(launcher.command, &selection, &names, options.rest)
-                         : command_line_build(launcher.command, &selection, &names, options.rest);
+    command = build(launcher.command, &selection, &names, options.rest);
     if (launcher.is_srun)
         srun_choose_interface(launcher.mpi, &names);
     if (!options.dry_run) {

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define COMPONENT_PATH "OMPI_MCA_mca_base_component_path"
+#define OSC_VARIABLE "OMPI_MCA_osc"
 #define LEFT_ALONE ""
 
 static const struct selector {
@@ -20,6 +21,8 @@ static const struct selector {
     const char *alternative; /* another way through weft, which the user may ask for */
     const char *shared;      /* the value FOR_ANY_MPI, where it differs */
     enum via via;
+    enum osc osc;
+    bool is_optional; /* the job is on weft whatever the user makes of it */
 } selectors[] = {
     /* Loading Intel MPI replaces FI_PROVIDER_PATH, and then it needs a provider of its own. */
     {OPEN_MPI | INTEL_MPI, "FI_PROVIDER", "weft", .shared = "weft,tcp"},
@@ -30,12 +33,20 @@ static const struct selector {
     {OPEN_MPI, "OMPI_MCA_mtl", "ofi", .shared = "^psm,psm2", .via = VIA_PROVIDER},
     {OPEN_MPI, "OMPI_MCA_mtl_ofi_provider_include", "weft",
      .synonym = "OMPI_MCA_opal_common_ofi_provider_include"},
-    /* Only osc/sm can make a window of shared memory. */
-    {OPEN_MPI, "OMPI_MCA_osc", "rdma,sm", .alternative = "pt2pt,sm", .shared = LEFT_ALONE},
-    /* Below osc/sm, as in version 5: in its place 4.1.4 crashes on compare-and-swap. */
-    {OPEN_MPI, "OMPI_MCA_osc_rdma_priority", .value = "20"},
-    {OPEN_MPI, "OMPI_MCA_btl", "ofi,self", .shared = "^openib,uct"},
-    {OPEN_MPI, "OMPI_MCA_osc_rdma_btls", "ofi", .shared = "ofi,ugni"},
+    /* osc/sm makes the shared windows that the first of each list cannot. */
+    {OPEN_MPI, OSC_VARIABLE, "weft,sm", .shared = LEFT_ALONE, .osc = OSC_WEFT},
+    {OPEN_MPI, OSC_VARIABLE, "pt2pt,sm", .shared = "^ucx", .osc = OSC_PT2PT},
+    {OPEN_MPI, OSC_VARIABLE, "rdma,sm", .shared = LEFT_ALONE, .osc = OSC_RDMA},
+    /* Below osc/pt2pt; or below osc/sm, as in version 5. */
+    {OPEN_MPI, "OMPI_MCA_osc_rdma_priority", LEFT_ALONE, .shared = "5", .osc = OSC_PT2PT},
+    {OPEN_MPI, "OMPI_MCA_osc_rdma_priority", "20", .osc = OSC_RDMA},
+    /* Only osc/rdma uses a btl, and each takes time to start. */
+    {OPEN_MPI, "OMPI_MCA_btl", "self", .shared = "^openib,uct,ofi", .osc = OSC_WEFT,
+     .is_optional = true},
+    {OPEN_MPI, "OMPI_MCA_btl", "self", .shared = "^openib,uct,ofi", .osc = OSC_PT2PT,
+     .is_optional = true},
+    {OPEN_MPI, "OMPI_MCA_btl", "ofi,self", .shared = "^openib,uct", .osc = OSC_RDMA},
+    {OPEN_MPI, "OMPI_MCA_osc_rdma_btls", "ofi", .shared = "ofi,ugni", .osc = OSC_RDMA},
     /* Inside a host MPICH keeps to its own shared memory. Its one switch for that, NOLOCAL, makes
      * every rank a host of its own, which breaks shared windows. */
     {MPICH, "FI_PROVIDER", .value = "weft"},
@@ -47,7 +58,8 @@ static const struct selector {
 static bool applies(const struct selector *selector, const struct selection *selection)
 {
     return (selector->mpis & selection->mpi) &&
-           (selector->via == VIA_ANY || selector->via == selection->via);
+           (selector->via == VIA_ANY || selector->via == selection->via) &&
+           (selector->osc == OSC_ANY || selector->osc == selection->osc);
 }
 
 static struct span first_item(const char *text)
@@ -114,10 +126,13 @@ static void refuse_if_ruled_out(const char *name, const char *value)
             present);
 }
 
-static void set_provider_path(struct words *names)
+static void set_provider_path(const struct selection *selection, struct words *names)
 {
     struct path provider = installed_provider();
     char *path = provider.text;
+    bool is_needed = selection->via == VIA_PROVIDER || selection->osc == OSC_RDMA;
+    if (!is_needed && access(path, F_OK) != 0)
+        return;
     if (access(path, R_OK) != 0)
         die(EXIT_FAILURE, "cannot read the provider %s: %s", path, strerror(errno));
     if (strchr(path, ':'))
@@ -135,7 +150,8 @@ static const char *chosen_value(const struct selector *selector)
 static void apply(const struct selector *selector, enum scope scope, struct words *names)
 {
     const char *value = chosen_value(selector);
-    refuse_if_ruled_out(selector->name, value);
+    if (!selector->is_optional && !equal(value, LEFT_ALONE))
+        refuse_if_ruled_out(selector->name, value);
     if (scope == FOR_ANY_MPI && selector->shared)
         value = selector->shared;
     if (!equal(value, LEFT_ALONE))
@@ -194,8 +210,27 @@ enum via via_named(const char *text)
     die(EXIT_USAGE, "--via takes pml or provider, not '%s'", text);
 }
 
-struct selection selection_choose(const struct launcher *launcher, enum via wanted,
-                                  enum scope scope)
+/* Takes the best layer that `list` permits, if any. Version 4's osc/rdma gives wrong data, and
+ * version 5 has no osc/pt2pt. */
+static void choose_osc(struct selection *selection, const char *list,
+                       bool (*permits)(const char *list, const char *value))
+{
+    static const enum osc by_version[][3] = {{OSC_WEFT, OSC_PT2PT, OSC_RDMA},
+                                             {OSC_WEFT, OSC_RDMA, OSC_PT2PT}};
+    for (size_t rank = selection->via == VIA_PML ? 0 : 1; rank < COUNT_OF(*by_version); rank++) {
+        for (const struct selector *each = selectors; each < selectors + COUNT_OF(selectors);
+             each++) {
+            if (each->osc == by_version[selection->has_prrte][rank] &&
+                equal(each->name, OSC_VARIABLE) && permits(list, each->value)) {
+                selection->osc = each->osc;
+                return;
+            }
+        }
+    }
+}
+
+static struct selection choose_via(const struct launcher *launcher, enum via wanted,
+                                   enum scope scope)
 {
     struct selection selection = {.scope = scope,
                                   .has_prrte = launcher->mpi == OPEN_MPI &&
@@ -216,9 +251,18 @@ struct selection selection_choose(const struct launcher *launcher, enum via want
     return selection;
 }
 
+struct selection selection_choose(const struct launcher *launcher, enum via wanted,
+                                  enum scope scope)
+{
+    struct selection selection = choose_via(launcher, wanted, scope);
+    choose_osc(&selection, "", admits); /* to refuse the environment by, if it admits none */
+    choose_osc(&selection, variable(OSC_VARIABLE), admits);
+    return selection;
+}
+
 void selection_apply(const struct selection *selection, struct words *names)
 {
-    set_provider_path(names);
+    set_provider_path(selection, names);
     if (selection->via == VIA_PML)
         set_component_path(selection->search_path.text, names);
     for (size_t i = 0; i < COUNT_OF(selectors); i++)
@@ -243,14 +287,17 @@ static bool names_variable(const char *prefix, struct span name, const char *our
 }
 
 /* An option overrides our variable, so unlike the environment it must leave no other choice. */
-void selection_check_option(const struct selection *selection, const char *prefix, struct span name,
+void selection_check_option(struct selection *selection, const char *prefix, struct span name,
                             const char *value)
 {
+    if (names_variable(prefix, name, OSC_VARIABLE))
+        choose_osc(selection, value, insists_on);
     for (size_t i = 0; i < COUNT_OF(selectors); i++) {
         const struct selector *selector = &selectors[i];
         bool named = names_variable(prefix, name, selector->name) ||
                      names_variable(prefix, name, selector->synonym);
-        bool is_safe = insists_on(value, selector->value) ||
+        bool is_safe = selector->is_optional || equal(selector->value, LEFT_ALONE) ||
+                       insists_on(value, selector->value) ||
                        (selector->alternative && insists_on(value, selector->alternative));
         if (applies(selector, selection) && named && !is_safe)
             die(EXIT_USAGE,

@@ -8,11 +8,15 @@
  * that is loaded, which may be unable to use weft, so those only put weft first. */
 enum scope { FOR_ONE_JOB, FOR_ANY_MPI };
 
+/* Open MPI's one-sided layers. */
+enum osc { OSC_ANY, OSC_WEFT, OSC_PT2PT, OSC_RDMA };
+
 struct selection {
     enum scope scope;
     bool has_prrte; /* the launcher of Open MPI 5 */
     enum mpi mpi;
     enum via via;
+    enum osc osc;
     const char *reason;      /* why not the direct component */
     struct path search_path; /* of Open MPI's components, with the direct one */
 };
@@ -29,6 +33,7 @@ struct selection selection_choose(const struct launcher *launcher, enum via want
  * and OpenSHMEM settings. Exits if the environment already asks for another transport. */
 void selection_apply(const struct selection *selection, struct words *names);
 
-/* Exits if a launcher option that sets the variable `prefix` + `name` would undo the selection. */
-void selection_check_option(const struct selection *selection, const char *prefix, struct span name,
+/* Exits if a launcher option that sets the variable `prefix` + `name` would undo the selection.
+ * One that asks for another one-sided layer over weft changes it. */
+void selection_check_option(struct selection *selection, const char *prefix, struct span name,
                             const char *value);

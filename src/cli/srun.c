@@ -18,7 +18,7 @@ void srun_choose_interface(enum mpi mpi, struct words *names)
 }
 
 /* Adds an --export option with the user's list and, unless that has ALL, our variables. */
-static void add_export(struct words *command, const char *users, const struct selection *selection,
+static void add_export(struct words *command, const char *users, struct selection *selection,
                        const struct words *names)
 {
     bool has_all = false;
@@ -50,7 +50,7 @@ static bool takes_next_word(char **words)
 }
 
 /* Copies one part of a heterogeneous job, and returns the words that follow it. */
-static char **add_part(struct words *command, char **words, const struct selection *selection,
+static char **add_part(struct words *command, char **words, struct selection *selection,
                        const struct words *names)
 {
     /* sbatch --export=NONE leaves this to the steps of its script. */
@@ -71,7 +71,7 @@ static char **add_part(struct words *command, char **words, const struct selecti
     return words;
 }
 
-struct words srun_command_line(const char *srun, const struct selection *selection,
+struct words srun_command_line(const char *srun, struct selection *selection,
                                const struct words *names, char **arguments)
 {
     struct words command = {0};

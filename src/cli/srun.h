@@ -7,5 +7,5 @@
 void srun_choose_interface(enum mpi mpi, struct words *names);
 
 /* As command_line_build(). */
-struct words srun_command_line(const char *srun, const struct selection *selection,
+struct words srun_command_line(const char *srun, struct selection *selection,
                                const struct words *names, char **arguments);

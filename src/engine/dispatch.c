@@ -1,6 +1,8 @@
 /* Hands each frame to its protocol, once its size has been checked. */
+#include "engine/claim.h"
 #include "engine/endpoint.h"
 #include "engine/flow.h"
+#include "engine/layout.h"
 #include "engine/receive.h"
 #include "engine/target.h"
 
@@ -17,6 +19,8 @@ static bool on_verdict(struct peer *peer, struct frame frame, struct wire_verdic
 {
     if (frame.type == FRAME_FAILED)
         return peer_on_failed(peer, error_from(verdict.error));
+    if (frame.type == FRAME_GRANT)
+        return claim_on_grant(peer, verdict.id, verdict.error ? error_from(verdict.error) : 0);
     if (frame.type == FRAME_FINISHED)
         flow_on_finished(peer, verdict.id, verdict.error ? error_from(verdict.error) : 0);
     else
@@ -49,7 +53,7 @@ static bool dispatch_access(struct peer *peer, struct frame frame, const void *b
         return HAS(struct wire_write_offer);
     case FRAME_READ:
         if (HAS(struct wire_span))
-            target_read(peer, HEADER(struct wire_span));
+            target_read(peer, frame.flags, HEADER(struct wire_span));
         return HAS(struct wire_span);
     case FRAME_ATOMIC:
         return HAS(struct wire_atomic) &&
@@ -59,6 +63,11 @@ static bool dispatch_access(struct peer *peer, struct frame frame, const void *b
         peer_confirm(peer, 0);
         channel_urge(peer->channel);
         return true;
+    case FRAME_LAYOUT:
+        return HAS(struct wire_count) &&
+               layout_on_first(peer, HEADER(struct wire_count).value, PAYLOAD(struct wire_count));
+    case FRAME_LOCK:
+        return HAS(struct wire_lock) && claim_on_lock(peer, HEADER(struct wire_lock));
     case FRAME_RESULT:
         return peer_on_result(peer, (struct iovec){(void *)body, frame.size});
     case FRAME_RESULT_OFFER:
@@ -95,6 +104,7 @@ static bool dispatch(struct peer *peer, struct frame frame, const void *body)
     case FRAME_FINISHED:
     case FRAME_WITHDRAWN:
     case FRAME_FAILED:
+    case FRAME_GRANT:
         return HAS(struct wire_verdict) && on_verdict(peer, frame, HEADER(struct wire_verdict));
     case FRAME_CONFIRMED:
         return HAS(struct wire_count) && peer_on_confirmed(peer, HEADER(struct wire_count).value);

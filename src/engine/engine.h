@@ -182,6 +182,11 @@ enum op_flag {
     OP_ORDERED = 1 << 9,
     /* Remote memory: do not overtake messages that the peer has no room for yet. */
     OP_AFTER_SENDS = 1 << 10,
+    /* An access to what the last layout describes, from the packed offset in `data` on. */
+    OP_SCATTERED = 1 << 11,
+    /* A write that completes when its buffer is free. The answer to any later access shows that it
+     * is in place, and a refusal is only logged. */
+    OP_UNANSWERED = 1 << 12,
 };
 
 enum { INJECT_MAX = 4096 };
@@ -193,6 +198,7 @@ struct op;
 typedef void op_callback(struct op *op);
 
 struct region;
+struct layout;
 
 /* What an operation that goes to a peer needs until it is answered. */
 struct op_request {
@@ -205,6 +211,7 @@ struct op_request {
     uint64_t key, address;        /* of remote memory */
     void *frame;                  /* a queued atomic's body */
     uint32_t frame_size;
+    uint32_t lock_action;
 };
 
 struct op {
@@ -240,6 +247,10 @@ struct op {
         struct {
             struct region *region;
             enum access_right right;
+            struct layout *layout; /* or null; with the next three it makes the buffer */
+            uintptr_t base;
+            size_t offset;
+            struct codec codec;
         } target; /* a peer's access to local memory */
     };
 };

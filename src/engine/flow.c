@@ -8,6 +8,8 @@
 #define LEASE (LEASE_MS * MSEC)
 #define CLOCK_DRIFT (LEASE / 10) /* the two ends time the lease by their own clocks */
 
+enum { NEARLY_IDLE = 16 * KIB };
+
 static uint64_t key_of(uint64_t id, bool is_sink)
 {
     return id << 1 | is_sink;
@@ -119,6 +121,14 @@ void flows_fail(struct peer *peer, int error)
 }
 
 /* ---- The source ---- */
+
+bool flow_prefers_offer(const struct peer *peer, size_t size)
+{
+    const struct channel *channel = peer->channel;
+    return size > channel->eager_limit_idle ||
+           (size > channel->eager_limit &&
+            (peer->open_sources > 0 || channel_in_flight(channel) > NEARLY_IDLE));
+}
 
 bool flow_offer(struct peer *peer, struct op *op, struct wire_ticket *ticket)
 {

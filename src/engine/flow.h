@@ -35,6 +35,9 @@ bool assembly_continue(struct peer *peer, struct iovec part);
 
 /* ---- flow.c ---- */
 
+/* A lone middling payload is quicker pushed, and a stream of them quicker offered. */
+bool flow_prefers_offer(const struct peer *peer, size_t size);
+
 /* Makes `op` a source, which completes when the sink has finished. False if it failed instead. */
 bool flow_offer(struct peer *peer, struct op *op, struct wire_ticket *ticket);
 

@@ -12,15 +12,16 @@ _Static_assert((int)ATOMIC_BYTES_MAX <= (int)PAYLOAD_ASSURED, "an atomic is one 
 static ALWAYS_INLINE struct frame request_frame(enum frame_type type, size_t size,
                                                 const struct op *op)
 {
-    return (struct frame){.size = (uint32_t)size,
-                          .type = (uint8_t)type,
-                          .flags = FLAG_CONFIRM | (op->flags & OP_DATA)};
+    unsigned flags = (op->flags & OP_DATA) | (op->request.wants_answer ? FLAG_CONFIRM : 0) |
+                     (op->flags & OP_SCATTERED ? FLAG_SCATTERED : 0);
+    return (struct frame){.size = (uint32_t)size, .type = (uint8_t)type, .flags = (uint8_t)flags};
 }
 
 static ALWAYS_INLINE struct wire_access access_of(const struct op *op)
 {
     return (struct wire_access){op->remote.endpoint, op->request.from, op->request.key,
-                                op->request.address, op->flags & OP_DATA ? op->data : 0};
+                                op->request.address,
+                                op->flags & (OP_DATA | OP_SCATTERED) ? op->data : 0};
 }
 
 static ALWAYS_INLINE void prepare(struct op *op, struct place place, size_t answer_size,
@@ -29,7 +30,7 @@ static ALWAYS_INLINE void prepare(struct op *op, struct place place, size_t answ
     op->request.from = op->endpoint->id;
     op->request.key = place.key;
     op->request.address = place.address;
-    op->request.wants_answer = true;
+    op->request.wants_answer = !(op->flags & OP_UNANSWERED);
     op->request.answer_size = answer_size;
     op->request.transmit = transmit;
     if (op->buffer.size > ORDERED_ACCESS_MAX)
@@ -49,7 +50,10 @@ static ALWAYS_INLINE bool transmit_short_write(struct peer *peer, struct op *op)
     struct frame frame = request_frame(FRAME_WRITE, sizeof *body + size, op);
     frame.flags |= (uint8_t)(peer_take_confirmations(peer) << CONFIRMATIONS_SHIFT);
     channel_commit(peer->channel, frame);
-    peer_await_answer(peer, op);
+    if (op->request.wants_answer)
+        peer_await_answer(peer, op);
+    else
+        op_complete(op, 0);
     return true;
 }
 
@@ -69,7 +73,8 @@ static bool transmit_write(struct peer *peer, struct op *op)
 {
     if (op->request.sent > 0)
         return push_rest(peer, op);
-    if ((op->flags & OP_IS_LONG_ACCESS) && op->endpoint)
+    bool may_push = (op->flags & OP_UNANSWERED) && !flow_prefers_offer(peer, op->buffer.size);
+    if ((op->flags & OP_IS_LONG_ACCESS) && op->endpoint && !may_push)
         return offer_write(peer, op);
     struct wire_span span = {access_of(op), op->buffer.size};
     return channel_send_part(peer->channel, request_frame(FRAME_WRITE_FIRST, sizeof span, op),
@@ -199,19 +204,19 @@ void atomic_start(struct op *op, struct place place, const struct atomic_call *c
 
 ALWAYS_INLINE bool atomic_unanswered(struct endpoint *endpoint, struct remote to,
                                      struct place place, enum atomic_op op, enum atomic_type type,
-                                     const void *operand)
+                                     size_t count, const void *operands)
 {
     struct channel *channel = to.peer->ready;
-    size_t size = atomic_type_size(type);
+    size_t size = count * atomic_type_size(type);
     struct wire_atomic *body = channel ? channel_reserve(channel, sizeof *body + size) : NULL;
     if (unlikely(!body))
         return false;
-    copy_short(body + 1, operand, size);
+    copy_short(body + 1, operands, size);
     *body = (struct wire_atomic){{to.endpoint, endpoint->id, place.key, place.address, 0},
                                  (uint8_t)op,
                                  (uint8_t)type,
                                  false,
-                                 1};
+                                 (uint32_t)count};
     channel_commit(channel, (struct frame){(uint32_t)(sizeof *body + size), FRAME_ATOMIC, 0, 0});
     channel_push(channel);
     stats_count_sent(to.peer->stats, size);

@@ -17,7 +17,7 @@ static bool has_nothing_to_send(const struct peer *peer)
 static bool is_at_rest(const struct peer *peer)
 {
     return has_nothing_to_send(peer) && list_empty(&peer->awaiting) && list_empty(&peer->flows) &&
-           peer->assembly.at == peer->assembly.size;
+           list_empty(&peer->lock_requests) && peer->assembly.at == peer->assembly.size;
 }
 
 static bool send_bare(struct peer *peer, enum frame_type type, uint8_t flags)

@@ -46,7 +46,7 @@ static void fail_all(struct list *ops, int error)
 static bool has_pending(const struct peer *peer)
 {
     return peer->request_count > 0 || !list_empty(&peer->awaiting) || !list_empty(&peer->flows) ||
-           peer->assembly.op;
+           !list_empty(&peer->lock_requests) || peer->assembly.op;
 }
 
 void peer_fail_requests(struct peer *peer, int error)
@@ -60,6 +60,7 @@ static void fail_pending(struct peer *peer, int error)
 {
     flows_fail(peer, error);
     fail_all(&peer->awaiting, error);
+    fail_all(&peer->lock_requests, error);
     peer_fail_requests(peer, error);
 }
 
@@ -164,6 +165,7 @@ void peer_on_parted(struct peer *peer)
     bool is_final = peer->identity->closing && peer->request_count == 0;
     flows_fail(peer, ECONNRESET);
     fail_all(&peer->awaiting, ECONNRESET);
+    fail_all(&peer->lock_requests, ECONNRESET);
     peer->error = is_final ? ECONNRESET : 0;
     peer_drop_channel(peer, is_final ? PEER_GONE : PEER_IDLE);
     if (peer->users > 0)

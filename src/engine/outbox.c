@@ -240,9 +240,9 @@ static void leave_twin(struct peer *peer, struct op *op, bool keep_payload)
     peer->request_count += twin && keep_payload;
 }
 
-void peer_return_ops(struct peer *peer, const struct endpoint *endpoint)
+static void return_sent_ops(struct peer *peer, struct list *ops, const struct endpoint *endpoint)
 {
-    list_for_each_safe (link, &peer->awaiting) {
+    list_for_each_safe (link, ops) {
         struct op *op = op_at(link);
         if (op->endpoint != endpoint)
             continue;
@@ -250,6 +250,12 @@ void peer_return_ops(struct peer *peer, const struct endpoint *endpoint)
         list_remove(link);
         op_complete(op, ESHUTDOWN);
     }
+}
+
+void peer_return_ops(struct peer *peer, const struct endpoint *endpoint)
+{
+    return_sent_ops(peer, &peer->awaiting, endpoint);
+    return_sent_ops(peer, &peer->lock_requests, endpoint);
     peer_retry_leaving(peer);
     peer_merge_requests(peer);
     if (peer->request_count > 0)

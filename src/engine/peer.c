@@ -1,7 +1,9 @@
 #include "engine/peer.h"
 
 #include "base/clock.h"
+#include "engine/claim.h"
 #include "engine/endpoint.h"
+#include "engine/layout.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -38,6 +40,7 @@ struct peer *peer_find_or_add(struct identity *identity, const struct address *a
                             &peer->busy_link, &peer->unfunded, &peer->due_link};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         list_init(lists[i]);
+    list_init(&peer->lock_requests);
     return peer;
 }
 
@@ -117,6 +120,10 @@ void peer_drop_channel(struct peer *peer, enum peer_state state)
     peer_merge_requests(peer);
     peer_drop_replies(peer);
     map_clear(&peer->flows_by_id);
+    claims_abandon(peer);
+    layout_release(peer->layout);
+    peer->layout = NULL;
+    peer->layouts_sent++;
     peer_set_state(peer, state);
 }
 

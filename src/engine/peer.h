@@ -55,6 +55,12 @@ struct peer {
     struct assembly assembly;
     struct list busy_link;
 
+    struct layout *layout; /* the last that it sent, or null */
+    uint64_t layouts_sent;
+    struct list lock_requests; /* sent, and not yet granted */
+    struct map claims;         /* its own on this worker's regions, by key */
+    size_t refusing_claims;
+
     struct map flows_by_id;
     struct list flows;
     uint64_t offers_made;

@@ -8,7 +8,6 @@
 
 enum {
     INJECTS_QUEUED_MAX = 1024,
-    NEARLY_IDLE = 16 * KIB,
     WAITS = OP_TRANSMIT | OP_DELIVER | OP_MATCH | OP_FENCE,
 };
 
@@ -51,19 +50,14 @@ bool send_is_funded(const struct peer *peer, const struct op *op)
     return credit_covers(&peer->credit, is_short ? op->buffer.size : 0) || peer->identity->closing;
 }
 
-/* A lone middling message is quicker pushed, and a stream of them quicker offered. */
 static bool is_better_offered(const struct peer *peer, const struct op *op)
 {
-    struct channel *channel = peer->channel;
     size_t size = op->buffer.size;
     if (op->flags & OP_MATCH)
         return true;
     if (!can_be_offered(op))
         return false;
-    if (size > channel->eager_limit_idle)
-        return true;
-    return size > channel->eager_limit &&
-           (peer->open_sources > 0 || channel_in_flight(channel) > NEARLY_IDLE);
+    return flow_prefers_offer(peer, size);
 }
 
 static bool offer(struct peer *peer, struct op *op, uint8_t flags)

@@ -2,9 +2,10 @@
 
 #include "base/barrier.h"
 #include "base/copy.h"
-#include "engine/access.h"
+#include "engine/claim.h"
 #include "engine/endpoint.h"
 #include "engine/flow.h"
+#include "engine/layout.h"
 
 #include <errno.h>
 
@@ -14,6 +15,7 @@ int region_add(struct worker *worker, struct region *region)
 {
     worker_assert_locked(worker);
     region->holds = 0;
+    list_init(&region->waiting_claims);
     if (map_get(&worker->regions, region->key))
         return -EEXIST;
     return map_put(&worker->regions, region->key, region);
@@ -22,6 +24,7 @@ int region_add(struct worker *worker, struct region *region)
 static void recall_region(struct peer *peer, void *region)
 {
     flows_recall(peer, region, ENOKEY);
+    claim_forget(peer, region);
 }
 
 void region_remove(struct worker *worker, struct region *region)
@@ -43,8 +46,9 @@ struct grant {
     size_t offset;
 };
 
-static ALWAYS_INLINE int check(const struct peer *peer, const struct wire_access *access,
-                               uint64_t size, unsigned rights, struct grant *grant)
+static ALWAYS_INLINE int check(const struct peer *peer, uint8_t flags,
+                               const struct wire_access *access, uint64_t size, unsigned rights,
+                               struct grant *grant)
 {
     struct worker *worker = peer->worker;
     struct region *region = worker->last_region;
@@ -58,17 +62,30 @@ static ALWAYS_INLINE int check(const struct peer *peer, const struct wire_access
         return ENOKEY;
     if (unlikely(rights & ~(region->rights & grant->endpoint->rights)))
         return worker->exiting ? ENOTCONN : EACCES;
+    if (unlikely(peer->refusing_claims > 0) && claim_refuses(peer, access->key))
+        return EAGAIN;
     grant->offset = access->address - region->base;
-    bool is_inside = access->address >= region->base && grant->offset <= region->memory.size &&
-                     size <= region->memory.size - grant->offset;
+    bool is_inside = unlikely(flags & FLAG_SCATTERED)
+                         ? layout_fits(peer->layout, region, access->address, access->data, size)
+                         : region_contains(region, access->address, size);
     return likely(is_inside) ? 0 : ERANGE;
+}
+
+/* In a region of one piece. */
+static ALWAYS_INLINE struct site site_of(const struct peer *peer, uint8_t flags,
+                                         const struct wire_access *access,
+                                         const struct grant *grant)
+{
+    uintptr_t base = (uintptr_t)grant->region->memory.pieces[0].iov_base + grant->offset;
+    return unlikely(flags & FLAG_SCATTERED) ? (struct site){base, peer->layout->nodes, access->data}
+                                            : (struct site){.base = base};
 }
 
 static ALWAYS_INLINE void answer(struct peer *peer, uint8_t flags, int error)
 {
     if (flags & FLAG_CONFIRM)
         peer_confirm(peer, error);
-    else if (unlikely(error))
+    else if (unlikely(error) && error != EAGAIN) /* its lock request tells of that */
         log_error("refused a peer's write or atomic, which asked for no answer: %s",
                   error_text(error));
 }
@@ -105,7 +122,28 @@ static void on_moved(struct op *op)
                                              op->buffer.size, op->target.right);
         report(op->endpoint, &event);
     }
+    layout_release(op->target.layout);
     op_free(op);
+}
+
+static void copy_scattered(struct codec *codec, size_t offset, void *bytes, size_t size)
+{
+    struct op *op = CONTAINER_OF(codec, struct op, target.codec);
+    const struct typemap_node *nodes = op->target.layout->nodes;
+    if (op->target.right == ACCESS_READ)
+        typemap_pack(nodes, op->target.base, op->target.offset + offset, bytes, size);
+    else
+        typemap_unpack(nodes, op->target.base, op->target.offset + offset, bytes, size);
+}
+
+static void describe_scattered_target(struct op *op, struct layout *layout, struct site site)
+{
+    layout->references++;
+    op->target.layout = layout;
+    op->target.base = site.base;
+    op->target.offset = site.offset;
+    op->target.codec.copy = copy_scattered;
+    buffer_set_coded(&op->buffer, &op->target.codec, op->buffer.size);
 }
 
 /* Makes an operation whose buffer is the granted part of the region, and which holds that. */
@@ -113,13 +151,17 @@ static int begin(struct peer *peer, uint8_t flags, struct wire_span span, enum a
                  struct op **begun)
 {
     struct grant grant;
-    int error = check(peer, &span.access, span.size, right, &grant);
+    int error = check(peer, flags, &span.access, span.size, right, &grant);
     struct op *op = *begun = error ? NULL : op_new(grant.endpoint, flags & FLAG_DATA);
     if (!op)
         return error ? error : ENOMEM;
     op->buffer.size = span.size;
-    op->buffer.count =
-        buffer_slice(&grant.region->memory, grant.offset, span.size, op->buffer.pieces);
+    op->target.layout = NULL;
+    if (flags & FLAG_SCATTERED)
+        describe_scattered_target(op, peer->layout, site_of(peer, flags, &span.access, &grant));
+    else
+        op->buffer.count =
+            buffer_slice(&grant.region->memory, grant.offset, span.size, op->buffer.pieces);
     op->remote = (struct remote){peer, span.access.from};
     op->data = span.access.data;
     op->target.region = grant.region;
@@ -145,9 +187,13 @@ ALWAYS_INLINE void target_write(struct peer *peer, uint8_t flags, struct wire_ac
                                 struct iovec bytes)
 {
     struct grant grant;
-    int error = check(peer, &access, bytes.iov_len, ACCESS_WRITE, &grant);
-    if (likely(!error))
+    int error = check(peer, flags, &access, bytes.iov_len, ACCESS_WRITE, &grant);
+    if (likely(!error && !(flags & FLAG_SCATTERED))) {
         store(&grant.region->memory, grant.offset, bytes);
+    } else if (!error && bytes.iov_len > 0) {
+        struct site site = site_of(peer, flags, &access, &grant);
+        typemap_unpack(site.nodes, site.base, site.offset, bytes.iov_base, bytes.iov_len);
+    }
     if (!error && grant.endpoint->hooks.accessed) {
         struct access_event event =
             event_of(peer, flags, access, grant.region, bytes.iov_len, ACCESS_WRITE);
@@ -180,8 +226,22 @@ void target_write_offer(struct peer *peer, uint8_t flags, struct wire_write_offe
 
 /* ---- Reads ---- */
 
+static NOINLINE void send_scattered_result(struct peer *peer, const struct buffer *result)
+{
+    char part[PAYLOAD_ASSURED];
+    for (size_t at = 0; at < result->size; at += sizeof part) {
+        uint32_t size = (uint32_t)min_u64(result->size - at, sizeof part);
+        buffer_read(result, at, part, size);
+        peer_answer(peer, (struct frame){.size = size, .type = FRAME_RESULT}, part);
+    }
+}
+
 static void send_result(struct peer *peer, const struct buffer *result)
 {
+    if (buffer_is_coded(result)) {
+        send_scattered_result(peer, result);
+        return;
+    }
     for (size_t i = 0; i < result->count; i++) {
         const struct iovec *piece = &result->pieces[i];
         for (size_t at = 0; at < piece->iov_len; at += PAYLOAD_ASSURED) {
@@ -192,11 +252,11 @@ static void send_result(struct peer *peer, const struct buffer *result)
     }
 }
 
-void target_read(struct peer *peer, struct wire_span span)
+void target_read(struct peer *peer, uint8_t flags, struct wire_span span)
 {
     struct op *op;
     struct wire_ticket ticket;
-    int error = begin(peer, 0, span, ACCESS_READ, &op);
+    int error = begin(peer, flags & FLAG_SCATTERED, span, ACCESS_READ, &op);
     if (error) {
         peer_confirm(peer, error);
     } else if (span.size <= ORDERED_ACCESS_MAX) {
@@ -233,15 +293,19 @@ static COLD int apply_in_pieces(const struct grant *grant, struct wire_atomic at
     return 0;
 }
 
-static int apply(const struct grant *grant, struct wire_atomic atomic, const char *operands,
-                 char *old_values)
+static int apply(const struct grant *grant, struct site site, struct wire_atomic atomic,
+                 const char *operands, char *old_values)
 {
-    const struct buffer *memory = &grant->region->memory;
-    if (unlikely(memory->count != 1))
+    const struct region *region = grant->region;
+    if (unlikely(region->memory.count != 1))
         return apply_in_pieces(grant, atomic, operands, old_values);
-    struct atomic_arrays arrays = {
-        (void *)((uintptr_t)memory->pieces[0].iov_base + grant->offset), operands,
-        operands + atomic_type_size(atomic.type) * atomic.count, old_values};
+    struct atomic_arrays arrays = {(void *)site.base, operands,
+                                   operands + atomic_type_size(atomic.type) * atomic.count,
+                                   old_values};
+    if (region->guard && atomic.count > 0)
+        return guard_apply(region->guard, site, atomic.op, atomic.type, atomic.count, arrays);
+    if (unlikely(site.nodes))
+        return EOPNOTSUPP;
     atomic_apply(atomic.op, atomic.type, atomic.count, arrays);
     return 0;
 }
@@ -261,9 +325,10 @@ bool target_atomic(struct peer *peer, uint8_t flags, struct wire_atomic atomic,
     struct grant grant;
     unsigned rights =
         (atomic.fetches ? ACCESS_READ : 0) | (atomic.op != ATOMIC_READ ? ACCESS_WRITE : 0);
-    int error = check(peer, &atomic.access, size, rights, &grant);
+    int error = check(peer, flags, &atomic.access, size, rights, &grant);
     if (likely(!error))
-        error = apply(&grant, atomic, operands.iov_base, atomic.fetches ? old_values : NULL);
+        error = apply(&grant, site_of(peer, flags, &atomic.access, &grant), atomic,
+                      operands.iov_base, atomic.fetches ? old_values : NULL);
     if (!error && atomic.fetches)
         peer_answer(peer, (struct frame){.size = (uint32_t)size, .type = FRAME_RESULT}, old_values);
     else

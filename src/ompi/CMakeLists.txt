@@ -38,6 +38,12 @@ function(add_components target version directory libmpi)
     SKIP_BUILD_RPATH ON
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${directory})
   install(TARGETS ${target} LIBRARY DESTINATION ${directory})
+  # Open MPI finds a component by its file's name. The loader sees that these are one library, so
+  # they share a worker.
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${directory})
+  set(link ${PROJECT_BINARY_DIR}/${directory}/mca_osc_weft.so)
+  file(CREATE_LINK mca_pml_weft.so ${link} SYMBOLIC)
+  install(FILES ${link} DESTINATION ${directory})
   set(built ${built} "{\"${version}\",\"${directory}\"}," PARENT_SCOPE)
 endfunction()
 

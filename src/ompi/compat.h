@@ -45,6 +45,7 @@ static inline void opal_thread_yield(void)
 #define OPAL_PMIX_GLOBAL PMIX_GLOBAL
 #define PML_INTERFACE MCA_PML_BASE_VERSION_2_1_0
 #define PML_FLAGS MCA_PML_BASE_FLAG_SUPPORTS_EXT_CID /* for sessions */
+typedef const char *info_text;
 
 static inline uint32_t own_context(const ompi_communicator_t *comm)
 {
@@ -61,6 +62,7 @@ static inline int context_at(ompi_communicator_t *comm, int rank, uint32_t *cont
 
 #define PML_INTERFACE MCA_PML_BASE_VERSION_2_0_0
 #define PML_FLAGS 0
+typedef char *info_text;
 
 static inline uint32_t own_context(const ompi_communicator_t *comm)
 {

@@ -2,16 +2,8 @@
  * its stack. The type's description becomes a typemap instead, which also outlives the type. */
 #include "ompi/datatype.h"
 
-#include "base/typemap.h"
-
 #include <opal/datatype/opal_datatype_internal.h>
 #include <stdlib.h>
-
-struct scattered {
-    struct codec codec;
-    uintptr_t base;
-    struct typemap_node nodes[];
-};
 
 /* A description is a flat list, in which a loop's `items` reach to the entry that ends it. */
 static const dt_elem_desc_t *next_entry(const dt_elem_desc_t *entry)
@@ -84,19 +76,31 @@ static void unpack(struct codec *codec, size_t offset, void *bytes, size_t size)
     typemap_unpack(scattered->nodes, scattered->base, offset, bytes, size);
 }
 
-bool describe_scattered(struct buffer *buffer, struct typed_data data, enum direction direction)
+struct scattered *scattered_new(struct typed_data data)
 {
     const opal_datatype_t *type = &data.type->super;
     const dt_type_desc_t *list = type->opt_desc.used > 0 ? &type->opt_desc : &type->desc;
     struct scattered *scattered =
         malloc(sizeof *scattered + (list->used + 1) * sizeof scattered->nodes[0]);
     if (!scattered)
-        return false;
+        return NULL;
     struct typemap_node *root = scattered->nodes;
     *root = (struct typemap_node){
         .stride = type->ub - type->lb, .count = data.count, .size = type->size};
-    add_children(root, 1, root, list->desc, list->desc + list->used);
+    scattered->count = add_children(root, 1, root, list->desc, list->desc + list->used);
+    if (root->children == 0 && root->stride == (int64_t)root->size) {
+        root->size *= root->count;
+        root->count = 1;
+    }
     scattered->base = (uintptr_t)data.base;
+    return scattered;
+}
+
+bool describe_scattered(struct buffer *buffer, struct typed_data data, enum direction direction)
+{
+    struct scattered *scattered = scattered_new(data);
+    if (!scattered)
+        return false;
     scattered->codec.copy = direction == PACKING ? pack : unpack;
     buffer_set_coded(buffer, &scattered->codec, size_of(data));
     return true;

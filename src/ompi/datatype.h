@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/typemap.h"
 #include "ompi/compat.h"
 
 #include <ompi/datatype/ompi_datatype.h>
@@ -33,6 +34,16 @@ static ALWAYS_INLINE void *start_of(struct typed_data data)
 {
     return (void *)((uintptr_t)data.base + (uintptr_t)data.type->super.true_lb);
 }
+
+struct scattered {
+    struct codec codec;
+    uintptr_t base;
+    size_t count;
+    struct typemap_node nodes[];
+};
+
+/* Of data that is not empty. The caller frees it. Null if memory has run out. */
+struct scattered *scattered_new(struct typed_data data);
 
 bool describe_scattered(struct buffer *buffer, struct typed_data data, enum direction direction);
 void release_scattered(struct buffer *buffer);

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <ompi/message/message.h>
+#include <ompi/win/win.h>
 #include <opal/class/opal_free_list.h>
 #include <opal/datatype/opal_datatype_internal.h>
 #include <stdio.h>
@@ -25,7 +26,7 @@ static const struct {
     CLASS(opal_mutex_t),    CLASS(opal_free_list_t),    CLASS(opal_free_list_item_t),
     CLASS(opal_datatype_t), CLASS(ompi_datatype_t),     CLASS(ompi_request_t),
     CLASS(ompi_message_t),  CLASS(ompi_communicator_t), CLASS(ompi_group_t),
-    CLASS(ompi_proc_t),
+    CLASS(ompi_proc_t),     CLASS(ompi_win_t),
 };
 
 static size_t size_of_symbol(const void *address)

@@ -8,9 +8,17 @@ static void on_lost_sends(void *owner, int error)
     front.lost_sends = error;
 }
 
+static void on_lost_peer(void *owner, const struct peer *peer, int error)
+{
+    (void)owner, (void)error;
+    if (front.lost_peer)
+        front.lost_peer(peer);
+}
+
 bool front_open(bool has_threads)
 {
-    static const struct endpoint_hooks hooks = {.lost_sends = on_lost_sends};
+    static const struct endpoint_hooks hooks = {.lost_sends = on_lost_sends,
+                                                .lost_peer = on_lost_peer};
     const char *misfit = weft_component_misfit();
     if (misfit) {
         log_error("%s; rebuild weft, or use weft run --via provider", misfit);
@@ -23,8 +31,10 @@ bool front_open(bool has_threads)
             0)
         return false;
     worker_lock(front.worker);
-    int status =
-        endpoint_open(front.worker, &(struct endpoint_config){.hooks = &hooks}, &front.endpoint);
+    int status = endpoint_open(
+        front.worker,
+        &(struct endpoint_config){.hooks = &hooks, .rights = ACCESS_READ | ACCESS_WRITE},
+        &front.endpoint);
     worker_unlock(front.worker);
     if (status == 0 && processes_start() == OMPI_SUCCESS)
         return true;

@@ -23,6 +23,7 @@ struct front {
     struct list completions;
     bool is_polled_alone; /* by MPI's only thread, which may complete a plain request at once */
     int lost_sends;       /* an errno */
+    void (*lost_peer)(const struct peer *peer); /* or null; runs as an endpoint's hook does */
 };
 
 extern __attribute__((visibility("hidden"))) struct front front;

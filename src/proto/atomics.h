@@ -3,8 +3,11 @@
 
 #include "base/compiler.h"
 
-/* X(name, C type, kind), in libfabric's order. Each kind has the operations of the one before it.
- */
+typedef float quad __attribute__((mode(TF)));
+typedef _Complex float quad_complex __attribute__((mode(TC)));
+
+/* X(name, C type, kind), in libfabric's order up to UINT128. Each kind has the operations of the
+ * one before it. */
 #define ATOMIC_TYPES(X)                                   \
     X(INT8, int8_t, INTEGER)                              \
     X(UINT8, uint8_t, INTEGER)                            \
@@ -21,7 +24,22 @@
     X(LONG_DOUBLE, long double, REAL)                     \
     X(LONG_DOUBLE_COMPLEX, long double _Complex, COMPLEX) \
     X(INT128, __int128_t, INTEGER)                        \
-    X(UINT128, __uint128_t, INTEGER)
+    X(UINT128, __uint128_t, INTEGER)                      \
+    X(QUAD, quad, REAL)                                   \
+    X(QUAD_COMPLEX, quad_complex, COMPLEX)
+
+/* X(name, type of the value, type of the index that follows it with no padding). These can be read
+ * and written, and have MINLOC and MAXLOC. */
+#define ATOMIC_PAIRS(X)                  \
+    X(SHORT_INT, short, int)             \
+    X(INT_INT, int, int)                 \
+    X(LONG_INT, long, int)               \
+    X(FLOAT_INT, float, int)             \
+    X(DOUBLE_INT, double, int)           \
+    X(LONG_DOUBLE_INT, long double, int) \
+    X(LONG_LONG, long, long)             \
+    X(FLOAT_FLOAT, float, float)         \
+    X(DOUBLE_DOUBLE, double, double)
 
 /* X(name, the least kind that has it, the new value), in libfabric's order. `t` is the target's
  * value, `v` the operand and `c` the value to compare with. */
@@ -49,8 +67,8 @@
 
 #define AS_TYPE_NAME(name, ...) TYPE_##name,
 #define AS_OP_NAME(name, ...) ATOMIC_##name,
-enum atomic_type { ATOMIC_TYPES(AS_TYPE_NAME) ATOMIC_TYPE_COUNT };
-enum atomic_op { ATOMIC_OPS(AS_OP_NAME, ) ATOMIC_OP_COUNT };
+enum atomic_type { ATOMIC_TYPES(AS_TYPE_NAME) ATOMIC_PAIRS(AS_TYPE_NAME) ATOMIC_TYPE_COUNT };
+enum atomic_op { ATOMIC_OPS(AS_OP_NAME, ) ATOMIC_MINLOC, ATOMIC_MAXLOC, ATOMIC_OP_COUNT };
 #undef AS_TYPE_NAME
 #undef AS_OP_NAME
 
@@ -74,6 +92,10 @@ struct atomic_arrays {
     const void *operands, *compares; /* as the operation needs them */
     void *old_values;                /* may be null */
 };
+
+/* Not atomic: the caller keeps others out. */
+void atomic_combine(enum atomic_op op, enum atomic_type type, size_t count,
+                    struct atomic_arrays arrays);
 
 /* Each element is atomic by itself. Aligned ones of up to 8 bytes use the processor's atomics, and
  * so agree with another process's; the rest share a lock within this process. */

@@ -33,6 +33,9 @@ enum frame_type {
     FRAME_READ,           /* wire_span */
     FRAME_ATOMIC,         /* wire_atomic, operands, values to compare with */
     FRAME_FLUSH,          /* asks only to be confirmed */
+    FRAME_LAYOUT,         /* wire_count with its size, start of a typemap */
+    FRAME_LOCK,           /* wire_lock */
+    FRAME_GRANT,          /* wire_verdict with the region's key: how a request for its lock ended */
     FRAME_RESULT,         /* the next part of what the oldest unanswered request fetches */
     FRAME_RESULT_OFFER,   /* wire_ticket for all of that */
     FRAME_CREDIT,         /* wire_count: so many more bytes of messages may be sent */
@@ -59,6 +62,7 @@ enum frame_flag {
     FLAG_CONFIRM = 1 << 2,
     FLAG_AWAIT_MATCH = 1 << 3, /* do not fetch this offer until a receive takes it */
     FLAG_NO_CREDIT = 1 << 4,   /* this offer would have been pushed, with more credit */
+    FLAG_SCATTERED = 1 << 3,   /* an access follows the last LAYOUT, from the offset in `data` */
 
     /* The high bits of a WRITE count confirmations, as a CONFIRMED before it would. */
     CONFIRMATIONS_SHIFT = 4,
@@ -136,6 +140,11 @@ struct PACKED wire_atomic {
     uint32_t count;
 };
 _Static_assert(sizeof(struct wire_atomic) == 40, "a 64-bit compare-and-swap fits one cache line");
+
+struct PACKED wire_lock {
+    uint64_t key;
+    uint32_t action; /* of `enum lock_action` */
+};
 
 struct PACKED wire_accept {
     uint64_t id, size;

@@ -9,7 +9,8 @@ _Static_assert((int)TYPE_UINT128 == (int)FI_UINT128 && (int)ATOMIC_MSWAP == (int
 
 static ALWAYS_INLINE bool is_offered(enum atomic_form form, unsigned type, unsigned op)
 {
-    if (!atomic_is_valid(op, type) || atomic_compares(op) != (form == FORM_COMPARE))
+    if (type > TYPE_UINT128 || !atomic_is_valid(op, type) ||
+        atomic_compares(op) != (form == FORM_COMPARE))
         return false;
     if (op == ATOMIC_DIFF) /* in libfabric 1 that number is FI_ATOMIC_OP_LAST */
         return FI_MAJOR(fi_version()) >= 2;

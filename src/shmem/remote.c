@@ -47,9 +47,10 @@ static ALWAYS_INLINE void start_atomic(const char *routine, struct place place, 
     struct remote to = net.pes[pe].remote;
     /* A constant type makes the operand's copy one store. */
     if (!old_value && amo.op != ATOMIC_READ && amo.op != ATOMIC_CSWAP &&
-        likely(type == TYPE_UINT64
-                   ? atomic_unanswered(net.endpoint, to, place, amo.op, TYPE_UINT64, &amo.operand)
-                   : atomic_unanswered(net.endpoint, to, place, amo.op, TYPE_UINT32, &amo.operand)))
+        likely(
+            type == TYPE_UINT64
+                ? atomic_unanswered(net.endpoint, to, place, amo.op, TYPE_UINT64, 1, &amo.operand)
+                : atomic_unanswered(net.endpoint, to, place, amo.op, TYPE_UINT32, 1, &amo.operand)))
         return;
     struct buffer operand;
     struct buffer compare;

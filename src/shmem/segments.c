@@ -1,16 +1,11 @@
 #include "shmem/segments.h"
 
-#include "base/fd.h"
 #include "shmem/heap.h"
 #include "shmem/memory.h"
-#include "shmem/ulimits.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <link.h>
-#include <stdio.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { SEGMENTS_MAX = 16, ALL_RIGHTS = ACCESS_READ | ACCESS_WRITE };
@@ -94,25 +89,14 @@ static char *map_aligned(int fd, size_t size)
     return heap == MAP_FAILED ? NULL : heap;
 }
 
-/* Negative if there can be none. A file in /dev/shm would be no substitute: it raises SIGBUS once
- * that is full. */
-static int create_file(struct stat *file)
+/* A file in /dev/shm would be no substitute for a memfd: it raises SIGBUS once that is full. */
+struct memfd segments_create(const char *routine, size_t size)
 {
-    int fd = ulimits_allow_file(job.heap_size - SCRATCH_SIZE)
-                 ? fd_open(memfd_create("weft-shmem-heap", MFD_CLOEXEC))
-                 : -EFBIG;
-    if (fd >= 0 && ftruncate(fd, (off_t)job.heap_size) == 0 && fstat(fd, file) == 0)
-        return fd;
-    log_info("the symmetric heap cannot be shared: %s", error_text(fd < 0 ? -fd : errno));
-    fd_close(fd);
-    return -1;
-}
-
-struct heap_handle segments_create(const char *routine, size_t size)
-{
-    struct stat file = {0};
+    struct memfd file;
     job.heap_size = SCRATCH_SIZE + round_up(size, (size_t)sysconf(_SC_PAGESIZE));
-    int fd = create_file(&file);
+    int fd = memfd_new("weft-shmem-heap", job.heap_size, &file);
+    if (fd < 0)
+        log_info("the symmetric heap cannot be shared: %s", error_text(-fd));
     if (!(job.heap = map_aligned(fd, job.heap_size)))
         fatal(routine, "cannot create a symmetric heap of %zu bytes (SHMEM_SYMMETRIC_SIZE): %s",
               size, error_text(errno));
@@ -120,33 +104,17 @@ struct heap_handle segments_create(const char *routine, size_t size)
     segment_count = 0;
     add_segment((uintptr_t)job.heap, (uintptr_t)job.heap + job.heap_size, ALL_RIGHTS);
     dl_iterate_phdr(add_program, NULL);
-    return (struct heap_handle){job.heap_size, file.st_dev, file.st_ino, getpid(), fd};
+    return file;
 }
 
-/* Through /proc, which asks only for the same user. In another pid namespace the path leads to some
- * other file, so that is looked at before it is opened. */
-char *segments_map_heap(const struct heap_handle *handle)
+char *segments_map_heap(const struct memfd *file)
 {
-    char path[64];
-    struct stat file;
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", handle->pid, handle->fd);
-    if (handle->fd < 0 || stat(path, &file) < 0 || file.st_dev != handle->device ||
-        file.st_ino != handle->inode || (uint64_t)file.st_size < job.heap_size)
-        return NULL;
-    int fd = fd_open(open(path, O_RDWR | O_CLOEXEC));
-    char *heap =
-        fd < 0 ? MAP_FAILED : mmap(NULL, job.heap_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    fd_close(fd);
-    if (heap == MAP_FAILED)
+    char *heap = memfd_map(file, job.heap_size);
+    if (!heap)
         return NULL;
     madvise(heap, job.heap_size, MADV_DONTFORK);
     madvise(heap, job.heap_size, MADV_DONTDUMP);
     return heap;
-}
-
-void segments_close_handle(const struct heap_handle *handle)
-{
-    fd_close(handle->fd);
 }
 
 void segments_register(const char *routine, struct worker *worker)

@@ -1,23 +1,16 @@
 /* The parts of this process that are symmetric: the heap, and the program's static data. */
 #pragma once
 
+#include "base/memfd.h"
 #include "engine/access.h"
 #include "shmem/job.h"
 
-/* What a neighbour needs to map this PE's heap. */
-struct heap_handle {
-    uint64_t size, device, inode;
-    int32_t pid, fd; /* which is negative if the heap is no file, and so cannot be mapped */
-};
-
-/* Creates `job.heap`, with `size` bytes after the scratch memory. Failures end the job. */
-struct heap_handle segments_create(const char *routine, size_t size);
+/* Creates `job.heap`, with `size` bytes after the scratch memory. Failures end the job. Returns
+ * what a neighbour needs to map it. */
+struct memfd segments_create(const char *routine, size_t size);
 
 /* Maps the first `job.heap_size` bytes. Null if that cannot be done from here. */
-char *segments_map_heap(const struct heap_handle *handle);
-
-/* Once every neighbour has mapped the heap. */
-void segments_close_handle(const struct heap_handle *handle);
+char *segments_map_heap(const struct memfd *file);
 
 void segments_register(const char *routine, struct worker *worker);
 void segments_destroy(void);

@@ -1,6 +1,7 @@
 /* Starting the job, finishing it, and ending it early. */
 #include "shmem/job.h"
 
+#include "base/fd.h"
 #include "base/map.h"
 #include "launch/launch.h"
 #include "shmem/environment.h"
@@ -27,7 +28,7 @@ static atomic_bool is_ending;
 /* What each PE tells all the others. */
 struct card {
     uint64_t address_size;
-    struct heap_handle heap;
+    struct memfd heap;
     uint64_t heap_asked;
     uint64_t host; /* equal where memory may be shared */
 };
@@ -227,7 +228,7 @@ static void meet_everyone(const char *routine, const struct settings *settings,
     exchange_addresses(routine, cards, &address);
     job.heaps[job.me] = job.heap;
     form_domains(routine, cards, settings->shm);
-    segments_close_handle(&mine.heap);
+    fd_close(mine.heap.fd);
     free(cards);
 }
 

@@ -13,6 +13,8 @@ OPEN_MPI_5 = "mpirun (Open MPI) 5.0.11"
 MPICH = "HYDRA build details:"
 INTEL = "Intel(R) MPI Library for Linux* OS, Version 2021.17 Build 20251009"
 GATHER = "PMIX_MCA_pmdl_ompi_include_envars"
+OSC_RDMA = {"OMPI_MCA_osc": "rdma,sm", "OMPI_MCA_btl": "ofi,self", "OMPI_MCA_osc_rdma_btls": "ofi",
+            "OMPI_MCA_osc_rdma_priority": "20"}
 AWKWARD = ["", "two words", "it's", '"$HOME"', "`id`;*", "a\nb", "~", "--dry-run", "\\"]
 
 
@@ -75,11 +77,10 @@ class RunTest(unittest.TestCase):
             words, env = self.launch("-n", "1", "a", ":", "b", FI_WEFT_CMA="off")
             self.assertEqual(env, {
                 "FI_PROVIDER": "weft", "FI_PROVIDER_PATH": str(self.provider.parent),
-                "OMPI_MCA_pml": "cm", "OMPI_MCA_mtl": "ofi", "OMPI_MCA_osc": "rdma,sm",
-                "OMPI_MCA_btl": "ofi,self", "OMPI_MCA_osc_rdma_btls": "ofi",
-                "OMPI_MCA_osc_rdma_priority": "20",
+                "OMPI_MCA_pml": "cm", "OMPI_MCA_mtl": "ofi",
                 "OMPI_MCA_mtl_ofi_provider_include": "weft", "FI_WEFT_CMA": "off",
-                **({GATHER: "OMPI_*,FI_PROVIDER*,FI_WEFT_*"} if version == OPEN_MPI_5 else {})})
+                **({GATHER: "OMPI_*,FI_PROVIDER*,FI_WEFT_*", **OSC_RDMA} if version == OPEN_MPI_5
+                   else {"OMPI_MCA_osc": "pt2pt,sm", "OMPI_MCA_btl": "self"})})
             exports = words[:2 * len(env)]
             self.assertEqual(set(exports), {"-x", *env})
             self.assertEqual(words, [*exports, "-n", "1", "a", ":", *exports, "b"])
@@ -203,13 +204,19 @@ class RunTest(unittest.TestCase):
         ours, path = self.install_component().parent, "OMPI_MCA_mca_base_component_path"
         words, env = self.launch("app")
         self.assertEqual((env["OMPI_MCA_pml"], env["OMPI_MCA_osc"], env[path]),
-                         ("weft", "rdma,sm", f"{ours}:SYSTEM_DEFAULT:USER_DEFAULT"))
+                         ("weft", "weft,sm", f"{ours}:SYSTEM_DEFAULT:USER_DEFAULT"))
         self.assertIn(path, words)
+        self.assertEqual(env["OMPI_MCA_btl"], "self")
+        env = self.launch("--mca", "osc", "rdma", "app")[1]
+        self.assertLessEqual(OSC_RDMA.items(), env.items())
+        self.launch("--mca", "btl", "self,tcp", "app", OMPI_MCA_btl="tcp")
         self.assertEqual(self.launch("app", **{path: "/mine"})[1][path], f"{ours}:/mine")
         self.assertEqual(self.launch("--via=provider", "app")[1]["OMPI_MCA_pml"], "cm")
         self.assertEqual(self.launch("app", OMPI_MCA_pml="cm")[1]["OMPI_MCA_pml"], "cm")
         self.refused("--via provider", "run", "--mca", "pml", "cm", "app")
         self.refused("pml or provider", "run", "--via", "air", "app")
+        self.provider.unlink()
+        self.assertNotIn("FI_PROVIDER_PATH", self.launch("app")[1])
 
     def test_component_that_does_not_fit(self):
         component = self.install_component()
@@ -265,6 +272,7 @@ class RunTest(unittest.TestCase):
         self.refused("FI_PROVIDER=tcp", "run", "app", FI_PROVIDER="tcp")
         self.refused("OMPI_MCA_pml=ucx", "run", "app", OMPI_MCA_pml="ucx")
         self.refused("OMPI_MCA_mtl=^psm2,ofi", "run", "app", OMPI_MCA_mtl="^psm2,ofi")
+        self.install(OPEN_MPI_5)
         self.refused("OMPI_MCA_btl=self,tcp", "run", "app", OMPI_MCA_btl="self,tcp")
         self.install(MPICH)
         self.refused("MPICH_CH4_NETMOD=ucx", "run", "app", MPICH_CH4_NETMOD="ucx")
@@ -273,16 +281,17 @@ class RunTest(unittest.TestCase):
         for value in "", "^ucx", "ob1,cm", "cm,":
             self.assertEqual(self.launch("app", OMPI_MCA_pml=value)[1]["OMPI_MCA_pml"], "cm")
 
-    def test_one_sided_operations_may_go_as_messages(self):
+    def test_choice_of_one_sided_layer(self):
         self.assertEqual(self.launch("app", OMPI_MCA_osc="pt2pt")[1]["OMPI_MCA_osc"], "pt2pt,sm")
         self.launch("--mca", "osc", "sm,pt2pt", "app")
+        self.assertLessEqual(OSC_RDMA.items(), self.launch("app", OMPI_MCA_osc="rdma")[1].items())
         self.refused("OMPI_MCA_osc=ucx", "run", "app", OMPI_MCA_osc="ucx")
 
     def test_options_that_deselect_weft(self):
         for options in ("--mca pml ob1", "-n 2 --unheard-of -gmca mtl psm2", "--mca pml ^ucx",
                         "--prtemca a b -x FI_PROVIDER=tcp", "-x HOME a : -x OMPI_MCA_pml=ucx",
                         "--mca opal_common_ofi_provider_include tcp", "--mca osc ucx",
-                        "--mca btl self", "--mca btl ofi,tcp"):
+                        "--mca btl self --mca osc rdma", "--mca osc rdma --mca btl ofi,tcp"):
             self.refused("off weft", "run", *options.split(), "app")
         self.refused("--app", "run", "--app", "file")
         self.launch("--mca", "pml", "cm", "--mca", "btl", "self,ofi", "-x", "FI_PROVIDER", "app")

@@ -11,6 +11,8 @@ add_library(fabric-harness OBJECT
   harness/rank.c
   harness/traffic.c)
 target_include_directories(fabric-harness PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+# libfabric 2 deprecates calls that the provider still serves, such as those on wait sets.
+target_compile_options(fabric-harness PUBLIC -Wno-deprecated-declarations)
 target_compile_definitions(fabric-harness PRIVATE
   PROVIDER_DIRECTORY="${PROJECT_BINARY_DIR}/${WEFT_PROVIDER_DIR}")
 target_link_libraries(fabric-harness PUBLIC PkgConfig::libfabric PkgConfig::cmocka Threads::Threads)

@@ -27,6 +27,18 @@ static const struct {
     {"windows", check_windows},
     {"shared_window", check_shared_window},
     {"absent_target", check_absent_target},
+    {"reductions", check_reductions},
+    {"exclusion", check_exclusion},
+    {"fairness", check_fairness},
+    {"absent_lock", check_absent_lock},
+    {"window_threads", check_window_threads},
+    {"many_windows", check_many_windows},
+    {"shared_layout", check_shared_layout},
+    {"window_hints", check_window_hints},
+    {"huge_window", check_huge_window},
+    {"window_errors", check_window_errors},
+    {"attachments", check_attachments},
+    {"lost_target", check_lost_target},
 };
 
 int main(int argc, char **argv)

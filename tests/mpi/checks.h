@@ -26,3 +26,18 @@ void check_crowded(void);
 void check_windows(void);
 void check_shared_window(void);
 void check_absent_target(void);
+void check_reductions(void);
+void check_exclusion(void);
+void check_fairness(void);
+void check_absent_lock(void);
+void check_window_threads(void);
+void check_many_windows(void);
+void check_shared_layout(void);
+void check_window_hints(void);
+void check_huge_window(void);
+void check_window_errors(void);
+void check_attachments(void);
+void check_lost_target(void);
+
+/* Ends the job as skipped, unless there is room for the huge checks. */
+void skip_if_memory_is_short(void);

@@ -65,7 +65,7 @@ static char *map_repeating_block(void)
     return area;
 }
 
-static void skip_if_memory_is_short(void)
+void skip_if_memory_is_short(void)
 {
     long available = kib_in("/proc/meminfo", "MemAvailable:");
     MPI_Bcast(&available, 1, MPI_LONG, 0, WORLD);

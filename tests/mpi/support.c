@@ -13,7 +13,7 @@ uint64_t job_seed;
 void start(int *argc, char ***argv)
 {
     int wanted =
-        *argc > 1 && strcmp((*argv)[1], "threads") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+        *argc > 1 && strstr((*argv)[1], "threads") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
     int provided;
     MPI_Init_thread(argc, argv, wanted, &provided);
     EXPECT(provided >= wanted, "this MPI has no MPI_THREAD_MULTIPLE");
