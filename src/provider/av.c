@@ -1,6 +1,7 @@
 #include "provider/av.h"
 
 #include "provider/eq.h"
+#include "provider/mpich.h"
 #include "provider/names.h"
 #include "provider/refuse.h"
 
@@ -308,6 +309,7 @@ static int av_retire(struct fid *fid)
     struct av *av = CONTAINER_OF(fid, struct av, fid.fid);
     if (!list_empty(&av->views))
         return -FI_EBUSY;
+    mpich_note_ranks(av);
     map_clear(&av->sources);
     free(av->slots);
     free(av->vacancies);

@@ -7,6 +7,7 @@
 #include "provider/ep.h"
 #include "provider/eq.h"
 #include "provider/info.h"
+#include "provider/mpich.h"
 #include "provider/poll_set.h"
 #include "provider/refuse.h"
 #include "provider/stx.h"
@@ -64,6 +65,7 @@ static int domain_close(struct fid *fid)
     if (busy)
         return -FI_EBUSY;
     worker_close(domain->worker);
+    mpich_note_domain_closed(domain);
     eq_unbind(domain->eq);
     atomic_fetch_sub(&domain->fabric->children, 1);
     free(domain);
@@ -128,6 +130,7 @@ int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_doma
     list_init(&domain->deferred);
     domain->fabric = fabric_of(fabric);
     atomic_fetch_add(&domain->fabric->children, 1);
+    mpich_note_domain_open();
     *opened = &domain->fid;
     return 0;
 }

@@ -28,7 +28,9 @@ struct domain {
     struct mr_naming mr_naming;
     struct list deferred;
     struct eq *eq;
-    bool reports_regions; /* to `eq`, as they are registered */
+    bool reports_regions;      /* to `eq`, as they are registered */
+    struct address *job_ranks; /* see mpich.h */
+    size_t job_rank_count;
 };
 
 /* Like settings_load(), but reports wrong values only once: clients ask again and again. */

@@ -81,3 +81,37 @@ TEST(closing_reports_a_send_that_nobody_receives, .on = SHM | TCP_IPV4, .may_log
     barrier();
     node_close(&node);
 }
+
+static struct node join_as_mpich(const char *job_size)
+{
+    check_ok(setenv("MPIR_CVAR_CH4_NETMOD", "ofi", 1));
+    check_ok(setenv("PMI_SIZE", job_size, 1));
+    return join_as_launched();
+}
+
+/* Rank 2 belongs to another job, and closes only after the others. */
+TEST(under_mpich_closing_waits_for_the_jobs_local_ranks, .ranks = 3, .on = SHM)
+{
+    struct node node = join_as_mpich("2");
+    barrier();
+    if (rank == 1) {
+        sleep_ms(LATE_MS);
+        check(!has_announced(0));
+    }
+    if (rank != 2)
+        node_close(&node);
+    announce();
+    barrier();
+    if (rank == 2)
+        node_close(&node);
+}
+
+TEST(under_mpich_closing_waits_no_longer_than_the_time_out, .on = SHM, .settings = {SHORT_TIMEOUT})
+{
+    struct node node = join_as_mpich("2");
+    for (int turn = 0; turn < ranks; turn++) {
+        barrier();
+        if (rank == turn)
+            node_close(&node);
+    }
+}

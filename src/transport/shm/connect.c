@@ -134,6 +134,20 @@ int shm_connect(struct shm *shm, const struct address *address, struct channel *
     return 0;
 }
 
+/* A connection that sends no hello ends when the worker closes, or when it is evicted. */
+void shm_await_close(const struct address *address, uint64_t deadline)
+{
+    pid_t pid;
+    while (clock_now() < deadline) {
+        int fd = dial(address_id(address), &pid);
+        if (fd < 0 && fd != -EAGAIN)
+            return;
+        uint64_t until = fd < 0 ? clock_now() + tuning.shm_retry_interval : deadline;
+        poll(&(struct pollfd){fd, POLLIN, 0}, 1, milliseconds_until(until));
+        fd_close(fd);
+    }
+}
+
 /* ---- Accepting ---- */
 
 /* Returns the socket, which is no longer watched. */

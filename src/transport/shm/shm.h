@@ -45,6 +45,9 @@ void shm_close_transport(struct shm *shm);
  * and has now been admitted. */
 int shm_connect(struct shm *shm, const struct address *address, struct channel **base);
 
+/* Returns once no worker with that address listens on this host, or at the deadline. */
+void shm_await_close(const struct address *address, uint64_t deadline);
+
 bool shm_poll(struct shm *shm);
 /* Demotes the rings that have had no frame since the last call. */
 void shm_sweep(struct shm *shm);
