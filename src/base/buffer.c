@@ -35,8 +35,8 @@ size_t buffer_slice(const struct buffer *buffer, size_t offset, size_t size, str
 
 static NOINLINE void gather(const struct buffer *buffer, size_t offset, char *to, size_t size)
 {
-    if (buffer_is_coded(buffer)) {
-        buffer->codec->copy(buffer->codec, offset, to, size);
+    if (buffer_is_generic(buffer)) {
+        buffer->packer->copy(buffer->packer, offset, to, size);
         return;
     }
     struct iovec slice[BUFFER_PIECES];
@@ -48,9 +48,9 @@ static NOINLINE void gather(const struct buffer *buffer, size_t offset, char *to
 static NOINLINE void scatter(const struct buffer *buffer, size_t offset, const char *from,
                              size_t size)
 {
-    if (buffer_is_coded(buffer)) {
+    if (buffer_is_generic(buffer)) {
         if (size > 0)
-            buffer->codec->copy(buffer->codec, offset, (void *)from, size);
+            buffer->packer->copy(buffer->packer, offset, (void *)from, size);
         return;
     }
     struct iovec slice[BUFFER_PIECES];

@@ -7,10 +7,11 @@
 
 enum { BUFFER_PIECES = 4 };
 
-/* Stands for memory that is too scattered to list. It is asked for any range, in any order, under
- * the worker's lock, and either fills `bytes` or takes them, as its buffer is sent or received. */
-struct codec {
-    void (*copy)(struct codec *codec, size_t offset, void *bytes, size_t size);
+/* The memory of a generic buffer, which is too scattered to list. It is asked for any range, in any
+ * order, under the worker's lock, and either fills `bytes` or takes them, as its buffer is sent or
+ * received. */
+struct packer {
+    void (*copy)(struct packer *packer, size_t offset, void *bytes, size_t size);
 };
 
 struct buffer {
@@ -18,20 +19,20 @@ struct buffer {
     size_t count;
     union {
         struct iovec pieces[BUFFER_PIECES];
-        struct codec *codec;
+        struct packer *packer;
     };
 };
 
-#define BUFFER_CODED SIZE_MAX /* in place of a count */
+#define BUFFER_GENERIC SIZE_MAX /* in place of a count */
 
-static inline void buffer_set_coded(struct buffer *buffer, struct codec *codec, size_t size)
+static inline void buffer_set_generic(struct buffer *buffer, struct packer *packer, size_t size)
 {
-    *buffer = (struct buffer){.size = size, .count = BUFFER_CODED, .codec = codec};
+    *buffer = (struct buffer){.size = size, .count = BUFFER_GENERIC, .packer = packer};
 }
 
-static inline bool buffer_is_coded(const struct buffer *buffer)
+static inline bool buffer_is_generic(const struct buffer *buffer)
 {
-    return buffer->count == BUFFER_CODED;
+    return buffer->count == BUFFER_GENERIC;
 }
 
 static inline void buffer_set(struct buffer *buffer, const void *bytes, size_t size)
@@ -45,7 +46,7 @@ static inline void buffer_set(struct buffer *buffer, const void *bytes, size_t s
 bool buffer_set_pieces(struct buffer *buffer, const struct iovec *pieces, size_t count);
 
 /* Describes a range of the buffer in at most BUFFER_PIECES entries, and returns their number.
- * Not for a coded one. */
+ * Not for a generic one. */
 size_t buffer_slice(const struct buffer *buffer, size_t offset, size_t size, struct iovec *slice);
 
 /* The range must lie inside the buffer. */

@@ -2,7 +2,7 @@
  * ordered frame like any other: after a failover it is replayed, and never worked out again. */
 #include "engine/access.h"
 #include "engine/endpoint.h"
-#include "engine/flow.h"
+#include "engine/payload.h"
 
 /* ---- Giving them ---- */
 
@@ -35,8 +35,8 @@ void peer_answer(struct peer *peer, struct frame frame, const void *body)
 ALWAYS_INLINE void peer_confirm(struct peer *peer, int error)
 {
     if (unlikely(error)) {
-        struct wire_verdict verdict = {.error = (uint32_t)error};
-        peer_answer(peer, (struct frame){.size = sizeof verdict, .type = FRAME_FAILED}, &verdict);
+        struct wire_status status = {.error = (uint32_t)error};
+        peer_answer(peer, (struct frame){.size = sizeof status, .type = FRAME_FAILED}, &status);
     } else if (peer->confirmations_owed++ == 0) {
         peer_mark_busy(peer); /* one frame at the end of the poll confirms all that it has done */
     }
@@ -92,20 +92,19 @@ bool peer_on_result(struct peer *peer, struct iovec part)
     struct op *op = next_in_line(peer);
     if (!op || part.iov_len == 0 || part.iov_len > op->request.answer_size - op->request.answered)
         return false;
-    if (op->buffer.size > 0) /* a closed endpoint's twin has none */
+    if (op->buffer.size > 0) /* a closed endpoint's orphan has none */
         buffer_write(&op->buffer, op->request.answered, part.iov_base, part.iov_len);
     if ((op->request.answered += part.iov_len) == op->request.answer_size)
         op_complete(take(peer, op), 0);
     return true;
 }
 
-bool peer_on_result_offer(struct peer *peer, struct wire_ticket ticket)
+bool peer_on_result_rts(struct peer *peer, struct wire_rts rts)
 {
     struct op *op = next_in_line(peer);
-    if (!op || op->request.answered > 0 || ticket.size != op->request.answer_size ||
-        ticket.size == 0)
+    if (!op || op->request.answered > 0 || rts.size != op->request.answer_size || rts.size == 0)
         return false;
-    flow_accept(peer, take(peer, op), ticket);
+    rendezvous_accept(peer, take(peer, op), rts);
     return true;
 }
 

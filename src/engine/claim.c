@@ -55,8 +55,8 @@ struct claim {
 
 static void send_grant(struct peer *peer, uint64_t key, int error)
 {
-    struct wire_verdict verdict = {key, (uint32_t)error};
-    peer_reply(peer, (struct frame){.size = sizeof verdict, .type = FRAME_GRANT}, &verdict);
+    struct wire_status status = {key, (uint32_t)error};
+    peer_reply(peer, (struct frame){.size = sizeof status, .type = FRAME_GRANT}, &status);
     if (peer->channel)
         channel_urge(peer->channel);
 }

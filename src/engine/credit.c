@@ -187,7 +187,7 @@ static NOINLINE void refill(struct peer *peer, size_t wanted_window)
     grant_within_budget(peer);
 }
 
-void credit_greet(struct peer *peer)
+void credit_open_window(struct peer *peer)
 {
     if (peer->credit.last_refill == 0)
         refill(peer, 0);
@@ -202,7 +202,7 @@ ALWAYS_INLINE void credit_on_message(struct peer *peer, size_t payload_size)
 
 void credit_on_shortage(struct peer *peer, size_t size)
 {
-    refill(peer, 2 * (size_t)credit_cost(min_u64(size, PUSHED_MAX)));
+    refill(peer, 2 * (size_t)credit_cost(min_u64(size, EAGER_MAX)));
 }
 
 bool credit_on_return(struct peer *peer, uint64_t amount)

@@ -81,7 +81,7 @@ void credit_close(struct peer *peer);
 
 /* Once in each session, as soon as frames can go: grants a larger window if there is much to spare.
  */
-void credit_greet(struct peer *peer);
+void credit_open_window(struct peer *peer);
 
 /* A message has been delivered or stored. Its payload counts only if it came eagerly. */
 void credit_on_message(struct peer *peer, size_t payload_size);

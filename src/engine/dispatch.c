@@ -1,8 +1,8 @@
 /* Hands each frame to its protocol, once its size has been checked. */
 #include "engine/claim.h"
 #include "engine/endpoint.h"
-#include "engine/flow.h"
 #include "engine/layout.h"
+#include "engine/payload.h"
 #include "engine/receive.h"
 #include "engine/target.h"
 
@@ -15,16 +15,16 @@ static int error_from(uint32_t error)
     return error > 0 && error < 4096 && error != ESHUTDOWN ? (int)error : EPROTO;
 }
 
-static bool on_verdict(struct peer *peer, struct frame frame, struct wire_verdict verdict)
+static bool on_status(struct peer *peer, struct frame frame, struct wire_status status)
 {
     if (frame.type == FRAME_FAILED)
-        return peer_on_failed(peer, error_from(verdict.error));
+        return peer_on_failed(peer, error_from(status.error));
     if (frame.type == FRAME_GRANT)
-        return claim_on_grant(peer, verdict.id, verdict.error ? error_from(verdict.error) : 0);
-    if (frame.type == FRAME_FINISHED)
-        flow_on_finished(peer, verdict.id, verdict.error ? error_from(verdict.error) : 0);
+        return claim_on_grant(peer, status.id, status.error ? error_from(status.error) : 0);
+    if (frame.type == FRAME_FIN)
+        rendezvous_on_fin(peer, status.id, status.error ? error_from(status.error) : 0);
     else
-        flow_on_withdrawn(peer, verdict.id, error_from(verdict.error));
+        rendezvous_on_withdrawn(peer, status.id, error_from(status.error));
     return true;
 }
 
@@ -47,10 +47,10 @@ static bool dispatch_access(struct peer *peer, struct frame frame, const void *b
         return HAS(struct wire_span) &&
                target_write_first(peer, frame.flags, HEADER(struct wire_span),
                                   PAYLOAD(struct wire_span));
-    case FRAME_WRITE_OFFER:
-        if (HAS(struct wire_write_offer))
-            target_write_offer(peer, frame.flags, HEADER(struct wire_write_offer));
-        return HAS(struct wire_write_offer);
+    case FRAME_WRITE_RTS:
+        if (HAS(struct wire_write_rts))
+            target_write_rts(peer, frame.flags, HEADER(struct wire_write_rts));
+        return HAS(struct wire_write_rts);
     case FRAME_READ:
         if (HAS(struct wire_span))
             target_read(peer, frame.flags, HEADER(struct wire_span));
@@ -70,8 +70,8 @@ static bool dispatch_access(struct peer *peer, struct frame frame, const void *b
         return HAS(struct wire_lock) && claim_on_lock(peer, HEADER(struct wire_lock));
     case FRAME_RESULT:
         return peer_on_result(peer, (struct iovec){(void *)body, frame.size});
-    case FRAME_RESULT_OFFER:
-        return HAS(struct wire_ticket) && peer_on_result_offer(peer, HEADER(struct wire_ticket));
+    case FRAME_RESULT_RTS:
+        return HAS(struct wire_rts) && peer_on_result_rts(peer, HEADER(struct wire_rts));
     default:
         return false;
     }
@@ -90,22 +90,22 @@ static bool dispatch(struct peer *peer, struct frame frame, const void *body)
                                                        PAYLOAD(struct wire_first));
     case FRAME_MORE:
         return assembly_continue(peer, (struct iovec){(void *)body, frame.size});
-    case FRAME_OFFER:
-        return HAS(struct wire_offer) &&
-               receive_offer(peer, frame.flags, HEADER(struct wire_offer));
-    case FRAME_ACCEPT:
-        return HAS(struct wire_accept) && flow_on_accept(peer, HEADER(struct wire_accept));
-    case FRAME_LANDED:
+    case FRAME_RTS:
+        return HAS(struct wire_message_rts) &&
+               receive_rts(peer, frame.flags, HEADER(struct wire_message_rts));
+    case FRAME_CTS:
+        return HAS(struct wire_cts) && rendezvous_on_cts(peer, HEADER(struct wire_cts));
+    case FRAME_REVALIDATE:
         if (HAS(struct wire_count))
-            flow_on_landed(peer, HEADER(struct wire_count).value);
+            rendezvous_on_revalidate(peer, HEADER(struct wire_count).value);
         return HAS(struct wire_count);
-    case FRAME_STANDS:
-        return HAS(struct wire_count) && flow_on_stands(peer, HEADER(struct wire_count).value);
-    case FRAME_FINISHED:
+    case FRAME_VALID:
+        return HAS(struct wire_count) && rendezvous_on_valid(peer, HEADER(struct wire_count).value);
+    case FRAME_FIN:
     case FRAME_WITHDRAWN:
     case FRAME_FAILED:
     case FRAME_GRANT:
-        return HAS(struct wire_verdict) && on_verdict(peer, frame, HEADER(struct wire_verdict));
+        return HAS(struct wire_status) && on_status(peer, frame, HEADER(struct wire_status));
     case FRAME_CONFIRMED:
         return HAS(struct wire_count) && peer_on_confirmed(peer, HEADER(struct wire_count).value);
     case FRAME_CREDIT:
@@ -133,8 +133,8 @@ static bool dispatch(struct peer *peer, struct frame frame, const void *body)
 static NOINLINE void on_any_frame(struct peer *peer, struct frame frame, const void *body)
 {
     /* After a dropped frame, not even a goodbye may make the end look orderly. */
-    bool is_deaf = peer->error || (peer->state == PEER_ENDING && frame.type != FRAME_GONE);
-    if (!is_deaf && !dispatch(peer, frame, body))
+    bool is_ignored = peer->error || (peer->state == PEER_DRAINING && frame.type != FRAME_GONE);
+    if (!is_ignored && !dispatch(peer, frame, body))
         peer_lose_later(peer, EPROTO);
     peer_retry_leaving(peer);
 }
@@ -167,9 +167,9 @@ static void on_ended(struct channel *channel, int error, const char *why)
 const struct channel_events peer_events = {
     .admit = peer_admit,
     .frame = on_frame,
-    .find_sink = flow_find_sink,
-    .sink_done = flow_sink_done,
-    .source_failed = flow_source_failed,
+    .find_sink = rendezvous_find_sink,
+    .sink_done = rendezvous_sink_done,
+    .source_failed = rendezvous_source_failed,
     .ended = on_ended,
     .resolved = peer_on_resolved,
 };

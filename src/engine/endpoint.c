@@ -1,6 +1,6 @@
 #include "engine/endpoint.h"
 
-#include "engine/flow.h"
+#include "engine/payload.h"
 #include "engine/receive.h"
 #include "engine/unexpected.h"
 
@@ -61,7 +61,7 @@ int endpoint_open(struct worker *worker, const struct endpoint_config *config,
 static void take_back_from(struct peer *peer, void *endpoint)
 {
     peer->last_endpoint = NULL;
-    flows_recall(peer, endpoint, ENOTCONN);
+    payloads_withdraw(peer, endpoint, ENOTCONN);
     peer_return_ops(peer, endpoint);
 }
 

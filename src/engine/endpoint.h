@@ -48,19 +48,19 @@ enum {
     OP_OWNS_BUFFER = 1 << 24,
     OP_OWNS_FRAME = 1 << 25,
     OP_IS_COUNTED = 1 << 26, /* among its peer's long operations */
-    OP_NEEDS_SETTLING = OP_OWNS_BUFFER | OP_OWNS_FRAME | OP_IS_COUNTED,
+    OP_NEEDS_CLEAN_UP = OP_OWNS_BUFFER | OP_OWNS_FRAME | OP_IS_COUNTED,
     OP_IS_LONG_ACCESS = 1 << 27,
     OP_IS_INTERNAL = 1 << 28, /* no front hears of its completion */
     OP_IS_TARGET = 1 << 29,   /* it carries out a peer's access to a region */
     OP_IS_MESSAGE = 1 << 30,  /* a send, which costs credit */
 };
 
-void op_settle(struct op *op, int error);
+void op_clean_up(struct op *op, int error);
 
 static ALWAYS_INLINE void op_complete(struct op *op, int error)
 {
-    if (unlikely(error || (op->flags & OP_NEEDS_SETTLING)))
-        op_settle(op, error);
+    if (unlikely(error || (op->flags & OP_NEEDS_CLEAN_UP)))
+        op_clean_up(op, error);
     op->complete(op);
 }
 
@@ -68,4 +68,4 @@ static ALWAYS_INLINE void op_complete(struct op *op, int error)
 bool op_copy_buffer(struct op *op);
 
 /* A copy that belongs to no endpoint, and that completion frees. It takes over a queued request. */
-struct op *op_twin(struct op *op, struct worker *worker);
+struct op *op_orphan(struct op *op, struct worker *worker);

@@ -126,7 +126,7 @@ int endpoint_open(struct worker *worker, const struct endpoint_config *config,
                   struct endpoint **opened);
 
 /* Just before closing: waits for its pending sends to be taken, until none has been for the peer
- * time-out. From here on it declines offers that find no receive. */
+ * time-out. From here on it declines any rendezvous that finds no receive. */
 void endpoint_finish_sends(struct endpoint *endpoint);
 
 /* Completes what is pending with ESHUTDOWN, and returns every buffer before it does. A service
@@ -250,7 +250,7 @@ struct op {
             struct layout *layout; /* or null; with the next three it makes the buffer */
             uintptr_t base;
             size_t offset;
-            struct codec codec;
+            struct packer packer;
         } target; /* a peer's access to local memory */
     };
 };

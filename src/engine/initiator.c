@@ -3,7 +3,7 @@
 
 #include "base/copy.h"
 #include "engine/endpoint.h"
-#include "engine/flow.h"
+#include "engine/payload.h"
 
 #include <errno.h>
 
@@ -57,29 +57,30 @@ static ALWAYS_INLINE bool transmit_short_write(struct peer *peer, struct op *op)
     return true;
 }
 
-static bool offer_write(struct peer *peer, struct op *op)
+static bool send_write_rts(struct peer *peer, struct op *op)
 {
-    struct wire_write_offer *body = channel_reserve(peer->channel, sizeof *body);
+    struct wire_write_rts *body = channel_reserve(peer->channel, sizeof *body);
     if (!body)
         return false;
     body->access = access_of(op);
     peer_count_long(peer, op);
-    if (flow_offer(peer, op, &body->ticket))
-        channel_commit(peer->channel, request_frame(FRAME_WRITE_OFFER, sizeof *body, op));
+    if (rendezvous_start(peer, op, &body->rts))
+        channel_commit(peer->channel, request_frame(FRAME_WRITE_RTS, sizeof *body, op));
     return true;
 }
 
 static bool transmit_write(struct peer *peer, struct op *op)
 {
     if (op->request.sent > 0)
-        return push_rest(peer, op);
-    bool may_push = (op->flags & OP_UNANSWERED) && !flow_prefers_offer(peer, op->buffer.size);
-    if ((op->flags & OP_IS_LONG_ACCESS) && op->endpoint && !may_push)
-        return offer_write(peer, op);
+        return eager_send_rest(peer, op);
+    bool may_be_eager =
+        (op->flags & OP_UNANSWERED) && !rendezvous_is_quicker(peer, op->buffer.size);
+    if ((op->flags & OP_IS_LONG_ACCESS) && op->endpoint && !may_be_eager)
+        return send_write_rts(peer, op);
     struct wire_span span = {access_of(op), op->buffer.size};
     return channel_send_part(peer->channel, request_frame(FRAME_WRITE_FIRST, sizeof span, op),
                              &span, &op->buffer, &op->request.sent, span.size) &&
-           push_rest(peer, op);
+           eager_send_rest(peer, op);
 }
 
 static bool transmit_whole_write(struct peer *peer, struct op *op)

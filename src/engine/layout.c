@@ -1,7 +1,7 @@
 #include "engine/layout.h"
 
 #include "engine/endpoint.h"
-#include "engine/flow.h"
+#include "engine/payload.h"
 
 #include <errno.h>
 
@@ -13,7 +13,7 @@ static bool transmit_layout(struct peer *peer, struct op *op)
     struct frame first = {.size = sizeof size, .type = FRAME_LAYOUT};
     return (op->request.sent > 0 || channel_send_part(peer->channel, first, &size, &op->buffer,
                                                       &op->request.sent, size.value)) &&
-           push_rest(peer, op);
+           eager_send_rest(peer, op);
 }
 
 /* Without it, the accesses that follow would use the layout before. */

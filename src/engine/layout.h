@@ -1,4 +1,4 @@
-/* Scattered targets. An initiator sends a typemap once, as a pushed payload, and the accesses that
+/* Scattered targets. An initiator sends a typemap once, as an eager payload, and the accesses that
  * follow with FLAG_SCATTERED name a range of its packed bytes. */
 #pragma once
 

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "engine/endpoint.h"
-#include "engine/flow.h"
+#include "engine/payload.h"
 #include "engine/unexpected.h"
 
 #include <errno.h>
@@ -14,10 +14,11 @@ static bool has_nothing_to_send(const struct peer *peer)
     return peer->request_count == 0 && list_empty(&peer->replies) && peer->confirmations_owed == 0;
 }
 
-static bool is_at_rest(const struct peer *peer)
+static bool is_idle(const struct peer *peer)
 {
-    return has_nothing_to_send(peer) && list_empty(&peer->awaiting) && list_empty(&peer->flows) &&
-           list_empty(&peer->lock_requests) && peer->assembly.at == peer->assembly.size;
+    return has_nothing_to_send(peer) && list_empty(&peer->awaiting) &&
+           list_empty(&peer->rendezvous) && list_empty(&peer->lock_requests) &&
+           peer->assembly.at == peer->assembly.size;
 }
 
 static bool send_bare(struct peer *peer, enum frame_type type, uint8_t flags)
@@ -31,16 +32,16 @@ static bool send_bare(struct peer *peer, enum frame_type type, uint8_t flags)
 
 static void finish(struct peer *peer)
 {
-    peer_set_state(peer, PEER_ENDING);
+    peer_set_state(peer, PEER_DRAINING);
     peer->channel->ops->finish(peer->channel);
 }
 
 void peer_try_leaving(struct peer *peer)
 {
-    if (!is_at_rest(peer))
+    if (!is_idle(peer))
         peer->leaves_when_idle = true; /* that may take for ever, so no timer runs meanwhile */
     else if (send_bare(peer, FRAME_BYE, 0))
-        peer_set_state(peer, PEER_ASKING);
+        peer_set_state(peer, PEER_DISCONNECTING);
     else
         peer_schedule(peer);
 }
@@ -48,8 +49,8 @@ void peer_try_leaving(struct peer *peer)
 /* A peer that still uses this side stays connected: it may be unable to dial again. */
 void peer_on_bye(struct peer *peer)
 {
-    if (peer->state == PEER_ASKING ||
-        (peer->users == 0 && is_at_rest(peer) && send_bare(peer, FRAME_BYE, 0))) {
+    if (peer->state == PEER_DISCONNECTING ||
+        (peer->users == 0 && is_idle(peer) && send_bare(peer, FRAME_BYE, 0))) {
         finish(peer);
         return;
     }
@@ -61,7 +62,7 @@ void peer_on_bye(struct peer *peer)
 
 void peer_on_stay(struct peer *peer)
 {
-    if (peer->state == PEER_ASKING)
+    if (peer->state == PEER_DISCONNECTING)
         peer_set_state(peer, PEER_OPEN);
 }
 
@@ -95,7 +96,7 @@ static void cut_off(struct peer *peer, void *patience)
     peer_lose(peer, ETIMEDOUT, why);
 }
 
-static bool has_business(const struct identity *identity)
+static bool has_queued_requests(const struct identity *identity)
 {
     list_for_each (link, &identity->worker->busy_peers) {
         const struct peer *peer = CONTAINER_OF(link, struct peer, busy_link);
@@ -110,7 +111,7 @@ static void sleep_until_work(struct worker *worker, uint64_t wake)
     worker->clock->sleep(worker->clock, wake, worker->identity.transport.poller.fd);
 }
 
-void identity_power_down(struct identity *identity, uint64_t patience)
+void identity_shut_down(struct identity *identity, uint64_t patience)
 {
     struct worker *worker = identity->worker;
     uint64_t deadline = worker_now(worker) + patience;
@@ -120,7 +121,8 @@ void identity_power_down(struct identity *identity, uint64_t patience)
         uint64_t wake = worker_poll_all(worker) ? 0 : worker_prepare_sleep(worker);
         if (wake != 0 && identity->channels > 0)
             sleep_until_work(worker, min_u64(wake, deadline));
-    } while ((identity->channels > 0 || has_business(identity)) && worker_now(worker) < deadline);
+    } while ((identity->channels > 0 || has_queued_requests(identity)) &&
+             worker_now(worker) < deadline);
     identity_visit_peers(identity, cut_off, &patience);
 }
 
@@ -138,9 +140,9 @@ static void tally_sends(struct peer *peer, void *context)
         tally->sends += op_at(link)->endpoint == tally->endpoint;
     list_for_each (link, &peer->unfunded)
         tally->sends += op_at(link)->endpoint == tally->endpoint;
-    list_for_each (link, &peer->flows) {
-        const struct flow *flow = CONTAINER_OF(link, struct flow, link);
-        tally->sends += !flow->is_sink && flow->op->endpoint == tally->endpoint;
+    list_for_each (link, &peer->rendezvous) {
+        const struct rendezvous *rndv = CONTAINER_OF(link, struct rendezvous, link);
+        tally->sends += !rndv->is_sink && rndv->op->endpoint == tally->endpoint;
     }
 }
 
@@ -161,7 +163,7 @@ static size_t work_and_count_sends(const struct endpoint *endpoint)
     return count_sends(endpoint);
 }
 
-/* Two endpoints that close with offers for each other must not wait for each other. */
+/* Two endpoints that close with rendezvous sends to each other must not wait for each other. */
 void endpoint_finish_sends(struct endpoint *endpoint)
 {
     worker_assert_locked(endpoint->worker);
@@ -169,7 +171,7 @@ void endpoint_finish_sends(struct endpoint *endpoint)
     uint64_t patience = worker->settings.peer_timeout_ns;
     uint64_t deadline = worker_now(worker) + patience;
     endpoint->is_closing = worker->is_finishing_sends = true;
-    unexpected_decline_offers(endpoint);
+    unexpected_decline_rendezvous(endpoint);
     size_t left = count_sends(endpoint);
     while (left > 0 && worker_now(worker) < deadline) {
         size_t before = left;

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "engine/endpoint.h"
-#include "engine/flow.h"
+#include "engine/payload.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -45,8 +45,8 @@ static void fail_all(struct list *ops, int error)
 
 static bool has_pending(const struct peer *peer)
 {
-    return peer->request_count > 0 || !list_empty(&peer->awaiting) || !list_empty(&peer->flows) ||
-           !list_empty(&peer->lock_requests) || peer->assembly.op;
+    return peer->request_count > 0 || !list_empty(&peer->awaiting) ||
+           !list_empty(&peer->rendezvous) || !list_empty(&peer->lock_requests) || peer->assembly.op;
 }
 
 void peer_fail_requests(struct peer *peer, int error)
@@ -58,7 +58,7 @@ void peer_fail_requests(struct peer *peer, int error)
 
 static void fail_pending(struct peer *peer, int error)
 {
-    flows_fail(peer, error);
+    payloads_fail(peer, error);
     fail_all(&peer->awaiting, error);
     fail_all(&peer->lock_requests, error);
     peer_fail_requests(peer, error);
@@ -163,7 +163,7 @@ void peer_on_gone(struct peer *peer, bool abrupt)
 void peer_on_parted(struct peer *peer)
 {
     bool is_final = peer->identity->closing && peer->request_count == 0;
-    flows_fail(peer, ECONNRESET);
+    payloads_fail(peer, ECONNRESET);
     fail_all(&peer->awaiting, ECONNRESET);
     fail_all(&peer->lock_requests, ECONNRESET);
     peer->error = is_final ? ECONNRESET : 0;

@@ -21,7 +21,7 @@ void op_free(struct op *op)
     pool_put(op);
 }
 
-void op_settle(struct op *op, int error)
+void op_clean_up(struct op *op, int error)
 {
     op->error = error;
     if (error && op->endpoint && !(op->flags & OP_IS_INTERNAL)) {
@@ -36,7 +36,7 @@ void op_settle(struct op *op, int error)
         free(op->buffer.pieces[0].iov_base);
         op->buffer.pieces[0].iov_base = NULL;
     }
-    op->flags &= ~(uint32_t)OP_NEEDS_SETTLING;
+    op->flags &= ~(uint32_t)OP_NEEDS_CLEAN_UP;
 }
 
 bool op_copy_buffer(struct op *op)
@@ -53,15 +53,15 @@ bool op_copy_buffer(struct op *op)
     return true;
 }
 
-struct op *op_twin(struct op *op, struct worker *worker)
+struct op *op_orphan(struct op *op, struct worker *worker)
 {
-    struct op *twin = pool_get(&worker->ops);
-    if (!twin)
+    struct op *orphan = pool_get(&worker->ops);
+    if (!orphan)
         return NULL;
-    *twin = *op;
-    twin->endpoint = NULL;
-    twin->complete = op_free;
-    twin->flags &= ~(uint32_t)(OP_OWNS_BUFFER | OP_IS_COUNTED);
+    *orphan = *op;
+    orphan->endpoint = NULL;
+    orphan->complete = op_free;
+    orphan->flags &= ~(uint32_t)(OP_OWNS_BUFFER | OP_IS_COUNTED);
     op->flags &= ~(uint32_t)OP_OWNS_FRAME;
-    return twin;
+    return orphan;
 }

@@ -29,7 +29,7 @@ static bool try_reply(struct peer *peer, struct frame frame, const void *body)
 void peer_reply(struct peer *peer, struct frame frame, const void *body)
 {
     worker_assert_locked(peer->worker);
-    if (!peer->channel || peer->state == PEER_ENDING ||
+    if (!peer->channel || peer->state == PEER_DRAINING ||
         (list_empty(&peer->replies) && try_reply(peer, frame, body)))
         return;
     bool is_flood = peer->reply_bytes > REPLIES_MAX;
@@ -188,7 +188,7 @@ static bool serve(struct peer *peer)
         return must_connect;
     }
     if (peer->state == PEER_OPEN)
-        credit_greet(peer);
+        credit_open_window(peer);
     /* Confirmations are not urged: they ride on the application's answer, or the next poll. */
     bool confirmed = peer->confirmations_owed > 0;
     peer_send_confirmations(peer);
@@ -199,7 +199,7 @@ static bool serve(struct peer *peer)
         peer_retry_leaving(peer);
     }
 
-    bool must_leave = peer->identity->closing && peer->state != PEER_ENDING;
+    bool must_leave = peer->identity->closing && peer->state != PEER_DRAINING;
     if (must_leave && peer_say_goodbye(peer))
         return true;
     /* In any other state, it is the peer's next word that lets the queues move. */
@@ -223,21 +223,21 @@ bool peers_serve(struct worker *worker)
 
 /* ---- Closing an endpoint ---- */
 
-/* Puts an ownerless twin in the place of `op`, with a copy of its payload or no buffer at all. */
-static void leave_twin(struct peer *peer, struct op *op, bool keep_payload)
+/* Puts an ownerless orphan in the place of `op`, with a copy of its payload or no buffer at all. */
+static void leave_orphan(struct peer *peer, struct op *op, bool keep_payload)
 {
-    struct op *twin = op_twin(op, peer->worker);
-    if (twin && !keep_payload)
-        buffer_set(&twin->buffer, NULL, 0);
-    if (twin && keep_payload && !op_copy_buffer(twin)) {
-        op_complete(twin, ENOMEM);
-        twin = NULL;
+    struct op *orphan = op_orphan(op, peer->worker);
+    if (orphan && !keep_payload)
+        buffer_set(&orphan->buffer, NULL, 0);
+    if (orphan && keep_payload && !op_copy_buffer(orphan)) {
+        op_complete(orphan, ENOMEM);
+        orphan = NULL;
     }
-    if (twin)
-        list_prepend(op_link(op), op_link(twin));
+    if (orphan)
+        list_prepend(op_link(op), op_link(orphan));
     else
         peer_lose_later(peer, ENOMEM);
-    peer->request_count += twin && keep_payload;
+    peer->request_count += orphan && keep_payload;
 }
 
 static void return_sent_ops(struct peer *peer, struct list *ops, const struct endpoint *endpoint)
@@ -246,7 +246,7 @@ static void return_sent_ops(struct peer *peer, struct list *ops, const struct en
         struct op *op = op_at(link);
         if (op->endpoint != endpoint)
             continue;
-        leave_twin(peer, op, false);
+        leave_orphan(peer, op, false);
         list_remove(link);
         op_complete(op, ESHUTDOWN);
     }
@@ -266,9 +266,9 @@ void peer_return_ops(struct peer *peer, const struct endpoint *endpoint)
             continue;
         /* At exit, a user's buffer may have gone with main()'s frame. */
         bool is_readable = !peer->worker->exiting || (op->flags & OP_OWNS_BUFFER);
-        if (is_readable && op->request.answer_size == 0 && op->buffer.size <= PUSHED_MAX &&
+        if (is_readable && op->request.answer_size == 0 && op->buffer.size <= EAGER_MAX &&
             !(op->flags & OP_MATCH))
-            leave_twin(peer, op, true);
+            leave_orphan(peer, op, true);
         list_remove(link);
         peer->request_count--;
         op_complete(op, ESHUTDOWN);

@@ -36,7 +36,7 @@ struct peer *peer_find_or_add(struct identity *identity, const struct address *a
     peer->identity = identity;
     peer->worker = identity->worker;
     peer->stats = stats_for_peer(identity->worker->stats, id);
-    struct list *lists[] = {&peer->requests,  &peer->replies,  &peer->awaiting, &peer->flows,
+    struct list *lists[] = {&peer->requests,  &peer->replies,  &peer->awaiting, &peer->rendezvous,
                             &peer->busy_link, &peer->unfunded, &peer->due_link};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         list_init(lists[i]);
@@ -119,7 +119,7 @@ void peer_drop_channel(struct peer *peer, enum peer_state state)
     peer->awaited_bytes = 0;
     peer_merge_requests(peer);
     peer_drop_replies(peer);
-    map_clear(&peer->flows_by_id);
+    map_clear(&peer->rendezvous_by_id);
     claims_abandon(peer);
     layout_release(peer->layout);
     peer->layout = NULL;

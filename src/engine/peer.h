@@ -11,9 +11,9 @@ enum peer_state {
     PEER_IDLE,       /* no channel: the next use connects */
     PEER_LOOKING_UP, /* a named service: its channel only asks for its address */
     PEER_OPEN,
-    PEER_ASKING, /* has been sent a BYE, and gets nothing more until it answers */
-    PEER_ENDING, /* its channel is delivering the last frame */
-    PEER_GONE,   /* has closed in good order */
+    PEER_DISCONNECTING, /* has been sent a BYE, and gets nothing more until it answers */
+    PEER_DRAINING,      /* its channel is delivering the last frame */
+    PEER_GONE,          /* has closed in good order */
     PEER_LOST,
 };
 
@@ -61,9 +61,9 @@ struct peer {
     struct map claims;         /* its own on this worker's regions, by key */
     size_t refusing_claims;
 
-    struct map flows_by_id;
-    struct list flows;
-    uint64_t offers_made;
+    struct map rendezvous_by_id;
+    struct list rendezvous;
+    uint64_t last_rendezvous_id;
     size_t open_sources;
 
     struct identity *identity;
@@ -71,7 +71,7 @@ struct peer {
     struct ip_list *more_ips; /* from its long address, or null */
     const char *noun;         /* with `number`, its name in messages; or null */
     int number;
-    unsigned sessions; /* counts its channels, to tell an offer of a past one */
+    unsigned sessions; /* counts its channels, to recognise an RTS from an earlier one */
     struct list due_link;
     uint64_t due;
     bool leaves_when_idle; /* it is unused, but had operations under way when its time came */
@@ -198,7 +198,7 @@ void peer_await_answer(struct peer *peer, struct op *op);
 bool peer_on_confirmed(struct peer *peer, uint64_t count);
 bool peer_on_failed(struct peer *peer, int error);
 bool peer_on_result(struct peer *peer, struct iovec part);
-bool peer_on_result_offer(struct peer *peer, struct wire_ticket ticket);
+bool peer_on_result_rts(struct peer *peer, struct wire_rts rts);
 
 void peer_count_long(struct peer *peer, struct op *op);
 void peer_uncount_long(struct peer *peer, const struct op *op);

@@ -2,7 +2,7 @@
 
 #include "base/copy.h"
 #include "engine/endpoint.h"
-#include "engine/flow.h"
+#include "engine/payload.h"
 #include "engine/unexpected.h"
 
 #include <errno.h>
@@ -208,7 +208,7 @@ void receive_message(struct peer *peer, uint8_t flags, struct wire_message heade
 
 bool receive_first(struct peer *peer, uint8_t flags, struct wire_first first, struct iovec part)
 {
-    if (peer->assembly.at < peer->assembly.size || first.size > PUSHED_MAX)
+    if (peer->assembly.at < peer->assembly.size || first.size > EAGER_MAX)
         return false;
     struct endpoint *endpoint = endpoint_find(peer, first.message.to);
     struct arrival arrival = arrival_of(peer, flags, first.message, first.size);
@@ -224,20 +224,20 @@ bool receive_first(struct peer *peer, uint8_t flags, struct wire_first first, st
                           part);
 }
 
-bool receive_offer(struct peer *peer, uint8_t flags, struct wire_offer offer)
+bool receive_rts(struct peer *peer, uint8_t flags, struct wire_message_rts header)
 {
-    struct endpoint *endpoint = endpoint_find(peer, offer.message.to);
-    struct arrival arrival = arrival_of(peer, flags, offer.message, offer.ticket.size);
+    struct endpoint *endpoint = endpoint_find(peer, header.message.to);
+    struct arrival arrival = arrival_of(peer, flags, header.message, header.rts.size);
     struct op *op = endpoint ? take_receive(endpoint, &arrival) : NULL;
     if (op)
-        flow_accept(peer, op, offer.ticket);
+        rendezvous_accept(peer, op, header.rts);
     else if (endpoint && !endpoint->is_closing)
-        unexpected_keep_offer(endpoint, &arrival, offer.ticket);
+        unexpected_keep_rts(endpoint, &arrival, header.rts);
     else
-        flow_decline(peer, offer.ticket.id, ENOTCONN);
+        rendezvous_decline(peer, header.rts.id, ENOTCONN);
     credit_on_message(peer, 0);
     if (flags & FLAG_NO_CREDIT)
-        credit_on_shortage(peer, offer.ticket.size);
+        credit_on_shortage(peer, header.rts.size);
     return true;
 }
 
@@ -267,12 +267,12 @@ static NOINLINE void receive_unexpected(struct op *op, struct match_queue *queue
 {
     struct arrival arrival = unexpected_describe(message_of(entry));
     struct peer *sender = arrival.sender.peer;
-    bool is_offer = unexpected_is_offer(message_of(entry));
+    bool is_rts = unexpected_is_rts(message_of(entry));
     match_remove_message(queue, entry);
     assign(op, &arrival);
     unexpected_deliver(message_of(entry), op);
-    if (is_offer && sender->channel)
-        channel_push(sender->channel); /* the ACCEPT */
+    if (is_rts && sender->channel)
+        channel_push(sender->channel); /* the CTS */
 }
 
 ALWAYS_INLINE void recv_start(struct op *op)

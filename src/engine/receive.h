@@ -20,7 +20,7 @@ struct op *receive_directly(struct peer *peer, struct frame frame,
 void receive_message(struct peer *peer, uint8_t flags, struct wire_message header,
                      struct iovec payload);
 bool receive_first(struct peer *peer, uint8_t flags, struct wire_first first, struct iovec part);
-bool receive_offer(struct peer *peer, uint8_t flags, struct wire_offer offer);
+bool receive_rts(struct peer *peer, uint8_t flags, struct wire_message_rts header);
 
 /* By source, because a receive keeps no reference on the peer that it names. */
 static inline bool receive_names(const struct op *op, const struct peer *peer)

@@ -1,8 +1,8 @@
-/* Sending messages: whole in one frame, pushed in parts, or offered for the receiver to take. */
+/* Sending messages: whole in one frame, eagerly in parts, or by rendezvous. */
 #include "engine/endpoint.h"
 
 #include "base/copy.h"
-#include "engine/flow.h"
+#include "engine/payload.h"
 
 #include <errno.h>
 
@@ -35,13 +35,13 @@ static bool needs_confirmation(const struct peer *peer, const struct op *op)
            ((op->flags & OP_TRANSMIT) && !channel_outlives_sender(peer->channel));
 }
 
-/* Nobody would wait for an offer whose endpoint has closed. */
-static bool can_be_offered(const struct op *op)
+/* Once its endpoint has closed, nobody would wait for the receiver to take the payload. */
+static bool can_use_rendezvous(const struct op *op)
 {
     return op->buffer.size > INJECT_MAX && op->endpoint;
 }
 
-/* A long message needs only the price of an offer. If it cannot be offered, it runs up a debt,
+/* A long message needs only the price of an RTS. If it must go eagerly, it runs up a debt,
  * since its receiver might never grant so much at once. So does all that a closing worker has
  * accepted, which would otherwise be lost. */
 bool send_is_funded(const struct peer *peer, const struct op *op)
@@ -50,26 +50,26 @@ bool send_is_funded(const struct peer *peer, const struct op *op)
     return credit_covers(&peer->credit, is_short ? op->buffer.size : 0) || peer->identity->closing;
 }
 
-static bool is_better_offered(const struct peer *peer, const struct op *op)
+static bool prefers_rendezvous(const struct peer *peer, const struct op *op)
 {
     size_t size = op->buffer.size;
     if (op->flags & OP_MATCH)
         return true;
-    if (!can_be_offered(op))
+    if (!can_use_rendezvous(op))
         return false;
-    return flow_prefers_offer(peer, size);
+    return rendezvous_is_quicker(peer, size);
 }
 
-static bool offer(struct peer *peer, struct op *op, uint8_t flags)
+static bool send_rts(struct peer *peer, struct op *op, uint8_t flags)
 {
-    struct wire_offer *body = channel_reserve(peer->channel, sizeof *body);
+    struct wire_message_rts *body = channel_reserve(peer->channel, sizeof *body);
     if (!body)
         return false;
-    struct frame frame = message_frame(FRAME_OFFER, sizeof *body, op->flags);
+    struct frame frame = message_frame(FRAME_RTS, sizeof *body, op->flags);
     frame.flags |= flags | (op->flags & OP_MATCH ? FLAG_AWAIT_MATCH : 0);
     body->message = header_of(op);
     peer_count_long(peer, op);
-    if (flow_offer(peer, op, &body->ticket)) {
+    if (rendezvous_start(peer, op, &body->rts)) {
         channel_commit(peer->channel, frame);
         credit_spend(&peer->credit, 0);
         peer->worker->budget.destination = peer;
@@ -77,7 +77,7 @@ static bool offer(struct peer *peer, struct op *op, uint8_t flags)
     return true;
 }
 
-static bool push(struct peer *peer, struct op *op)
+static bool send_eager(struct peer *peer, struct op *op)
 {
     size_t size = op->buffer.size;
     struct wire_first first = {header_of(op), size};
@@ -89,19 +89,20 @@ static bool push(struct peer *peer, struct op *op)
     if (!channel_send_part(peer->channel, frame, &first, &op->buffer, &op->request.sent, size))
         return false;
     credit_spend(&peer->credit, size);
-    return push_rest(peer, op);
+    return eager_send_rest(peer, op);
 }
 
 static bool transmit_message(struct peer *peer, struct op *op)
 {
     if (op->request.sent > 0)
-        return push_rest(peer, op);
+        return eager_send_rest(peer, op);
     if (!send_is_funded(peer, op))
         return false;
-    if (is_better_offered(peer, op))
-        return offer(peer, op, 0);
+    if (prefers_rendezvous(peer, op))
+        return send_rts(peer, op, 0);
     bool lacks_credit = peer->credit.is_overdraft || !credit_covers(&peer->credit, op->buffer.size);
-    return lacks_credit && can_be_offered(op) ? offer(peer, op, FLAG_NO_CREDIT) : push(peer, op);
+    return lacks_credit && can_use_rendezvous(op) ? send_rts(peer, op, FLAG_NO_CREDIT)
+                                                  : send_eager(peer, op);
 }
 
 static NOINLINE int inject_slowly(struct endpoint *endpoint, struct remote to,
@@ -202,7 +203,7 @@ void send_start(struct op *op)
         return;
     }
     op->remote.peer->last_sender = op->endpoint->id;
-    /* An offer leaves the payload in the buffer. */
+    /* A rendezvous leaves the payload in the buffer. */
     if ((op->flags & OP_COPY) && (op->flags & OP_MATCH) && !op_copy_buffer(op)) {
         op_complete(op, ENOMEM);
         return;

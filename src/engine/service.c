@@ -56,7 +56,7 @@ int service_open(struct worker *worker, const struct address *name, uint32_t end
 void service_close(struct identity *identity)
 {
     struct service *service = CONTAINER_OF(identity, struct service, identity);
-    identity_power_down(identity, service->settings.peer_timeout_ns);
+    identity_shut_down(identity, service->settings.peer_timeout_ns);
     poller_remove(&identity->worker->identity.transport.poller, &service->watch);
     identity_close(identity);
     free(service);

@@ -4,8 +4,8 @@
 #include "base/copy.h"
 #include "engine/claim.h"
 #include "engine/endpoint.h"
-#include "engine/flow.h"
 #include "engine/layout.h"
+#include "engine/payload.h"
 
 #include <errno.h>
 
@@ -21,9 +21,9 @@ int region_add(struct worker *worker, struct region *region)
     return map_put(&worker->regions, region->key, region);
 }
 
-static void recall_region(struct peer *peer, void *region)
+static void withdraw_region(struct peer *peer, void *region)
 {
-    flows_recall(peer, region, ENOKEY);
+    payloads_withdraw(peer, region, ENOKEY);
     claim_forget(peer, region);
 }
 
@@ -36,7 +36,7 @@ void region_remove(struct worker *worker, struct region *region)
     if (region->holds == 0)
         return;
     list_for_each (link, &worker->identities)
-        identity_visit_peers(CONTAINER_OF(link, struct identity, link), recall_region, region);
+        identity_visit_peers(CONTAINER_OF(link, struct identity, link), withdraw_region, region);
 }
 
 /* Where an access is allowed to go. */
@@ -126,9 +126,9 @@ static void on_moved(struct op *op)
     op_free(op);
 }
 
-static void copy_scattered(struct codec *codec, size_t offset, void *bytes, size_t size)
+static void copy_scattered(struct packer *packer, size_t offset, void *bytes, size_t size)
 {
-    struct op *op = CONTAINER_OF(codec, struct op, target.codec);
+    struct op *op = CONTAINER_OF(packer, struct op, target.packer);
     const struct typemap_node *nodes = op->target.layout->nodes;
     if (op->target.right == ACCESS_READ)
         typemap_pack(nodes, op->target.base, op->target.offset + offset, bytes, size);
@@ -142,8 +142,8 @@ static void describe_scattered_target(struct op *op, struct layout *layout, stru
     op->target.layout = layout;
     op->target.base = site.base;
     op->target.offset = site.offset;
-    op->target.codec.copy = copy_scattered;
-    buffer_set_coded(&op->buffer, &op->target.codec, op->buffer.size);
+    op->target.packer.copy = copy_scattered;
+    buffer_set_generic(&op->buffer, &op->target.packer, op->buffer.size);
 }
 
 /* Makes an operation whose buffer is the granted part of the region, and which holds that. */
@@ -206,22 +206,22 @@ ALWAYS_INLINE void target_write(struct peer *peer, uint8_t flags, struct wire_ac
 
 bool target_write_first(struct peer *peer, uint8_t flags, struct wire_span span, struct iovec part)
 {
-    if (peer->assembly.at < peer->assembly.size || span.size > PUSHED_MAX)
+    if (peer->assembly.at < peer->assembly.size || span.size > EAGER_MAX)
         return false;
     struct assembly assembly = {.size = span.size, .confirm = flags & FLAG_CONFIRM};
     assembly.error = begin(peer, flags, span, ACCESS_WRITE, &assembly.op);
     return assembly_start(peer, assembly, part);
 }
 
-void target_write_offer(struct peer *peer, uint8_t flags, struct wire_write_offer offer)
+void target_write_rts(struct peer *peer, uint8_t flags, struct wire_write_rts header)
 {
     struct op *op;
     int error =
-        begin(peer, flags, (struct wire_span){offer.access, offer.ticket.size}, ACCESS_WRITE, &op);
+        begin(peer, flags, (struct wire_span){header.access, header.rts.size}, ACCESS_WRITE, &op);
     if (error)
-        flow_decline(peer, offer.ticket.id, error);
+        rendezvous_decline(peer, header.rts.id, error);
     else
-        flow_accept(peer, op, offer.ticket);
+        rendezvous_accept(peer, op, header.rts);
 }
 
 /* ---- Reads ---- */
@@ -238,7 +238,7 @@ static NOINLINE void send_scattered_result(struct peer *peer, const struct buffe
 
 static void send_result(struct peer *peer, const struct buffer *result)
 {
-    if (buffer_is_coded(result)) {
+    if (buffer_is_generic(result)) {
         send_scattered_result(peer, result);
         return;
     }
@@ -255,7 +255,7 @@ static void send_result(struct peer *peer, const struct buffer *result)
 void target_read(struct peer *peer, uint8_t flags, struct wire_span span)
 {
     struct op *op;
-    struct wire_ticket ticket;
+    struct wire_rts rts;
     int error = begin(peer, flags & FLAG_SCATTERED, span, ACCESS_READ, &op);
     if (error) {
         peer_confirm(peer, error);
@@ -264,9 +264,8 @@ void target_read(struct peer *peer, uint8_t flags, struct wire_span span)
             peer_confirm(peer, 0);
         send_result(peer, &op->buffer);
         op_complete(op, 0);
-    } else if (flow_offer(peer, op, &ticket)) {
-        peer_answer(peer, (struct frame){.size = sizeof ticket, .type = FRAME_RESULT_OFFER},
-                    &ticket);
+    } else if (rendezvous_start(peer, op, &rts)) {
+        peer_answer(peer, (struct frame){.size = sizeof rts, .type = FRAME_RESULT_RTS}, &rts);
     } else {
         peer_confirm(peer, ENOMEM);
     }

@@ -6,7 +6,7 @@
 
 void target_write(struct peer *peer, uint8_t flags, struct wire_access access, struct iovec bytes);
 bool target_write_first(struct peer *peer, uint8_t flags, struct wire_span span, struct iovec part);
-void target_write_offer(struct peer *peer, uint8_t flags, struct wire_write_offer offer);
+void target_write_rts(struct peer *peer, uint8_t flags, struct wire_write_rts header);
 void target_read(struct peer *peer, uint8_t flags, struct wire_span span);
 bool target_atomic(struct peer *peer, uint8_t flags, struct wire_atomic atomic,
                    struct iovec operands);

@@ -3,7 +3,7 @@
 #include "base/copy.h"
 #include "base/tuning.h"
 #include "engine/endpoint.h"
-#include "engine/flow.h"
+#include "engine/payload.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -12,7 +12,7 @@ enum { MALLOC_OVERHEAD = 16, LONG_BODY_ROOM = 112 };
 
 static const size_t class_room[MESSAGE_CLASSES] = {8, 32, LONG_BODY_ROOM, 224, 352, 512};
 
-enum long_state { LONG_OFFERED, LONG_ARRIVING, LONG_STORED };
+enum long_state { LONG_AT_SENDER, LONG_ARRIVING, LONG_STORED };
 
 struct long_body {
     size_t size;
@@ -21,11 +21,11 @@ struct long_body {
     char *payload;
     struct op *taker; /* matched it while it was arriving */
 
-    /* An offer. */
-    struct wire_ticket ticket;
+    /* Only for a rendezvous. */
+    struct wire_rts rts;
     unsigned session;
     struct endpoint *endpoint;
-    struct list link; /* among the worker's offers, if it is to be fetched */
+    struct list link; /* in `waiting_rts` or `overdue_rts`, if it is to be fetched */
     uint64_t fetch_at;
 };
 _Static_assert(sizeof(struct long_body) <= LONG_BODY_ROOM &&
@@ -58,9 +58,9 @@ void unexpected_init(struct worker *worker)
 {
     for (size_t i = 0; i < MESSAGE_CLASSES; i++)
         pool_init(&worker->messages[i], sizeof(struct message) + class_room[i]);
-    list_init(&worker->offers);
-    for (size_t i = 0; i < OFFER_CLASSES; i++)
-        list_init(&worker->overdue_offers[i]);
+    list_init(&worker->waiting_rts);
+    for (size_t i = 0; i < RTS_CLASSES; i++)
+        list_init(&worker->overdue_rts[i]);
     budget_init(&worker->budget);
 }
 
@@ -134,48 +134,48 @@ static void message_free(struct message *message)
     peer_release_hold(sender);
 }
 
-static void on_filled(struct op *filler)
+static void on_staged(struct op *staging)
 {
-    struct message *message = filler->buffering;
+    struct message *message = staging->buffering;
     struct long_body *body = body_of(message);
     body->state = LONG_STORED;
-    body->error = filler->error;
-    op_free(filler);
+    body->error = staging->error;
+    op_free(staging);
     if (body->taker)
         unexpected_deliver(message, body->taker);
 }
 
 /* The operation that receives a long message into memory of its own. */
-static struct op *filler_new(struct message *message)
+static struct op *staging_new(struct message *message)
 {
     struct long_body *body = body_of(message);
-    struct op *filler = op_new(body->endpoint, OP_IS_INTERNAL);
-    body->payload = filler ? malloc(max_u64(body->size, 1)) : NULL;
+    struct op *staging = op_new(body->endpoint, OP_IS_INTERNAL);
+    body->payload = staging ? malloc(max_u64(body->size, 1)) : NULL;
     if (!body->payload) {
-        if (filler)
-            op_free(filler);
+        if (staging)
+            op_free(staging);
         return NULL;
     }
     body->state = LONG_ARRIVING;
-    buffer_set(&filler->buffer, body->payload, body->size);
-    filler->buffering = message;
-    filler->complete = on_filled;
-    return filler;
+    buffer_set(&staging->buffer, body->payload, body->size);
+    staging->buffering = message;
+    staging->complete = on_staged;
+    return staging;
 }
 
 struct op *unexpected_make_room(struct endpoint *endpoint, const struct arrival *arrival)
 {
     struct peer *sender = arrival->sender.peer;
     struct message *message = message_new(endpoint, arrival, true);
-    struct op *filler = message ? filler_new(message) : NULL;
-    if (message && !filler) {
+    struct op *staging = message ? staging_new(message) : NULL;
+    if (message && !staging) {
         body_of(message)->state = LONG_STORED;
         body_of(message)->error = ENOMEM;
         peer_lose_later(sender, ENOMEM);
     }
-    if (filler)
+    if (staging)
         credit_store(sender, arrival->size);
-    return filler;
+    return staging;
 }
 
 void unexpected_store(struct endpoint *endpoint, struct arrival arrival, const void *payload)
@@ -189,44 +189,44 @@ void unexpected_store(struct endpoint *endpoint, struct arrival arrival, const v
         copy_short(message->body, payload, arrival.size);
 }
 
-static bool offer_stands(const struct message *message)
+static bool rts_is_valid(const struct message *message)
 {
     return body_of(message)->session == message->sender->sessions;
 }
 
-static bool has_room_for(const struct worker *worker, const struct long_body *offer)
+static bool has_room_for(const struct worker *worker, const struct long_body *body)
 {
-    return offer->size <= budget_room(&worker->budget);
+    return body->size <= budget_room(&worker->budget);
 }
 
-static void fetch(struct long_body *offer)
+static void fetch(struct long_body *body)
 {
-    struct message *message = CONTAINER_OF(offer, struct message, body);
-    list_detach(&offer->link);
-    struct op *filler = offer_stands(message) ? filler_new(message) : NULL;
-    if (!filler)
+    struct message *message = CONTAINER_OF(body, struct message, body);
+    list_detach(&body->link);
+    struct op *staging = rts_is_valid(message) ? staging_new(message) : NULL;
+    if (!staging)
         return;
-    credit_store_unpaid(message->sender, offer->size);
-    flow_accept(message->sender, filler, offer->ticket);
+    credit_store_unpaid(message->sender, body->size);
+    rendezvous_accept(message->sender, staging, body->rts);
 }
 
-void unexpected_keep_offer(struct endpoint *endpoint, const struct arrival *arrival,
-                           struct wire_ticket ticket)
+void unexpected_keep_rts(struct endpoint *endpoint, const struct arrival *arrival,
+                         struct wire_rts rts)
 {
     struct message *message = message_new(endpoint, arrival, true);
     if (!message)
         return;
     struct long_body *body = body_of(message);
-    body->ticket = ticket;
+    body->rts = rts;
     body->session = message->sender->sessions;
     if (arrival->flags & FLAG_AWAIT_MATCH)
         return;
     /* Its sender would not have had to wait if it had had the credit. */
     if ((arrival->flags & FLAG_NO_CREDIT) && has_room_for(endpoint->worker, body)) {
         fetch(body);
-    } else if (ticket.size <= tuning.unexpected_budget) {
+    } else if (rts.size <= tuning.unexpected_budget) {
         body->fetch_at = worker_now(endpoint->worker) + tuning.buffering_delay;
-        list_append(&endpoint->worker->offers, &body->link);
+        list_append(&endpoint->worker->waiting_rts, &body->link);
     }
 }
 
@@ -242,9 +242,9 @@ struct arrival unexpected_describe(const struct message *message)
                             .flags = message->flags};
 }
 
-bool unexpected_is_offer(const struct message *message)
+bool unexpected_is_rts(const struct message *message)
 {
-    return message->is_long && body_of(message)->state == LONG_OFFERED;
+    return message->is_long && body_of(message)->state == LONG_AT_SENDER;
 }
 
 static void deliver_long(struct message *message, struct op *op)
@@ -254,8 +254,8 @@ static void deliver_long(struct message *message, struct op *op)
         if (!body->error)
             buffer_write(&op->buffer, 0, body->payload, min_u64(body->size, op->buffer.size));
         op_complete(op, body->error ? body->error : op->error);
-    } else if (offer_stands(message)) {
-        flow_accept(message->sender, op, body->ticket);
+    } else if (rts_is_valid(message)) {
+        rendezvous_accept(message->sender, op, body->rts);
     } else {
         op_complete(op, ECONNRESET);
     }
@@ -277,18 +277,18 @@ void unexpected_deliver(struct message *message, struct op *op)
 
 static void drop(struct message *message)
 {
-    if (unexpected_is_offer(message) && offer_stands(message))
-        flow_decline(message->sender, body_of(message)->ticket.id, ENOTCONN);
+    if (unexpected_is_rts(message) && rts_is_valid(message))
+        rendezvous_decline(message->sender, body_of(message)->rts.id, ENOTCONN);
     message_free(message);
 }
 
-void unexpected_decline_offers(struct endpoint *endpoint)
+void unexpected_decline_rendezvous(struct endpoint *endpoint)
 {
     for (size_t tagged = 0; tagged < 2; tagged++) {
         struct match_queue *queue = &endpoint->unexpected[tagged];
         list_for_each_safe (link, &queue->entries) {
             struct match_entry *entry = CONTAINER_OF(link, struct match_entry, link);
-            if (unexpected_is_offer(message_of(entry))) {
+            if (unexpected_is_rts(message_of(entry))) {
                 match_remove_message(queue, entry);
                 drop(message_of(entry));
             }
@@ -296,7 +296,7 @@ void unexpected_decline_offers(struct endpoint *endpoint)
     }
 }
 
-/* The endpoint's fillers have been failed by now, so none is arriving. */
+/* The endpoint's staging operations have been failed by now, so none is arriving. */
 void unexpected_drop_all(struct endpoint *endpoint)
 {
     for (size_t tagged = 0; tagged < 2; tagged++) {
@@ -314,39 +314,39 @@ void unexpected_drop_all(struct endpoint *endpoint)
 
 /* ---- Fetching ---- */
 
-static struct long_body *first_offer(const struct list *offers)
+static struct long_body *first_rts(const struct list *waiting_rts)
 {
-    return list_empty(offers) ? NULL : list_first(offers, struct long_body, link);
+    return list_empty(waiting_rts) ? NULL : list_first(waiting_rts, struct long_body, link);
 }
 
-/* One of the smallest, so that an offer which the budget cannot take holds up no other. */
+/* One of the smallest, so that a payload which the budget cannot take holds up no other. */
 static struct long_body *next_overdue(const struct worker *worker)
 {
-    struct long_body *offer = NULL;
-    for (size_t i = 0; worker->has_overdue_offers && !offer && i < OFFER_CLASSES; i++)
-        offer = first_offer(&worker->overdue_offers[i]);
-    return offer;
+    struct long_body *body = NULL;
+    for (size_t i = 0; worker->has_overdue_rts && !body && i < RTS_CLASSES; i++)
+        body = first_rts(&worker->overdue_rts[i]);
+    return body;
 }
 
 uint64_t unexpected_deadline(const struct worker *worker)
 {
     const struct long_body *next = next_overdue(worker);
     if (!next || !has_room_for(worker, next))
-        next = first_offer(&worker->offers);
+        next = first_rts(&worker->waiting_rts);
     return min_u64(next ? next->fetch_at : NEVER, budget_deadline(worker));
 }
 
 void unexpected_tick(struct worker *worker, uint64_t now)
 {
-    struct long_body *offer;
-    while ((offer = first_offer(&worker->offers)) && now >= offer->fetch_at) {
-        size_t size_class = 63 - (size_t)__builtin_clzll(offer->size | 1);
-        list_remove(&offer->link);
-        list_append(&worker->overdue_offers[min_u64(size_class, OFFER_CLASSES - 1)], &offer->link);
-        worker->has_overdue_offers = true;
+    struct long_body *body;
+    while ((body = first_rts(&worker->waiting_rts)) && now >= body->fetch_at) {
+        size_t size_class = 63 - (size_t)__builtin_clzll(body->size | 1);
+        list_remove(&body->link);
+        list_append(&worker->overdue_rts[min_u64(size_class, RTS_CLASSES - 1)], &body->link);
+        worker->has_overdue_rts = true;
     }
-    while ((offer = next_overdue(worker)) && has_room_for(worker, offer))
-        fetch(offer);
-    worker->has_overdue_offers = offer != NULL;
+    while ((body = next_overdue(worker)) && has_room_for(worker, body))
+        fetch(body);
+    worker->has_overdue_rts = body != NULL;
     budget_tick(worker, now);
 }

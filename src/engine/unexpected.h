@@ -27,21 +27,21 @@ void unexpected_destroy(struct worker *worker);
 /* Each queues a message. If memory has run out, they lose its sender. */
 void unexpected_store(struct endpoint *endpoint, struct arrival arrival, const void *payload);
 struct op *unexpected_make_room(struct endpoint *endpoint, const struct arrival *arrival);
-void unexpected_keep_offer(struct endpoint *endpoint, const struct arrival *arrival,
-                           struct wire_ticket ticket);
+void unexpected_keep_rts(struct endpoint *endpoint, const struct arrival *arrival,
+                         struct wire_rts rts);
 
 struct arrival unexpected_describe(const struct message *message);
-bool unexpected_is_offer(const struct message *message);
+bool unexpected_is_rts(const struct message *message);
 
 /* Completes `op`, now or once the payload is here, and frees the message, which is in no queue. */
 void unexpected_deliver(struct message *message, struct op *op);
 
 /* Drops the messages that still wait at their senders, unless they are claimed. */
-void unexpected_decline_offers(struct endpoint *endpoint);
+void unexpected_decline_rendezvous(struct endpoint *endpoint);
 
 void unexpected_drop_all(struct endpoint *endpoint);
 
-/* An offer that stays unmatched is fetched after a while, so that its sender can go on. These
+/* The payload of an unmatched RTS is fetched after a while, so that its sender can go on. These
  * also run the budget's timer. */
 uint64_t unexpected_deadline(const struct worker *worker);
 void unexpected_tick(struct worker *worker, uint64_t now);

@@ -5,7 +5,7 @@
 #include "base/fd.h"
 #include "base/launcher.h"
 #include "engine/endpoint.h"
-#include "engine/flow.h"
+#include "engine/payload.h"
 #include "engine/unexpected.h"
 
 #include <errno.h>
@@ -45,7 +45,7 @@ static void worker_init(struct worker *worker, const struct settings *settings,
     list_init(&worker->due_peers);
     pool_init(&worker->ops, OP_ROOM);
     pool_keep_at_hand(&worker->ops, OPS_AT_HAND);
-    pool_init(&worker->flows, sizeof(struct flow));
+    pool_init(&worker->rendezvous_pool, sizeof(struct rendezvous));
     match_pool_init(&worker->match_nodes);
     unexpected_init(worker);
 }
@@ -54,7 +54,7 @@ static void worker_free(struct worker *worker)
 {
     unexpected_destroy(worker);
     pool_destroy(&worker->match_nodes);
-    pool_destroy(&worker->flows);
+    pool_destroy(&worker->rendezvous_pool);
     pool_destroy(&worker->ops);
     lock_destroy(&worker->lock);
     map_clear(&worker->regions);
@@ -101,7 +101,7 @@ void worker_close(struct worker *worker)
 
     helper_stop(worker);
     lock_enter_as_guest(&worker->lock);
-    identity_power_down(&worker->identity, worker->settings.peer_timeout_ns);
+    identity_shut_down(&worker->identity, worker->settings.peer_timeout_ns);
     lock_leave_as_guest(&worker->lock);
     stats_save(worker->stats);
     identity_close(&worker->identity);
@@ -165,8 +165,8 @@ static void worker_exit(struct worker *worker, enum exit_manner manner)
         }
     }
     list_for_each (link, &worker->identities)
-        identity_power_down(CONTAINER_OF(link, struct identity, link),
-                            min_u64(worker->settings.peer_timeout_ns, EXIT_PATIENCE));
+        identity_shut_down(CONTAINER_OF(link, struct identity, link),
+                           min_u64(worker->settings.peer_timeout_ns, EXIT_PATIENCE));
     stats_save(worker->stats);
     lock_leave_as_guest(&worker->lock);
 }

@@ -10,7 +10,7 @@
 #include "engine/stats.h"
 #include "transport/transport.h"
 
-enum { MESSAGE_CLASSES = 6, OFFER_CLASSES = 32 };
+enum { MESSAGE_CLASSES = 6, RTS_CLASSES = 32 };
 
 /* A token, the listeners that answer to it, and the peers that know it. */
 struct identity {
@@ -35,10 +35,10 @@ struct worker {
     struct batch batch;
     const struct clock *clock;
 
-    struct list busy_peers; /* with something to send or to settle */
+    struct list busy_peers; /* with something to send, or due to be lost or freed */
     struct endpoint_slot *endpoints;
     size_t endpoint_count;
-    struct pool ops, flows, match_nodes;
+    struct pool ops, rendezvous_pool, match_nodes;
     struct list ready_triggers;
     bool is_firing;
     struct list identities; /* its own, and then those of named services */
@@ -50,10 +50,10 @@ struct worker {
     struct budget budget;
     struct stats *stats; /* or null */
     bool had_burst;
-    struct list offers; /* unexpected messages that wait at their senders, oldest first */
+    struct list waiting_rts; /* unexpected messages that wait at their senders, oldest first */
     /* Those that the budget had no room for in their turn, by the logarithm of their size. */
-    struct list overdue_offers[OFFER_CLASSES];
-    bool has_overdue_offers;
+    struct list overdue_rts[RTS_CLASSES];
+    bool has_overdue_rts;
 
     struct list due_peers; /* to connect to or to leave, soonest first */
     bool exiting, is_abrupt;
@@ -99,4 +99,4 @@ void identity_close(struct identity *identity);
 void worker_await_launcher(struct worker *worker, int error);
 
 /* leave.c */
-void identity_power_down(struct identity *identity, uint64_t patience);
+void identity_shut_down(struct identity *identity, uint64_t patience);

@@ -64,15 +64,15 @@ static uint32_t add_children(struct typemap_node *nodes, uint32_t used, struct t
     return used;
 }
 
-static void pack(struct codec *codec, size_t offset, void *bytes, size_t size)
+static void pack(struct packer *packer, size_t offset, void *bytes, size_t size)
 {
-    struct scattered *scattered = CONTAINER_OF(codec, struct scattered, codec);
+    struct scattered *scattered = CONTAINER_OF(packer, struct scattered, packer);
     typemap_pack(scattered->nodes, scattered->base, offset, bytes, size);
 }
 
-static void unpack(struct codec *codec, size_t offset, void *bytes, size_t size)
+static void unpack(struct packer *packer, size_t offset, void *bytes, size_t size)
 {
-    struct scattered *scattered = CONTAINER_OF(codec, struct scattered, codec);
+    struct scattered *scattered = CONTAINER_OF(packer, struct scattered, packer);
     typemap_unpack(scattered->nodes, scattered->base, offset, bytes, size);
 }
 
@@ -101,13 +101,13 @@ bool describe_scattered(struct buffer *buffer, struct typed_data data, enum dire
     struct scattered *scattered = scattered_new(data);
     if (!scattered)
         return false;
-    scattered->codec.copy = direction == PACKING ? pack : unpack;
-    buffer_set_coded(buffer, &scattered->codec, size_of(data));
+    scattered->packer.copy = direction == PACKING ? pack : unpack;
+    buffer_set_generic(buffer, &scattered->packer, size_of(data));
     return true;
 }
 
 void release_scattered(struct buffer *buffer)
 {
-    free(CONTAINER_OF(buffer->codec, struct scattered, codec));
+    free(CONTAINER_OF(buffer->packer, struct scattered, packer));
     buffer_set(buffer, NULL, 0);
 }

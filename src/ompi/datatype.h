@@ -36,7 +36,7 @@ static ALWAYS_INLINE void *start_of(struct typed_data data)
 }
 
 struct scattered {
-    struct codec codec;
+    struct packer packer;
     uintptr_t base;
     size_t count;
     struct typemap_node nodes[];
@@ -60,6 +60,6 @@ static ALWAYS_INLINE bool describe_data(struct buffer *buffer, struct typed_data
 
 static ALWAYS_INLINE void release_data(struct buffer *buffer)
 {
-    if (unlikely(buffer_is_coded(buffer)))
+    if (unlikely(buffer_is_generic(buffer)))
         release_scattered(buffer);
 }

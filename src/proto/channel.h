@@ -17,7 +17,7 @@ struct transfer {
 
     struct list link;
     size_t moved;
-    bool is_lent; /* the source's memory may be read even after it is closed */
+    bool is_zero_copy; /* the source's memory may be read even after it is closed */
     union {
         struct {
             uint64_t *landed;    /* sink: one bit for each granule */
@@ -34,7 +34,7 @@ struct transfer {
 
 struct channel_ops {
     /* A source may be withdrawn at any time. Once that returns, nothing touches its buffer,
-     * unless it is lent. */
+     * unless it is zero-copy. */
     void (*source_open)(struct channel *, struct transfer *, struct transfer_hint *for_sink);
     int (*source_start)(struct channel *, struct transfer *, const struct transfer_hint *from_sink);
     void (*source_close)(struct channel *, struct transfer *);
@@ -77,7 +77,7 @@ enum { HOST_NAME_SIZE = 64 };
 
 struct channel {
     enum channel_kind kind;
-    uint32_t eager_limit;      /* longer messages are better offered, */
+    uint32_t eager_limit;      /* longer messages are quicker by rendezvous, */
     uint32_t eager_limit_idle; /* or this, while nothing else is in flight */
     const struct channel_ops *ops;
     /* The engine's. */

@@ -19,25 +19,25 @@ enum frame_type {
     FRAME_MESSAGE = 1,    /* wire_message, whole payload */
     FRAME_FIRST,          /* wire_first, start of the payload */
     FRAME_MORE,           /* the next part of the payload that the last request began */
-    FRAME_OFFER,          /* wire_offer: the payload waits at the sender */
-    FRAME_ACCEPT,         /* wire_accept: move an offered payload */
-    FRAME_LANDED,         /* wire_count: a lent payload came late; does that offer still stand? */
-    FRAME_STANDS,         /* wire_count: it does */
-    FRAME_FINISHED,       /* wire_verdict: the sink has all that it wants of an offer */
-    FRAME_WITHDRAWN,      /* wire_verdict: the source has taken its offer back */
+    FRAME_RTS,            /* wire_message_rts: the payload waits at the sender */
+    FRAME_CTS,            /* wire_cts: the sink is ready for that payload */
+    FRAME_REVALIDATE,     /* wire_count: zero-copy data came late; is its source still open? */
+    FRAME_VALID,          /* wire_count: it is */
+    FRAME_FIN,            /* wire_status: the sink has all that it wants of the payload */
+    FRAME_WITHDRAWN,      /* wire_status: the source has cancelled the rendezvous */
     FRAME_CONFIRMED,      /* wire_count: so many requests with FLAG_CONFIRM have taken effect */
-    FRAME_FAILED,         /* wire_verdict: the next such request has not */
+    FRAME_FAILED,         /* wire_status: the next such request has not */
     FRAME_WRITE,          /* wire_access, whole payload */
     FRAME_WRITE_FIRST,    /* wire_span, start of the payload */
-    FRAME_WRITE_OFFER,    /* wire_write_offer */
+    FRAME_WRITE_RTS,      /* wire_write_rts */
     FRAME_READ,           /* wire_span */
     FRAME_ATOMIC,         /* wire_atomic, operands, values to compare with */
     FRAME_FLUSH,          /* asks only to be confirmed */
     FRAME_LAYOUT,         /* wire_count with its size, start of a typemap */
     FRAME_LOCK,           /* wire_lock */
-    FRAME_GRANT,          /* wire_verdict with the region's key: how a request for its lock ended */
+    FRAME_GRANT,          /* wire_status with the region's key: how a request for its lock ended */
     FRAME_RESULT,         /* the next part of what the oldest unanswered request fetches */
-    FRAME_RESULT_OFFER,   /* wire_ticket for all of that */
+    FRAME_RESULT_RTS,     /* wire_rts for all of that */
     FRAME_CREDIT,         /* wire_count: so many more bytes of messages may be sent */
     FRAME_CREDIT_RECLAIM, /* give back what is left above CREDIT_MIN */
     FRAME_CREDIT_RETURN,  /* wire_count: the answer */
@@ -60,14 +60,14 @@ enum frame_flag {
     FLAG_TAGGED = 1 << 0,
     FLAG_DATA = 1 << 1,
     FLAG_CONFIRM = 1 << 2,
-    FLAG_AWAIT_MATCH = 1 << 3, /* do not fetch this offer until a receive takes it */
-    FLAG_NO_CREDIT = 1 << 4,   /* this offer would have been pushed, with more credit */
+    FLAG_AWAIT_MATCH = 1 << 3, /* do not fetch this payload until a receive takes it */
+    FLAG_NO_CREDIT = 1 << 4,   /* this message would have been eager, with more credit */
     FLAG_SCATTERED = 1 << 3,   /* an access follows the last LAYOUT, from the offset in `data` */
 
     /* The high bits of a WRITE count confirmations, as a CONFIRMED before it would. */
     CONFIRMATIONS_SHIFT = 4,
 
-    FLAG_OVERDRAFT = 1 << 0, /* CREDIT: until the next one, offer all messages above inject size */
+    FLAG_OVERDRAFT = 1 << 0, /* CREDIT: until the next one, send only inject sizes eagerly */
     FLAG_ABRUPT = 1 << 0,    /* GONE: the process is exiting without having closed */
     FLAG_RECEIPT = 1 << 0,   /* CHUNK: acknowledge at once, for the sender is timing its rails */
     FLAG_FAULT = 1 << 0,     /* DROP: the path has failed, and was not merely redundant */
@@ -78,15 +78,15 @@ enum {
     PAYLOAD_INLINE = 2 * KIB,  /* up to here, a ring is the quickest place for it */
     PAYLOAD_ASSURED = 4 * KIB, /* a channel takes this much in one frame, or nothing */
     PAYLOAD_MAX = 64 * KIB,
-    PUSHED_MAX = 256 * KIB,   /* of a payload in parts; a longer one must be offered */
+    EAGER_MAX = 256 * KIB,    /* of a payload in parts; a longer one must go by rendezvous */
     CHUNK_GRANULE = 64 * KIB, /* over TCP, chunks start at multiples of this */
 };
 
-/* A message costs credit for its payload, unless that is offered, and for its description. */
+/* A message costs credit for its description, and for its payload if that goes eagerly. */
 enum { CREDIT_MIN = 16 * KIB, CREDIT_PER_MESSAGE = 256 };
 
-/* A lent payload that lands this soon after its ACCEPT is sure to be intact. */
-enum { LEASE_MS = 10 };
+/* Zero-copy data that arrives this soon after its CTS is sure to be intact. */
+enum { ZERO_COPY_HOLD_MS = 10 };
 
 struct PACKED wire_message {
     uint32_t to, from; /* endpoints */
@@ -103,18 +103,18 @@ struct PACKED wire_first {
 struct PACKED transfer_hint {
     uint64_t address;
     uint32_t claim;
-    uint32_t method; /* over TCP, whether the source is lent */
+    uint32_t method; /* over TCP, whether the source is zero-copy */
 };
 
 /* A payload that waits at its source. */
-struct PACKED wire_ticket {
+struct PACKED wire_rts {
     uint64_t id, size;
     struct transfer_hint hint;
 };
 
-struct PACKED wire_offer {
+struct PACKED wire_message_rts {
     struct wire_message message;
-    struct wire_ticket ticket;
+    struct wire_rts rts;
 };
 
 /* A place in a region. */
@@ -128,9 +128,9 @@ struct PACKED wire_span {
     uint64_t size;
 };
 
-struct PACKED wire_write_offer {
+struct PACKED wire_write_rts {
     struct wire_access access;
-    struct wire_ticket ticket;
+    struct wire_rts rts;
 };
 
 struct PACKED wire_atomic {
@@ -146,12 +146,12 @@ struct PACKED wire_lock {
     uint32_t action; /* of `enum lock_action` */
 };
 
-struct PACKED wire_accept {
+struct PACKED wire_cts {
     uint64_t id, size;
     struct transfer_hint hint;
 };
 
-struct PACKED wire_verdict {
+struct PACKED wire_status {
     uint64_t id;
     uint32_t error; /* a Linux errno, or 0 */
 };

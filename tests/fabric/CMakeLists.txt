@@ -50,7 +50,6 @@ add_fabric_suite(fabric-suite TIMEOUT 300 SOURCES
   guest.c
   large_hosts.c
   launched.c
-  lending.c
   listening.c
   matching.c
   messages.c
@@ -62,7 +61,8 @@ add_fabric_suite(fabric-suite TIMEOUT 300 SOURCES
   settings.c
   sizes.c
   threads.c
-  truncation.c)
+  truncation.c
+  zero_copy.c)
 
 if(NOT WEFT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   weft_add_test(NAME fabric-memcheck

@@ -71,7 +71,7 @@ void contact_check_at_rest(struct contact *contact)
     if (!peer)
         return;
     require(peer->request_count == 0 && list_empty(&peer->replies) && list_empty(&peer->awaiting) &&
-                peer->flows_by_id.count == 0,
+                peer->rendezvous_by_id.count == 0,
             "operations with %s are stuck", name);
     if (!peer->channel)
         return;

@@ -40,7 +40,7 @@ static void ping_pong(struct process *hub)
 {
     for (int i = 0; i < ROUND_TRIPS; i++) {
         deliver(hub, processes[1], 8);
-        deliver(processes[1], hub, i % 10 ? 8 : 2 * PUSHED_MAX);
+        deliver(processes[1], hub, i % 10 ? 8 : 2 * EAGER_MAX);
     }
     world_settle(PEER_TIMEOUT);
 }

@@ -19,9 +19,9 @@ static NOINLINE int copy_scattered(struct typed_data to, struct typed_data from,
     if (!describe_data(&source, from, PACKING))
         return MPI_ERR_NO_MEM;
     bool has_memory = describe_data(&sink, to, UNPACKING);
-    if (has_memory && !buffer_is_coded(&source)) {
+    if (has_memory && !buffer_is_generic(&source)) {
         buffer_write(&sink, 0, start_of(from), size);
-    } else if (has_memory && !buffer_is_coded(&sink)) {
+    } else if (has_memory && !buffer_is_generic(&sink)) {
         buffer_read(&source, 0, start_of(to), size);
     } else if (has_memory) {
         char packed[8 * KIB];
@@ -58,7 +58,7 @@ static ALWAYS_INLINE int apply(const struct target *target, const struct access 
 /* Where a range of a buffer lies, or with `packed` where it is to be staged. */
 static char *part_of(const struct buffer *buffer, size_t offset, char *packed)
 {
-    if (buffer_is_coded(buffer))
+    if (buffer_is_generic(buffer))
         return packed;
     return buffer->size > 0 ? (char *)buffer->pieces[0].iov_base + offset : NULL;
 }
@@ -71,12 +71,12 @@ static int apply_in_steps(const struct target *target, const struct access *acce
     for (size_t size; site.offset < access->size && status == MPI_SUCCESS; site.offset += size) {
         char operands[ATOMIC_BYTES_MAX], old_values[ATOMIC_BYTES_MAX];
         size = min_u64(access->size - site.offset, step_of(access));
-        if (buffer_is_coded(origin))
+        if (buffer_is_generic(origin))
             buffer_read(origin, site.offset, operands, size);
         struct atomic_arrays arrays = {.operands = part_of(origin, site.offset, operands),
                                        .old_values = part_of(result, site.offset, old_values)};
         status = apply(target, access, site, size, arrays);
-        if (buffer_is_coded(result) && status == MPI_SUCCESS)
+        if (buffer_is_generic(result) && status == MPI_SUCCESS)
             buffer_write(result, site.offset, old_values, size);
     }
     return status;

@@ -31,22 +31,23 @@ struct plan {
 
 /* Sends the layout first, and again if another thread has sent one meanwhile. */
 static ALWAYS_INLINE struct transfer *begin_transfer(struct plan *plan, uint32_t flags,
-                                                     bool is_lent)
+                                                     bool is_zero_copy)
 {
     struct remote remote = plan->target->remote;
     struct scattered *layout = plan->layout;
     if (layout && !layout_is_current(remote, plan->layout_number) &&
         !(plan->layout_number = layout_send(front.endpoint, remote, layout->nodes, layout->count)))
         return NULL;
-    return transfer_new(plan->target, flags | (layout ? OP_SCATTERED : 0), is_lent,
-                        is_lent ? plan->batch : NULL);
+    return transfer_new(plan->target, flags | (layout ? OP_SCATTERED : 0), is_zero_copy,
+                        is_zero_copy ? plan->batch : NULL);
 }
 
 static ALWAYS_INLINE int put(struct plan *plan)
 {
-    bool is_lent = plan->access->size > INJECT_MAX;
+    bool is_zero_copy = plan->access->size > INJECT_MAX;
     uint32_t lent_flags = plan->target->window->is_dynamic ? 0 : OP_UNANSWERED;
-    struct transfer *transfer = begin_transfer(plan, is_lent ? lent_flags : OP_COPY, is_lent);
+    struct transfer *transfer =
+        begin_transfer(plan, is_zero_copy ? lent_flags : OP_COPY, is_zero_copy);
     if (unlikely(!transfer))
         return MPI_ERR_NO_MEM;
     transfer->op.buffer = plan->lent;
@@ -66,7 +67,7 @@ static ALWAYS_INLINE int get(struct plan *plan)
 
 /* ---- Accumulates ---- */
 
-static void write_part(struct codec *part, size_t offset, void *bytes, size_t size)
+static void write_part(struct packer *part, size_t offset, void *bytes, size_t size)
 {
     struct transfer *transfer = CONTAINER_OF(part, struct transfer, part);
     buffer_write(&transfer->batch->local, transfer->op.data + offset, bytes, size);
@@ -75,12 +76,12 @@ static void write_part(struct codec *part, size_t offset, void *bytes, size_t si
 static void describe_result(struct transfer *transfer, const struct buffer *result, size_t offset,
                             size_t size)
 {
-    if (likely(!buffer_is_coded(result))) {
+    if (likely(!buffer_is_generic(result))) {
         buffer_set(&transfer->op.buffer, (char *)result->pieces[0].iov_base + offset, size);
         return;
     }
     transfer->part.copy = write_part;
-    buffer_set_coded(&transfer->op.buffer, &transfer->part, size);
+    buffer_set_generic(&transfer->op.buffer, &transfer->part, size);
 }
 
 static ALWAYS_INLINE int accumulate_step(struct plan *plan, size_t offset, const void *operands,
@@ -126,7 +127,7 @@ static NOINLINE int accumulate_in_steps(struct plan *plan)
         char packed[ATOMIC_BYTES_MAX];
         const char *operands = packed;
         size = min_u64(access->size - at, step_of(access));
-        if (buffer_is_coded(&origin))
+        if (buffer_is_generic(&origin))
             buffer_read(&origin, at, packed, size);
         else if (origin.size > 0)
             operands = (const char *)origin.pieces[0].iov_base + at;

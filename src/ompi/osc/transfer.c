@@ -58,8 +58,8 @@ static void on_ended(struct op *op)
     op_free(op);
 }
 
-ALWAYS_INLINE struct transfer *transfer_new(struct target *target, uint32_t flags, bool is_lent,
-                                            struct batch *batch)
+ALWAYS_INLINE struct transfer *transfer_new(struct target *target, uint32_t flags,
+                                            bool is_zero_copy, struct batch *batch)
 {
     struct op *op = op_new(front.endpoint, flags);
     if (unlikely(!op))
@@ -69,7 +69,7 @@ ALWAYS_INLINE struct transfer *transfer_new(struct target *target, uint32_t flag
     op->remote = target->remote;
     op->data = 0;
     op->owner = target;
-    transfer->backlog = is_lent ? &target->lent : &target->copied;
+    transfer->backlog = is_zero_copy ? &target->lent : &target->copied;
     transfer->number = ++target->window->transfers;
     transfer->batch = batch;
     if (batch)

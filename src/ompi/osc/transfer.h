@@ -16,7 +16,7 @@ struct transfer {
     struct list link;
     uint64_t number;
     struct batch *batch; /* or null */
-    struct codec part;   /* stands for the batch's buffer, from `op.data` on */
+    struct packer part;  /* stands for the batch's buffer, from `op.data` on */
 };
 
 /* ---- transfer.c. These need the lock. ---- */
@@ -26,7 +26,7 @@ struct batch *batch_new(struct buffer local, ompi_request_t **request);
 void batch_release(struct batch *batch, int error);
 
 /* Its operation must then be started. Null if memory has run out. */
-struct transfer *transfer_new(struct target *target, uint32_t flags, bool is_lent,
+struct transfer *transfer_new(struct target *target, uint32_t flags, bool is_zero_copy,
                               struct batch *batch);
 
 /* After an operation that asked for no answer. */

@@ -60,7 +60,7 @@ static int cancel_request(ompi_request_t *base, int unused)
 /* A receive that has gone well, and whose completion can neither call back nor free it. */
 static ALWAYS_INLINE bool is_plain(const struct request *request)
 {
-    return request->is_receive && !request->op.error && !buffer_is_coded(&request->op.buffer) &&
+    return request->is_receive && !request->op.error && !buffer_is_generic(&request->op.buffer) &&
            !request->base.req_complete_cb && request->references > 1;
 }
 

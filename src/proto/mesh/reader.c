@@ -11,7 +11,7 @@ enum {
     ACK_BY_ITSELF = REPLAY_WINDOW / 4,
 };
 
-_Static_assert((size_t)ACK_BY_ITSELF > PUSHED_MAX, "a reply carries a push's acknowledgement");
+_Static_assert((size_t)ACK_BY_ITSELF > EAGER_MAX, "a reply carries a push's acknowledgement");
 
 static void drop_partial(struct inbound *in)
 {
@@ -201,7 +201,7 @@ static int read_chunk(struct connection *connection)
     struct iovec room[BUFFER_PIECES + 1];
     char next[sizeof(struct chunk_frame)] = {0};
     size_t left = in->chunk_end - in->chunk_at;
-    bool is_direct = in->sink && !buffer_is_coded(in->sink->buffer);
+    bool is_direct = in->sink && !buffer_is_generic(in->sink->buffer);
     size_t wanted = is_direct ? left : min_u64(left, READ_BUFFER_SIZE);
     size_t count = 1;
     if (is_direct)

@@ -129,7 +129,7 @@ struct chunk {
     struct list link;
     struct chunk_frame header;
     struct transfer *source; /* null once that is closed, and in a probe */
-    char *copy;              /* of the payload, while a coded or closed source is being written */
+    char *copy;              /* of the payload, while a generic or closed source is being written */
     uint64_t sent_at;
     bool duplicated; /* another connection has it too */
 };

@@ -21,7 +21,7 @@ int sink_open(struct channel *channel, struct transfer *sink, struct transfer_hi
     sink->tcp.landed = words > 1 ? calloc(words, sizeof(uint64_t)) : &sink->tcp.few_landed;
     if (!sink->tcp.landed)
         return -ENOMEM;
-    sink->is_lent = hint->method != 0;
+    sink->is_zero_copy = hint->method != 0;
     *hint = (struct transfer_hint){0};
     session->open_sinks++;
     /* The source dials the other rails, unless it turns out that only this side can. */

@@ -13,7 +13,7 @@
 
 enum {
     SHARED_CHUNK_MAX = MIB,
-    CODED_CHUNK = 2 * CHUNK_GRANULE, /* the peer unpacks one while the next is packed */
+    GENERIC_CHUNK = 2 * CHUNK_GRANULE, /* the peer unpacks one while the next is packed */
     STAGED_CHUNKS = 16,
     UNTIMED_LOAD = 2 * CHUNK_GRANULE, /* on a connection of unknown rate */
     RATE_MEMORY = 8 * MIB,
@@ -62,8 +62,8 @@ static struct chunk *take_next(struct session *session, size_t most)
         return chunk;
     }
     struct transfer *source = list_first(&session->sources, struct transfer, link);
-    if (buffer_is_coded(source->buffer))
-        most = min_u64(most, CODED_CHUNK);
+    if (buffer_is_generic(source->buffer))
+        most = min_u64(most, GENERIC_CHUNK);
     size_t size = min_u64(most, source->size - source->moved);
     struct chunk *chunk = chunk_new(session, source, source->moved, size);
     if (chunk) {
@@ -97,7 +97,7 @@ static void stage(struct connection *connection, struct chunk *chunk, uint64_t n
     chunk->sent_at = now;
     chunk->header.frame.flags = now ? FLAG_RECEIPT : 0;
     list_append(&connection->out.staged, &chunk->link);
-    if (buffer_is_coded(chunk->source->buffer))
+    if (buffer_is_generic(chunk->source->buffer))
         copy_payload(connection, chunk);
 }
 
@@ -334,7 +334,7 @@ static bool is_worth_zero_copy(const struct session *session, const struct trans
     int local = session->ordered ? session->ordered->local : SOURCE_NONE;
     uint32_t speed = local >= 0 ? config->interfaces[local].speed : 0;
     return config->network->write_zero_copy && source->size >= tuning.zero_copy_min &&
-           !buffer_is_coded(source->buffer) && (speed == 0 || speed >= ZERO_COPY_SPEED);
+           !buffer_is_generic(source->buffer) && (speed == 0 || speed >= ZERO_COPY_SPEED);
 }
 
 void stripe_source_open(struct channel *channel, struct transfer *source,
@@ -345,8 +345,8 @@ void stripe_source_open(struct channel *channel, struct transfer *source,
     list_init(&source->link);
     source->moved = 0;
     source->tcp.chunks = 0;
-    source->is_lent = is_worth_zero_copy(session, source);
-    *hint = (struct transfer_hint){.method = source->is_lent};
+    source->is_zero_copy = is_worth_zero_copy(session, source);
+    *hint = (struct transfer_hint){.method = source->is_zero_copy};
 }
 
 int stripe_source_start(struct channel *channel, struct transfer *source,

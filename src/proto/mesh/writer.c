@@ -160,7 +160,7 @@ static size_t gather(struct connection *connection, struct iovec pieces[PIECES_M
         struct chunk *chunk = chunk_at(link);
         size_t end = count + gather_chunk(chunk, at, pieces + count);
         for (; count < end; count++)
-            if (!chunk->copy && chunk->source->is_lent &&
+            if (!chunk->copy && chunk->source->is_zero_copy &&
                 pieces[count].iov_len >= tuning.zero_copy_min)
                 *zero_copy |= (uint64_t)1 << count;
         at = 0;

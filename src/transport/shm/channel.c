@@ -11,7 +11,7 @@
 #include <sys/socket.h>
 
 /* With no helper, what does not fit the pool waits for the sender's next call, unless it is
- * offered. */
+ * sent by rendezvous. */
 enum { EAGER_LIMIT = 128 * KIB, EAGER_LIMIT_ALONE = 32 * KIB };
 
 static void channel_finish(struct channel *base)

@@ -22,7 +22,7 @@ static void transfer_init(struct transfer *transfer, bool is_sink)
 {
     list_init(&transfer->link);
     transfer->moved = 0;
-    transfer->is_lent = false;
+    transfer->is_zero_copy = false;
     transfer->shm.claim = 0;
     transfer->shm.method = METHOD_PIPELINE;
     transfer->shm.is_sink = is_sink;

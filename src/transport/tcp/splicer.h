@@ -1,5 +1,6 @@
 /* Sending with no copy: the user's pages go through a pipe into the socket, and the kernel reads
- * them only when it transmits. engine/flow.c keeps them intact for as long as that matters. */
+ * them only when it transmits. engine/rendezvous.c keeps them intact for as long as that matters.
+ */
 #pragma once
 
 #include "base/compiler.h"

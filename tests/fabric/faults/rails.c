@@ -75,21 +75,21 @@ TEST(aliases_of_an_interface_are_one_rail, TWO_RAILS)
     leave(&node);
 }
 
-/* An offer would not complete: nothing on the receiver's side runs until the send has. */
-TEST(long_message_is_pushed_where_it_cannot_be_striped, .on = TCP_IPV4,
+/* A rendezvous would not complete: nothing on the receiver's side runs until the send has. */
+TEST(long_message_is_eager_where_it_cannot_be_striped, .on = TCP_IPV4,
      .settings = {ONE_RAIL, "FI_WEFT_HELPER=off"})
 {
-    enum { LONGEST_PUSHED = 256 * KIB };
+    enum { LONGEST_EAGER = 256 * KIB };
     on_each_host("ip address add 10.1.1.$H/24 dev rail1");
     struct node node = join(0);
     swap_patterns(&node, TINY);
     polling_barrier(&node);
     barrier();
     if (rank == 0)
-        send_pattern(&node, 1, LONGEST_PUSHED, 1);
+        send_pattern(&node, 1, LONGEST_EAGER, 1);
     barrier();
     if (rank == 1)
-        recv_pattern(&node, 0, LONGEST_PUSHED, 1);
+        recv_pattern(&node, 0, LONGEST_EAGER, 1);
     polling_barrier(&node);
     leave(&node);
 }

@@ -1,8 +1,8 @@
-#include "engine/flow.h"
+#include "engine/payload.h"
 
 #include "engine/endpoint.h"
 
-bool push_rest(struct peer *peer, struct op *op)
+bool eager_send_rest(struct peer *peer, struct op *op)
 {
     struct frame more = {.type = FRAME_MORE};
     while (op->request.sent < op->buffer.size)

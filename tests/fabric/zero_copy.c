@@ -8,10 +8,11 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-/* Match completion has it offered, and it fits the buffers of a new connection. */
-enum { TAG = 7, FITS_SOCKET = 40 * KIB, LONGER_THAN_LEASE_MS = 30 };
+/* Match completion makes it a rendezvous, and it fits the buffers of a new connection. */
+enum { TAG = 7, FITS_SOCKET = 40 * KIB, LONGER_THAN_HOLD_MS = 30 };
 
-/* Rank 1 reads only when it polls. So does rank 0, which lends only if it has a helper at all. */
+/* Rank 1 reads only when it polls. So does rank 0, which uses zero copy only if it has a helper at
+ * all. */
 static struct node join_with_slow_receiver(void)
 {
     check_ok(rank == 0 ? setenv("FI_WEFT_HELPER_INTERVAL", "10min", 1)
@@ -67,7 +68,7 @@ TEST(message_that_is_read_late_arrives_whole, .on = ANY_TCP)
     struct node node = join_with_slow_receiver();
     struct request request;
     uint8_t *bytes = leave_in_sockets(&node, &request);
-    sleep_ms(LONGER_THAN_LEASE_MS);
+    sleep_ms(LONGER_THAN_HOLD_MS);
     barrier();
     await(&node, &request);
     pattern_check(bytes, FITS_SOCKET, TAG);
@@ -76,7 +77,7 @@ TEST(message_that_is_read_late_arrives_whole, .on = ANY_TCP)
     leave(&node);
 }
 
-TEST(lending_to_a_dead_peer_raises_no_sigpipe, .on = ANY_TCP, .may_log = true)
+TEST(zero_copy_to_a_dead_peer_raises_no_sigpipe, .on = ANY_TCP, .may_log = true)
 {
     struct node node = join_with_slow_receiver();
     struct request request;
