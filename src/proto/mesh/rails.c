@@ -127,6 +127,7 @@ void rails_add(struct connection *connection)
     connection->state = CONNECTION_READY;
     session->rail_count++;
     session->has_dialled |= connection->dialled;
+    session->saw_fin = false; /* a peer that completes a handshake has outlived it */
     suspend_note_rail(session);
     connection_check(connection);
     struct mesh *mesh = connection->mesh;
