@@ -179,12 +179,14 @@ static bool serve(struct peer *peer)
     }
     if (unlikely(!peer->channel)) {
         bool must_connect = peer->request_count > 0;
-        if (must_connect && peer->state == PEER_IDLE)
-            peer_connect(peer);
-        else if (must_connect)
-            peer_fail_requests(peer, peer_refusal(peer));
-        else
+        if (!must_connect) {
             peer_free_if_unused(peer);
+        } else if (peer->state == PEER_IDLE) {
+            peer->leaves_when_idle = peer->users == 0; /* it was removed while these waited */
+            peer_connect(peer);
+        } else {
+            peer_fail_requests(peer, peer_refusal(peer));
+        }
         return must_connect;
     }
     if (peer->state == PEER_OPEN)

@@ -238,8 +238,24 @@ static void pipeline_slows_down(size_t forwarded_size)
     simulation_finish();
 }
 
+/* The second message waits for the first session to end, and then opens another. */
+static void peer_removed_twice_is_left(void)
+{
+    start(rail_with(GBIT, 25 * USEC), (struct rail){0});
+    deliver(8);
+    receiver->self->stopped_until = world.now + SEC;
+    contact_remove(sender);
+    world_run_for(300 * MSEC);
+    message_send(sender, 0, 8, 0);
+    contact_remove(sender);
+    world_settle(PEER_TIMEOUT);
+    require(sender->self->node.sockets == 0, "a removed peer is still connected");
+    simulation_finish();
+}
+
 void run_scenarios(void)
 {
+    peer_removed_twice_is_left();
     pipeline_slows_down(KIB);
     pipeline_slows_down(MIB);
     flood_stays_within_budget(1, 8);
