@@ -5,10 +5,10 @@
 #include "engine/peer.h"
 
 enum {
-    DEAREST = INJECT_MAX + CREDIT_PER_MESSAGE, /* of the messages that must wait for credit */
+    COST_MAX = INJECT_MAX + CREDIT_PER_MESSAGE, /* of a message that must wait for credit */
     FREE_SHARE = 8, /* a window may grow at once to an eighth of what the others leave */
 };
-_Static_assert(CREDIT_MIN / 2 >= DEAREST, "half of the minimum ends a peer's starvation");
+_Static_assert(CREDIT_MIN / 2 >= COST_MAX, "half of the minimum ends a peer's starvation");
 
 /* Far above any window, and far below an overflow. */
 #define CREDIT_MAX (INT64_C(1) << 48)
@@ -95,9 +95,9 @@ static void set_outstanding(struct peer *peer, int64_t amount)
 {
     struct credit *credit = &peer->credit;
     int64_t mark = amount - amount / 4;
-    credit->refill_mark = mark > DEAREST ? mark : DEAREST;
+    credit->refill_mark = mark > COST_MAX ? mark : COST_MAX;
     credit->until_refill = amount - credit->refill_mark;
-    if (amount < DEAREST)
+    if (amount < COST_MAX)
         list_append_once(&budget_of(peer)->starved, &credit->starved_link);
     else
         list_detach(&credit->starved_link);
@@ -123,7 +123,7 @@ static void grant(struct peer *peer, size_t room, bool is_overdraft)
     set_reserved(peer, (size_t)(left + amount));
 
     bool is_overdrawn = is_overdraft || (credit->is_overdrawn && room == 0);
-    bool is_worth_a_frame = amount > 0 && (left < DEAREST || amount >= due / 4);
+    bool is_worth_a_frame = amount > 0 && (left < COST_MAX || amount >= due / 4);
     if (is_worth_a_frame || is_overdrawn != credit->is_overdrawn) {
         send_amount(peer, FRAME_CREDIT, is_overdrawn ? FLAG_OVERDRAFT : 0, (uint64_t)amount);
         credit->is_overdrawn = is_overdrawn;
@@ -270,7 +270,8 @@ void credit_release(struct peer *peer, size_t bytes)
 
 /* ---- Overdrafts ---- */
 
-/* In proportion to its polls, so that one which only looks in between steps of work gets little. */
+/* In proportion to the application's polls: one that only tests between steps of work gets little.
+ */
 static size_t overdraft_earned(const struct worker *worker)
 {
     size_t polls = worker_polls(worker) - worker->budget.polls_seen;

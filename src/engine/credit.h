@@ -44,7 +44,8 @@ struct budget {
     struct list windows; /* least recently refilled first */
     struct list starved; /* in order of arrival */
 
-    /* An application that is working through its backlog keeps setting new lows. */
+    /* An application that is working through its backlog keeps setting new lows of what is
+     * stored and reserved. One that does not is waiting for something else. */
     size_t lowest;
     uint64_t lowest_at;
     unsigned polls_seen;
@@ -71,7 +72,7 @@ void budget_init(struct budget *budget);
 /* How much more could be stored without breaking a promise to a sender. */
 size_t budget_room(const struct budget *budget);
 
-/* Overdrafts. */
+/* The timer that grants overdrafts. */
 uint64_t budget_deadline(const struct worker *worker);
 void budget_tick(struct worker *worker, uint64_t now);
 
@@ -79,7 +80,7 @@ void budget_tick(struct worker *worker, uint64_t now);
 void credit_open(struct peer *peer);
 void credit_close(struct peer *peer);
 
-/* Once in each session, as soon as frames can go: grants a larger window if there is much to spare.
+/* As soon as frames can go: grants a new session a larger window, if there is much to spare.
  */
 void credit_open_window(struct peer *peer);
 

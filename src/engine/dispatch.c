@@ -8,8 +8,8 @@
 
 #include <errno.h>
 
-/* A peer's errno is only ever passed on, but must not pass for success or for a closing endpoint.
- */
+/* A peer's errno goes to the application, and must not look like success or like ESHUTDOWN, which
+ * means that a local endpoint is closing. */
 static int error_from(uint32_t error)
 {
     return error > 0 && error < 4096 && error != ESHUTDOWN ? (int)error : EPROTO;
@@ -132,7 +132,7 @@ static bool dispatch(struct peer *peer, struct frame frame, const void *body)
 
 static NOINLINE void on_any_frame(struct peer *peer, struct frame frame, const void *body)
 {
-    /* After a dropped frame, not even a goodbye may make the end look orderly. */
+    /* Once a frame has failed, all later ones are ignored: a GONE would hide the loss. */
     bool is_ignored = peer->error || (peer->state == PEER_DRAINING && frame.type != FRAME_GONE);
     if (!is_ignored && !dispatch(peer, frame, body))
         peer_lose_later(peer, EPROTO);

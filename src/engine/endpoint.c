@@ -92,7 +92,7 @@ void endpoint_fail_receives(struct endpoint *endpoint, struct peer *peer)
         list_for_each_safe (link, &endpoint->posted[tagged].entries) {
             struct op *op = op_at(link);
             if (receive_names(op, peer))
-                receive_withdraw(op, peer_refusal(peer));
+                receive_withdraw(op, peer_report_error(peer));
         }
     }
 }

@@ -23,13 +23,14 @@ enum worker_threads {
     WORKER_CONCURRENT,
 };
 
-/* Neither takes the lock. Closing needs every endpoint closed, and delivers what was accepted. */
+/* Call both without the lock. Closing needs every endpoint closed, and delivers what was accepted.
+ */
 int worker_open(const struct settings *settings, enum worker_threads threads,
                 struct worker **opened);
 void worker_close(struct worker *worker);
 
-/* For a simulator: the worker's time is that of `clock`, which must outlive it. The helper thread
- * and real transports keep the system's time, so `settings` must turn those off. */
+/* For a simulator: the worker's time is that of `clock`, which must outlive it. The helper thread,
+ * shared memory and real sockets keep the system's time, so they must be off or replaced. */
 int worker_open_with_clock(const struct settings *settings, enum worker_threads threads,
                            const struct clock *clock, struct worker **opened);
 
@@ -180,7 +181,7 @@ enum op_flag {
     /* A long read or write: hold back later operations on that peer until it has completed, except
      * other long ones without completion data. */
     OP_ORDERED = 1 << 9,
-    /* Remote memory: do not overtake messages that the peer has no room for yet. */
+    /* Remote memory: do not overtake messages that wait for credit. */
     OP_AFTER_SENDS = 1 << 10,
     /* An access to what the last layout describes, from the packed offset in `data` on. */
     OP_SCATTERED = 1 << 11,

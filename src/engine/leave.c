@@ -46,7 +46,7 @@ void peer_try_leaving(struct peer *peer)
         peer_schedule(peer);
 }
 
-/* A peer that still uses this side stays connected: it may be unable to dial again. */
+/* A side that still uses the session refuses to end it, since it may be unable to dial again. */
 void peer_on_bye(struct peer *peer)
 {
     if (peer->state == PEER_DISCONNECTING ||
@@ -153,7 +153,7 @@ static size_t count_sends(const struct endpoint *endpoint)
     return tally.sends;
 }
 
-/* Counting is slow, so many polls share one count. */
+/* Counting visits every peer, so a millisecond of polls shares one count. */
 static size_t work_and_count_sends(const struct endpoint *endpoint)
 {
     struct worker *worker = endpoint->worker;
@@ -163,7 +163,8 @@ static size_t work_and_count_sends(const struct endpoint *endpoint)
     return count_sends(endpoint);
 }
 
-/* Two endpoints that close with rendezvous sends to each other must not wait for each other. */
+/* Two endpoints that close with rendezvous sends to each other would wait for each other, so each
+ * declines those that it has no receive for. */
 void endpoint_finish_sends(struct endpoint *endpoint)
 {
     worker_assert_locked(endpoint->worker);

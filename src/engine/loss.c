@@ -1,16 +1,13 @@
 /* What happens when a peer dies, becomes unreachable or closes. */
 #include "engine/peer.h"
 
-#include "base/clock.h"
+#include "base/tuning.h"
 #include "engine/endpoint.h"
 #include "engine/payload.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-/* Open MPI's launcher takes two seconds from a rank's end to SIGKILL for the others. */
-#define LAUNCHER_PATIENCE (3 * SEC)
 
 enum { NAME_SIZE = 256 };
 
@@ -20,8 +17,9 @@ static bool shows_peer_has_ended(int error)
 }
 
 /* When a rank exits, crashes or is interrupted, the launcher ends the job with that rank's status
- * and says why. A survivor that failed first would take both over, and blame the network. So it
- * stands still for a moment, with the lock. A launcher that lets it live is not awaited again. */
+ * and says why. A survivor that failed first would replace that status and that message with
+ * its own. So it sleeps for a moment, with the lock. A launcher that lets it live is not awaited
+ * again. */
 COLD void worker_await_launcher(struct worker *worker, int error)
 {
     if (!worker->is_launched || !shows_peer_has_ended(error) || worker->has_awaited_launcher ||
@@ -29,8 +27,8 @@ COLD void worker_await_launcher(struct worker *worker, int error)
         return;
     worker->has_awaited_launcher = true;
     atomic_store(&worker->awaits_launcher, true);
-    worker_sleep_until(worker, worker_now(worker) +
-                                   min_u64(LAUNCHER_PATIENCE, worker->settings.peer_timeout_ns));
+    worker_sleep_until(worker, worker_now(worker) + min_u64(tuning.launcher_patience,
+                                                            worker->settings.peer_timeout_ns));
     atomic_store(&worker->awaits_launcher, false);
 }
 
@@ -76,7 +74,7 @@ static void keep_message(struct peer *peer, const char *lead, const char *why)
         peer->message = NULL;
 }
 
-int peer_refusal(struct peer *peer)
+int peer_report_error(struct peer *peer)
 {
     struct worker *worker = peer->worker;
     /* Ranks that exit together, as on Ctrl-C, have nothing to report of each other. */
@@ -89,14 +87,15 @@ int peer_refusal(struct peer *peer)
     return peer->error;
 }
 
-/* With `drops_sends`, sends that have been reported complete will never arrive. */
-static void lose(struct peer *peer, int error, bool drops_sends, bool is_news)
+/* With `drops_sends`, sends that have been reported complete will never arrive. Unless it
+ * `reports_now`, the cause is logged when an operation first fails for it. */
+static void lose(struct peer *peer, int error, bool drops_sends, bool reports_now)
 {
     struct worker *worker = peer->worker;
     peer->error = error;
-    if (is_news) {
+    if (reports_now) {
         stats_note_loss(worker->stats, peer->message);
-        peer_refusal(peer);
+        peer_report_error(peer);
     }
     for (size_t i = 0; i < worker->endpoint_count; i++) {
         struct endpoint *endpoint = worker->endpoints[i].endpoint;
@@ -123,7 +122,8 @@ static void lose(struct peer *peer, int error, bool drops_sends, bool is_news)
 
 void peer_lose(struct peer *peer, int error, const char *why)
 {
-    /* A peer that has died may well have had what it never acknowledged. */
+    /* A peer that has died may have received what it never acknowledged, so that is no lost send.
+     */
     bool has_died = peer->channel && (error == ECONNRESET || error == ECONNREFUSED) &&
                     channel_was_answered(peer->channel);
     bool has_unsent =
@@ -151,7 +151,7 @@ void peer_on_gone(struct peer *peer, bool abrupt)
         lose(peer, ECONNRESET, false, has_pending(peer) && !peer->identity->closing);
         return;
     }
-    /* Receives stay posted: a job that ends leaves some, and they are no error. */
+    /* Receives stay posted: jobs often end with some, and failing them would report an error. */
     keep_message(peer, "cannot send to", "it has closed");
     peer->error = ECONNRESET;
     fail_pending(peer, ECONNRESET);

@@ -129,7 +129,8 @@ static bool send_requests(struct peer *peer)
     return sent;
 }
 
-/* The peer's next grant makes it busy again. Until then a poll need not look at it. */
+/* The next CREDIT frame puts such a peer back among the busy ones. Until then polls leave it alone.
+ */
 static bool waits_only_for_credit(struct peer *peer)
 {
     return !peer->error && peer->request_count > 0 && !next_queue(peer);
@@ -138,7 +139,7 @@ static bool waits_only_for_credit(struct peer *peer)
 static NOINLINE void queue_request(struct peer *peer, struct op *op)
 {
     if (peer->state >= PEER_GONE) {
-        op_complete(op, peer_refusal(peer));
+        op_complete(op, peer_report_error(peer));
         return;
     }
     if ((op->flags & OP_COPY) && !op_copy_buffer(op)) {
@@ -185,7 +186,7 @@ static bool serve(struct peer *peer)
             peer->leaves_when_idle = peer->users == 0; /* it was removed while these waited */
             peer_connect(peer);
         } else {
-            peer_fail_requests(peer, peer_refusal(peer));
+            peer_fail_requests(peer, peer_report_error(peer));
         }
         return must_connect;
     }
@@ -204,7 +205,7 @@ static bool serve(struct peer *peer)
     bool must_leave = peer->identity->closing && peer->state != PEER_DRAINING;
     if (must_leave && peer_say_goodbye(peer))
         return true;
-    /* In any other state, it is the peer's next word that lets the queues move. */
+    /* Only an open peer is tried again. In other states a frame from it must come first. */
     bool has_requests = (must_leave || !peer->ready) && !waits_only_for_credit(peer);
     if (peer->state == PEER_OPEN && (has_requests || !list_empty(&peer->replies)))
         peer_mark_busy(peer);
@@ -225,7 +226,7 @@ bool peers_serve(struct worker *worker)
 
 /* ---- Closing an endpoint ---- */
 
-/* Puts an ownerless orphan in the place of `op`, with a copy of its payload or no buffer at all. */
+/* Puts an orphan in the place of `op`, with a copy of its payload or no buffer at all. */
 static void leave_orphan(struct peer *peer, struct op *op, bool keep_payload)
 {
     struct op *orphan = op_orphan(op, peer->worker);

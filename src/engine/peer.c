@@ -1,15 +1,12 @@
 #include "engine/peer.h"
 
-#include "base/clock.h"
+#include "base/tuning.h"
 #include "engine/claim.h"
 #include "engine/endpoint.h"
 #include "engine/layout.h"
 
 #include <errno.h>
 #include <stdlib.h>
-
-/* Usually the awaited peer calls first, and the worker closes before a removed peer is left. */
-#define PEER_DELAY (200 * MSEC)
 
 enum { PEERS_REMEMBERED = 16384 };
 
@@ -57,8 +54,9 @@ bool peer_free_if_unused(struct peer *peer)
 {
     if (peer->channel || peer->users > 0 || peer->holds > 0 || peer->request_count > 0)
         return false;
-    /* An address may be inserted and not yet used, so a peer's end is remembered for a good while.
-     * A closing worker remembers all, or it would answer its peers' calls back for ever. */
+    /* An address may be inserted and not yet used, so a peer that has closed or been lost is
+     * kept while the table is small. A closing worker keeps all, to refuse any that connect again.
+     */
     if (peer->identity->closing)
         return false;
     if (peer->state >= PEER_GONE && peer->identity->peers.count <= PEERS_REMEMBERED)
@@ -130,7 +128,8 @@ void peer_drop_channel(struct peer *peer, enum peer_state state)
 bool peer_admit(void *identity, struct channel *channel, const struct address *address)
 {
     struct peer *peer = peer_find_or_add(identity, address);
-    /* A client that the application does not hold cannot be inserted again, so its call counts. */
+    /* Inserting an address again gives a lost peer another chance. A service's client may never
+     * have been inserted, so its connecting again does that instead. */
     if (peer && peer->state == PEER_LOST && peer->users == 0 &&
         peer->identity != &peer->worker->identity)
         peer_revive(peer);
@@ -164,7 +163,7 @@ void peer_schedule(struct peer *peer)
 {
     if (!list_empty(&peer->due_link))
         return;
-    peer->due = worker_now(peer->worker) + PEER_DELAY;
+    peer->due = worker_now(peer->worker) + tuning.contact_delay;
     list_append(&peer->worker->due_peers, &peer->due_link);
 }
 
@@ -172,7 +171,7 @@ int peer_await(struct peer *peer)
 {
     if (peer->state == PEER_IDLE)
         peer_schedule(peer);
-    return peer->state == PEER_LOST ? peer_refusal(peer) : 0;
+    return peer->state == PEER_LOST ? peer_report_error(peer) : 0;
 }
 
 uint64_t peers_deadline(const struct worker *worker)
@@ -232,7 +231,7 @@ void remote_close(struct remote remote)
     if (peer->channel)
         peer_schedule(peer);
     else if (peer->state >= PEER_GONE)
-        peer_revive(peer); /* nothing is left to remember it for */
+        peer_revive(peer); /* a later insertion starts afresh */
     else
         peer_mark_busy(peer);
 }

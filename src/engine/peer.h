@@ -33,24 +33,26 @@ struct peer {
     struct channel *channel;
     struct peer_stats *stats; /* or null */
     struct public_id id;
-    struct endpoint *last_endpoint; /* that its messages went to, while it is in good standing */
+    struct endpoint *last_endpoint; /* that its last message went to; null after an error */
     struct worker *worker;
     int64_t last_sender; /* the endpoint that hears of lost sends, or -1 */
     enum peer_state state;
     unsigned users; /* remotes that the application holds */
-    unsigned holds; /* unexpected messages */
+    unsigned holds; /* its unexpected messages, which keep it from being freed */
     struct credit credit;
 
     struct list requests; /* operations, the first perhaps partly sent */
-    struct list unfunded; /* messages that wait for credit, all older than those */
-    size_t request_count; /* in both */
+    struct list unfunded; /* messages that wait for credit, all older than `requests` */
+    size_t request_count; /* in those two lists */
     struct list replies;
     struct list awaiting; /* sent operations that want an answer */
     size_t awaited_bytes, reply_bytes;
-    /* Under way outside the ordered stream; those that are not messages; those with OP_ORDERED. */
-    size_t long_ops, long_accesses, barriers;
+    size_t long_ops;      /* under way by rendezvous, and so outside the ordered stream */
+    size_t long_accesses; /* those of them that are not messages */
+    size_t barriers;      /* those of them with OP_ORDERED */
     uint64_t confirmations_owed;
-    /* Where writes go both ways in turn, a confirmation waits one poll, to ride on the next. */
+    /* Where writes go both ways in turn, a confirmation waits one poll, so that the next write
+     * can carry it. */
     bool writes_back, confirmation_waits;
     struct assembly assembly;
     struct list busy_link;
@@ -74,7 +76,7 @@ struct peer {
     unsigned sessions; /* counts its channels, to recognise an RTS from an earlier one */
     struct list due_link;
     uint64_t due;
-    bool leaves_when_idle; /* it is unused, but had operations under way when its time came */
+    bool leaves_when_idle; /* it is unused, but still has operations under way */
     int error;             /* why it is gone or lost, or is about to be */
     char *message;         /* why, until that has been logged */
 };
@@ -84,12 +86,13 @@ static inline struct peer *peer_of(const struct channel *channel)
     return channel->owner;
 }
 
+/* The next poll serves it: sends what is queued, or connects, loses or frees it. */
 static inline void peer_mark_busy(struct peer *peer)
 {
     list_append_once(&peer->worker->busy_peers, &peer->busy_link);
 }
 
-/* Until serving the peer finds nothing in their way. */
+/* New requests queue, until peers_serve() finds that they can go straight out again. */
 static inline void peer_hold_requests(struct peer *peer)
 {
     peer->ready = NULL;
@@ -107,8 +110,8 @@ static inline void peer_release_hold(struct peer *peer)
         peer_mark_busy(peer); /* to be freed */
 }
 
-/* Calls `visit` for each peer, starting after this worker's own place in the table: every process
- * starts somewhere else. A visit must not add or free a peer. */
+/* Calls `visit` for each peer, in an order of this worker's own, so that a job's ranks do not all
+ * turn to the same one at once. A visit must not add or free a peer. */
 void identity_visit_peers(struct identity *identity, void (*visit)(struct peer *, void *), void *);
 
 /* ---- peer.c: the table and the life cycle ---- */
@@ -125,7 +128,10 @@ bool peer_free_if_unused(struct peer *peer);
  * Otherwise it connects before long, to learn of a death. */
 int peer_await(struct peer *peer);
 
+/* Forgets that it has closed or been lost. */
 void peer_revive(struct peer *peer);
+
+/* After `contact_delay`, connects to it if the application holds it, or leaves it if not. */
 void peer_schedule(struct peer *peer);
 uint64_t peers_deadline(const struct worker *worker);
 void peers_tick(struct worker *worker, uint64_t now);
@@ -140,16 +146,20 @@ void peer_lose_later(struct peer *peer, int error);
 
 void peer_fail_requests(struct peer *peer, int error);
 void peer_on_gone(struct peer *peer, bool abrupt);
+
+/* Its channel has ended in good order, after BYE or this worker's GONE. */
 void peer_on_parted(struct peer *peer);
 
 /* Returns its error, and logs the cause if that has not been done. */
-int peer_refusal(struct peer *peer);
+int peer_report_error(struct peer *peer);
 
 /* ---- leave.c ---- */
 
 void peer_try_leaving(struct peer *peer);
 void peer_on_bye(struct peer *peer);
 void peer_on_stay(struct peer *peer);
+
+/* Sends GONE for a closing worker. False while other frames have yet to go. */
 bool peer_say_goodbye(struct peer *peer);
 
 /* After anything that may have ended its last operation. */
@@ -202,6 +212,8 @@ bool peer_on_result_rts(struct peer *peer, struct wire_rts rts);
 
 void peer_count_long(struct peer *peer, struct op *op);
 void peer_uncount_long(struct peer *peer, const struct op *op);
+
+/* Whether `op` must wait for earlier operations to complete. */
 bool peer_holds_back(const struct peer *peer, const struct op *op);
 
 /* ---- service.c ---- */

@@ -2,14 +2,12 @@
 #include "engine/endpoint.h"
 
 #include "base/copy.h"
+#include "base/tuning.h"
 #include "engine/payload.h"
 
 #include <errno.h>
 
-enum {
-    INJECTS_QUEUED_MAX = 1024,
-    WAITS = OP_TRANSMIT | OP_DELIVER | OP_MATCH | OP_FENCE,
-};
+enum { WAITS = OP_TRANSMIT | OP_DELIVER | OP_MATCH | OP_FENCE };
 
 _Static_assert((int)INJECT_MAX <= (int)PAYLOAD_ASSURED, "an inject is one frame");
 _Static_assert((int)OP_TAGGED == (int)FLAG_TAGGED && (int)OP_DATA == (int)FLAG_DATA,
@@ -28,7 +26,7 @@ static ALWAYS_INLINE struct wire_message header_of(const struct op *op)
                                  op->flags & OP_DATA ? op->data : 0};
 }
 
-/* A frame in a local peer's ring outlives this process. */
+/* OP_TRANSMIT needs no answer from a channel that would deliver even if this process died. */
 static bool needs_confirmation(const struct peer *peer, const struct op *op)
 {
     return (op->flags & OP_DELIVER) ||
@@ -116,8 +114,8 @@ static NOINLINE int inject_slowly(struct endpoint *endpoint, struct remote to,
     if (peer->state == PEER_GONE && size == 0 && peer->worker->is_launched)
         return 0;
     if (peer->state >= PEER_GONE)
-        return -peer_refusal(peer);
-    if (peer->request_count >= INJECTS_QUEUED_MAX)
+        return -peer_report_error(peer);
+    if (peer->request_count >= tuning.injects_queued_max)
         return -EAGAIN;
     struct op *op = op_new(endpoint, envelope.flags | OP_IS_MESSAGE);
     if (!op)

@@ -13,7 +13,7 @@ struct service {
 
 static void service_ready(struct watch *watch, uint32_t events)
 {
-    (void)watch, (void)events; /* a thorough poll visits every service anyway */
+    (void)watch, (void)events; /* each poll visits every service anyway */
 }
 
 static int narrow_settings(struct settings *settings, const struct address *name)
