@@ -1,12 +1,15 @@
 #include "engine/peer.h"
 
-#include "base/tuning.h"
+#include "base/clock.h"
 #include "engine/claim.h"
 #include "engine/endpoint.h"
 #include "engine/layout.h"
 
 #include <errno.h>
 #include <stdlib.h>
+
+/* Usually the awaited peer calls first, and the worker closes before a removed peer is left. */
+#define PEER_DELAY (200 * MSEC)
 
 enum { PEERS_REMEMBERED = 16384 };
 
@@ -163,7 +166,7 @@ void peer_schedule(struct peer *peer)
 {
     if (!list_empty(&peer->due_link))
         return;
-    peer->due = worker_now(peer->worker) + tuning.contact_delay;
+    peer->due = worker_now(peer->worker) + PEER_DELAY;
     list_append(&peer->worker->due_peers, &peer->due_link);
 }
 

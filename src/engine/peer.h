@@ -131,7 +131,7 @@ int peer_await(struct peer *peer);
 /* Forgets that it has closed or been lost. */
 void peer_revive(struct peer *peer);
 
-/* After `contact_delay`, connects to it if the application holds it, or leaves it if not. */
+/* After a delay, connects to it if the application holds it, or leaves it if not. */
 void peer_schedule(struct peer *peer);
 uint64_t peers_deadline(const struct worker *worker);
 void peers_tick(struct worker *worker, uint64_t now);

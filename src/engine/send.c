@@ -2,12 +2,14 @@
 #include "engine/endpoint.h"
 
 #include "base/copy.h"
-#include "base/tuning.h"
 #include "engine/payload.h"
 
 #include <errno.h>
 
-enum { WAITS = OP_TRANSMIT | OP_DELIVER | OP_MATCH | OP_FENCE };
+enum {
+    INJECTS_QUEUED_MAX = 1024,
+    WAITS = OP_TRANSMIT | OP_DELIVER | OP_MATCH | OP_FENCE,
+};
 
 _Static_assert((int)INJECT_MAX <= (int)PAYLOAD_ASSURED, "an inject is one frame");
 _Static_assert((int)OP_TAGGED == (int)FLAG_TAGGED && (int)OP_DATA == (int)FLAG_DATA,
@@ -115,7 +117,7 @@ static NOINLINE int inject_slowly(struct endpoint *endpoint, struct remote to,
         return 0;
     if (peer->state >= PEER_GONE)
         return -peer_report_error(peer);
-    if (peer->request_count >= tuning.injects_queued_max)
+    if (peer->request_count >= INJECTS_QUEUED_MAX)
         return -EAGAIN;
     struct op *op = op_new(endpoint, envelope.flags | OP_IS_MESSAGE);
     if (!op)
