@@ -18,10 +18,12 @@ JOB_SECONDS = 120
 
 MPIS = ("ompi4", "ompi5", "mpich")
 PEERS = ("ob1", "ucx", "ofi-tcp", "mpich", "intel", "psm3")
+RMA_PEERS = ("ompi4", "ob1", "ucx", "mpich", "intel")
 PROVIDERS = ("shm", "tcp", "tcp;ofi_rxm")
 ROADS = {"provider": "ompi5", "component": "ompi4"}
 MPIBENCH = (BENCH / "mpibench.c", BENCH / "rows.c")
 LIMITS = (BENCH / "limits.c", BENCH / "rows.c")
+RMABENCH = (BENCH / "rmabench.c",)
 FABRICBENCH = (BENCH / "fabricbench.c",)
 SHMEMBENCH = (BENCH / "shmembench.c",)
 
@@ -56,6 +58,9 @@ SCENES = {
     "net": Scene((1, 1), peers=PEERS),
     "rails": shaped("2gbit", "500mbit"),
     "equal-rails": shaped("1gbit", "1gbit"),
+    "rma-host": Scene((2,), RMABENCH, peers=RMA_PEERS),
+    # MPICH's flush after a put returns in half a round trip, before the data can be in place.
+    "rma-net": Scene((1, 1), RMABENCH, peers=("ompi4", "ob1", "ucx", "intel")),
     "fabric-host": Scene((2,), FABRICBENCH, peers=("shm",)),
     "fabric-net": Scene((1, 1), FABRICBENCH, peers=("tcp", "tcp;ofi_rxm")),
     "shmem-host": Scene((2,), SHMEMBENCH, peers=("ucx",)),
@@ -87,7 +92,7 @@ def intel(env: dict[str, str]) -> Stack:
 
 
 def peer(name: str, rails: str) -> Stack:
-    """One of PEERS, limited to these comma-separated interfaces."""
+    """One of PEERS or RMA_PEERS, limited to these comma-separated interfaces."""
     tcp = {"FI_PROVIDER": "tcp", "FI_TCP_IFACE": rails.split(",")[0]}
     if name == "intel":
         return intel(tcp)
@@ -96,7 +101,9 @@ def peer(name: str, rails: str) -> Stack:
         return intel({"I_MPI_FABRICS": "ofi", "FI_PROVIDER": "psm3", "PSM3_HAL": "sockets"} | nics)
     return {
         "ob1": Stack("ompi5", mca(pml="ob1", btl="self,vader,tcp", btl_tcp_if_include=rails)),
-        "ucx": Stack("ompi5", mca(pml="ucx", pml_ucx_tls="any", pml_ucx_devices="any")
+        "ompi4": Stack("ompi4", mca(pml="ob1", btl="self,vader,tcp", btl_tcp_if_include=rails,
+                                    osc="pt2pt,rdma,sm")),
+        "ucx": Stack("ompi5", mca(pml="ucx", pml_ucx_tls="any", pml_ucx_devices="any", osc="ucx,sm")
                      | {"UCX_NET_DEVICES": rails}),
         "ofi-tcp": Stack("ompi5", tcp | mca(pml="cm", mtl="ofi", mtl_ofi_provider_include="tcp")),
         "mpich": Stack("mpich", tcp | {"MPIR_CVAR_CH4_NETMOD": "ofi"}),

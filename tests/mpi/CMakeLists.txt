@@ -26,6 +26,7 @@ foreach(program mpibench limits)
   add_mpi_program(${program} ${PROJECT_SOURCE_DIR}/bench/${program}.c
     ${PROJECT_SOURCE_DIR}/bench/rows.c)
 endforeach()
+add_mpi_program(rmabench ${PROJECT_SOURCE_DIR}/bench/rmabench.c)
 add_mpi_program(mpi-scale ${PROJECT_SOURCE_DIR}/bench/scale.c)
 add_mpi_program(fabric-bench ${PROJECT_SOURCE_DIR}/bench/fabricbench.c)
 target_link_libraries(fabric-bench PRIVATE PkgConfig::libfabric)
