@@ -70,6 +70,26 @@ static void feed_atomic(struct input *input)
     rig_feed(&message, sizeof message.frame + size);
 }
 
+/* A typemap whose sizes agree, for the scattered accesses that may follow. */
+static void feed_layout(struct input *input)
+{
+    struct PACKED {
+        struct frame frame;
+        struct wire_count size;
+        struct typemap_node nodes[2];
+    } message = {{.size = sizeof message - sizeof message.frame, .type = FRAME_LAYOUT},
+                 {sizeof message.nodes},
+                 {{.first_child = 1, .children = 1}}};
+    for (size_t i = 0; i < COUNT_OF(message.nodes); i++) {
+        message.nodes[i].displacement = (int8_t)take_byte(input) * (int64_t)take_size(input);
+        message.nodes[i].stride = (int8_t)take_byte(input) * (int64_t)take_size(input);
+        message.nodes[i].count = take_byte(input);
+        message.nodes[i].size = take_size(input);
+    }
+    message.nodes[0].size = message.nodes[1].count * message.nodes[1].size;
+    rig_feed(&message, sizeof message);
+}
+
 static void feed_bytes(struct input *input)
 {
     uint8_t bytes[SHORT_BODY];
@@ -151,6 +171,9 @@ static void start_flush(struct input *input)
 static void open_region(size_t size, unsigned rights)
 {
     require(app.region = calloc(1, sizeof *app.region + size));
+    static struct guard guard;
+    guard = (struct guard){0};
+    app.region->guard = size % 2 == 0 ? &guard : NULL;
     app.region->rights = rights;
     buffer_set(&app.region->memory, app.region + 1, size);
     require(region_add(rig.worker, app.region) == 0);
@@ -209,9 +232,9 @@ static void reopen_endpoint(struct input *input)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const steps[])(struct input *) = {
-        feed_frame,    feed_frame,   feed_frame,      feed_bytes,   start_send,
-        start_receive, pass_time,    reopen_endpoint, feed_atomic,  start_write,
-        start_read,    start_atomic, start_flush,     reopen_region};
+        feed_frame,    feed_frame,   feed_frame,      feed_bytes,    start_send,
+        start_receive, pass_time,    reopen_endpoint, feed_atomic,   start_write,
+        start_read,    start_atomic, start_flush,     reopen_region, feed_layout};
     static const struct {
         struct frame frame;
         struct wire_count position;
