@@ -11,7 +11,8 @@ static const struct finding_kind
     cannot_listen = {PROBLEM, "no port to listen on",
                      "widen FI_WEFT_PORTS, or end the processes that hold its ports."},
     few_ports = {WARNING, "fewer ports than cores",
-                 "widen FI_WEFT_PORTS: each rank of a host needs a port of its own."},
+                 "widen FI_WEFT_PORTS: each rank of a host needs a port of its own, and two under "
+                 "Open MPI 5 through the provider."},
     few_descriptors = {WARNING, "low descriptor limit",
                        "raise 'ulimit -n' where the ranks start, as in /etc/security/limits.conf."},
     no_attach =
