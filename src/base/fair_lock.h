@@ -1,33 +1,26 @@
-/* A reader-writer ticket lock, which is granted in the order of the requests. It never blocks, and
- * works between processes. A zeroed one is free. */
+/* A phase-fair reader-writer lock: writers go in the order of their requests, and between two of
+ * them go all readers that are waiting. It never blocks, and works between processes. A zeroed one
+ * is free. */
 #pragma once
 
 #include "base/compiler.h"
 
+enum { FAIR_LOCK_USERS_MAX = UINT16_MAX };
+
 struct fair_lock {
-    _Atomic uint32_t next_ticket;
-    _Atomic uint32_t entered;  /* tickets that no longer keep a reader out */
-    _Atomic uint32_t released; /* tickets that no longer keep a writer out */
+    _Atomic uint64_t word;
 };
 
-static inline uint32_t fair_lock_draw(struct fair_lock *lock)
-{
-    return atomic_fetch_add(&lock->next_ticket, 1);
-}
+struct fair_request {
+    bool is_exclusive, is_held;
+    uint16_t turn; /* a writer's own, or that of the writer whom a reader waits for */
+};
 
-/* A ticket must be tried until it succeeds. A reader's success may let the next ticket in. */
-static inline bool fair_lock_try(struct fair_lock *lock, uint32_t ticket, bool is_exclusive)
-{
-    if (atomic_load(is_exclusive ? &lock->released : &lock->entered) != ticket)
-        return false;
-    if (!is_exclusive)
-        atomic_fetch_add(&lock->entered, 1);
-    return true;
-}
+/* A request cannot be withdrawn: it must be tried until it is held. */
+struct fair_request fair_lock_request(struct fair_lock *lock, bool is_exclusive);
 
-static inline void fair_lock_release(struct fair_lock *lock, bool is_exclusive)
-{
-    if (is_exclusive)
-        atomic_fetch_add(&lock->entered, 1);
-    atomic_fetch_add(&lock->released, 1);
-}
+/* Returns `is_held`. With `overtakes`, a reader passes a writer who is only waiting. That is for a
+ * reader whom the lock's other readers may be waiting for. */
+bool fair_lock_try(struct fair_lock *lock, struct fair_request *request, bool overtakes);
+
+void fair_lock_release(struct fair_lock *lock, struct fair_request request);

@@ -216,7 +216,7 @@ static void choose_osc(struct selection *selection, const char *list,
                        bool (*permits)(const char *list, const char *value))
 {
     static const enum osc by_version[][3] = {{OSC_WEFT, OSC_PT2PT, OSC_RDMA},
-                                             {OSC_WEFT, OSC_RDMA, OSC_PT2PT}};
+                                             {OSC_WEFT, OSC_RDMA, OSC_RDMA}};
     for (size_t rank = selection->via == VIA_PML ? 0 : 1; rank < COUNT_OF(*by_version); rank++) {
         for (const struct selector *each = selectors; each < selectors + COUNT_OF(selectors);
              each++) {

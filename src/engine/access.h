@@ -114,12 +114,13 @@ enum lock_action {
 
     /* These complete once they are sent. */
     LOCK_RESUME,
-    LOCK_RELEASE, /* also after a failure */
-    LOCK_RECHECK, /* asks for region_grant_locks() */
+    LOCK_OVERTAKE, /* a shared request may now pass a waiting writer */
+    LOCK_RELEASE,  /* also after a failure */
+    LOCK_RECHECK,  /* asks for region_grant_locks() */
 };
 
 /* Uses only `remote`. A process has at most one claim on each lock. */
 void lock_start(struct op *op, uint64_t key, enum lock_action action);
 
-/* Must follow any use of the lock itself that may let a peer in, if its guard has `proxies`. */
+/* Must follow a release of the lock by any process, if its guard has `proxies`. */
 void region_grant_locks(struct region *region);

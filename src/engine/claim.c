@@ -48,9 +48,8 @@ struct claim {
     struct peer *peer;
     struct region *region;
     struct list link; /* among the region's waiting claims, while it waits */
-    uint32_t ticket;
-    bool is_exclusive, is_held;
-    bool is_refusing;
+    struct fair_request request;
+    bool is_refusing, overtakes;
 };
 
 static void send_grant(struct peer *peer, uint64_t key, int error)
@@ -74,18 +73,21 @@ static void stop_waiting(struct claim *claim)
     list_detach(&claim->link);
 }
 
+static void try_claim(struct claim *claim)
+{
+    struct guard *guard = claim->region->guard;
+    bool is_held = fair_lock_try(&guard->lock, &claim->request, claim->overtakes);
+    if (!is_held && !atomic_load(&guard->is_broken))
+        return;
+    stop_waiting(claim);
+    int success = claim->is_refusing ? EAGAIN : 0;
+    send_grant(claim->peer, claim->region->key, is_held ? success : ECONNRESET);
+}
+
 void region_grant_locks(struct region *region)
 {
-    struct guard *guard = region->guard;
-    while (!list_empty(&region->waiting_claims)) {
-        struct claim *claim = list_first(&region->waiting_claims, struct claim, link);
-        claim->is_held = fair_lock_try(&guard->lock, claim->ticket, claim->is_exclusive);
-        if (!claim->is_held && !atomic_load(&guard->is_broken))
-            return;
-        stop_waiting(claim);
-        int success = claim->is_refusing ? EAGAIN : 0;
-        send_grant(claim->peer, region->key, claim->is_held ? success : ECONNRESET);
-    }
+    list_for_each_safe (link, &region->waiting_claims)
+        try_claim(CONTAINER_OF(link, struct claim, link));
 }
 
 static void add_claim(struct peer *peer, struct region *region, bool is_exclusive)
@@ -96,15 +98,15 @@ static void add_claim(struct peer *peer, struct region *region, bool is_exclusiv
         peer_lose_later(peer, ENOMEM);
         return;
     }
-    *claim = (struct claim){.peer = peer, .region = region, .is_exclusive = is_exclusive};
+    *claim = (struct claim){.peer = peer, .region = region};
     region->holds++;
-    /* Counted before the ticket is tried: a releasing process then either sees the count and asks
+    /* Counted before the lock is tried: a releasing process then either sees the count and asks
      * for a recheck, or has released early enough for the try to succeed. */
     atomic_fetch_add(&region->guard->proxies, 1);
-    claim->ticket = fair_lock_draw(&region->guard->lock);
+    claim->request = fair_lock_request(&region->guard->lock, is_exclusive);
     list_append(&region->waiting_claims, &claim->link);
-    region_grant_locks(region);
-    set_refusing(claim, !claim->is_held);
+    try_claim(claim);
+    set_refusing(claim, !claim->request.is_held);
 }
 
 static void free_claim(struct claim *claim)
@@ -132,8 +134,8 @@ static bool release(struct peer *peer, struct claim *claim)
     if (!claim || !list_empty(&claim->link))
         return !claim;
     struct region *region = claim->region;
-    if (claim->is_held)
-        fair_lock_release(&region->guard->lock, claim->is_exclusive);
+    if (claim->request.is_held)
+        fair_lock_release(&region->guard->lock, claim->request);
     claim_forget(peer, region);
     region_grant_locks(region);
     return true;
@@ -149,12 +151,20 @@ bool claim_on_lock(struct peer *peer, struct wire_lock request)
     case LOCK_TAKE_EXCLUSIVE:
         if (!has_lock)
             send_grant(peer, request.key, ENOKEY);
+        else if (region->holds >= FAIR_LOCK_USERS_MAX / 2) /* the rest is for its own host */
+            peer_lose_later(peer, EUSERS);
         else if (!claim)
             add_claim(peer, region, request.action == LOCK_TAKE_EXCLUSIVE);
         return !claim;
     case LOCK_RESUME:
-        if (claim && claim->is_held)
+        if (claim && claim->request.is_held)
             set_refusing(claim, false);
+        return true;
+    case LOCK_OVERTAKE:
+        if (claim && !list_empty(&claim->link)) {
+            claim->overtakes = true;
+            try_claim(claim);
+        }
         return true;
     case LOCK_RELEASE:
         return release(peer, claim);

@@ -1,4 +1,4 @@
-/* Locks on regions. The target's engine draws a ticket for each peer that asks, and so stands in
+/* Locks on regions. The target's engine requests the lock for each peer that asks, and so stands in
  * one queue with the processes that map the region's guard. */
 #pragma once
 

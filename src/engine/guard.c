@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <string.h>
 
 /* A holder needs about a microsecond, unless it has lost its core. */
 enum { SPINS_PER_YIELD = 128 };
@@ -20,7 +21,7 @@ static NOINLINE bool await_guard(struct guard *guard)
             return true;
         if (spins % SPINS_PER_YIELD != 0)
             cpu_pause();
-        else if (atomic_load_explicit(&guard->is_broken, memory_order_relaxed))
+        else if (atomic_load_explicit(&guard->has_lost_sharer, memory_order_relaxed))
             return false;
         else
             sched_yield();
@@ -45,6 +46,10 @@ ALWAYS_INLINE int guard_apply(struct guard *guard, struct site site, enum atomic
     if (unlikely(!try_guard(guard)) && !await_guard(guard))
         return ECONNRESET;
     arrays.target = (void *)(site.base + site.offset);
+    /* A failed swap stores nothing: a lock's holder may be releasing it with a plain store. */
+    if (op == ATOMIC_CSWAP && count == 1 && !site.nodes &&
+        memcmp(arrays.target, arrays.compares, atomic_type_size(type)) != 0)
+        op = ATOMIC_READ;
     if (site.nodes)
         combine_scattered(site, op, type, count, arrays);
     else

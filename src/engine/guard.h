@@ -12,11 +12,12 @@ enum { ATOMIC_BYTES_MAX = 4 * KIB }; /* of operands and values to compare togeth
 /* Starts as zeros. */
 struct guard {
     _Alignas(CACHE_LINE) atomic_bool is_held;
-    atomic_bool is_broken; /* a process that may hold one of these locks is lost */
+    atomic_bool has_lost_sharer; /* which may have held it */
 
     /* The application's own lock on the memory. */
     struct fair_lock lock;
-    atomic_uint proxies; /* tickets with which the owner's engine waits for its peers */
+    atomic_bool is_broken; /* a process that may hold it is lost */
+    atomic_uint proxies;   /* requests with which the owner's engine waits for its peers */
 };
 
 /* The packed bytes from `offset` on, of a typemap at `base`, or with none of the run there. */

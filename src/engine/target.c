@@ -85,6 +85,9 @@ static ALWAYS_INLINE void answer(struct peer *peer, uint8_t flags, int error)
 {
     if (flags & FLAG_CONFIRM)
         peer_confirm(peer, error);
+    else if (unlikely(error ==
+                      ECONNRESET)) /* no mistake of its own, and it must not go unnoticed */
+        peer_lose_later(peer, error);
     else if (unlikely(error) && error != EAGAIN) /* its lock request tells of that */
         log_error("refused a peer's write or atomic, which asked for no answer: %s",
                   error_text(error));
@@ -210,6 +213,10 @@ bool target_write_first(struct peer *peer, uint8_t flags, struct wire_span span,
         return false;
     struct assembly assembly = {.size = span.size, .confirm = flags & FLAG_CONFIRM};
     assembly.error = begin(peer, flags, span, ACCESS_WRITE, &assembly.op);
+    if (!assembly.confirm && assembly.error == ENOMEM)
+        peer_lose_later(peer, ENOMEM);
+    else if (!assembly.confirm)
+        answer(peer, flags, assembly.error);
     return assembly_start(peer, assembly, part);
 }
 

@@ -30,6 +30,7 @@ static const struct {
     {"reductions", check_reductions},
     {"exclusion", check_exclusion},
     {"fairness", check_fairness},
+    {"overtaking", check_overtaking},
     {"absent_lock", check_absent_lock},
     {"window_threads", check_window_threads},
     {"many_windows", check_many_windows},

@@ -29,6 +29,7 @@ void check_absent_target(void);
 void check_reductions(void);
 void check_exclusion(void);
 void check_fairness(void);
+void check_overtaking(void);
 void check_absent_lock(void);
 void check_window_threads(void);
 void check_many_windows(void);

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { TURNS = 100, THREADS = 3, STRIDED = 1500 };
 
@@ -83,6 +84,37 @@ void check_fairness(void)
     }
 }
 
+/* Rank 0 holds the lock and waits for rank 2, whose request comes after rank 1's exclusive one. */
+void check_overtaking(void)
+{
+    long seen = -1, mark = 1;
+    for (enum flavour flavour = CREATED; flavour <= ALLOCATED; flavour++) {
+        struct window window = open_window(flavour, sizeof(long), MPI_INFO_NULL);
+        MPI_Win handle = window.handle;
+        if (rank != 1)
+            MPI_Win_lock_all(0, handle);
+        MPI_Barrier(WORLD);
+        if (rank == 0) {
+            MPI_Recv(&seen, 1, MPI_LONG, 2, 0, WORLD, MPI_STATUS_IGNORE);
+            EXPECT(seen == 0, "the writer got in among readers");
+        } else if (rank == 1) {
+            MPI_Send(NULL, 0, MPI_BYTE, 2, 0, WORLD);
+            MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, handle);
+            MPI_Put(&mark, 1, MPI_LONG, 0, 0, 1, MPI_LONG, handle);
+            MPI_Win_unlock(0, handle);
+        } else {
+            MPI_Recv(NULL, 0, MPI_BYTE, 1, 0, WORLD, MPI_STATUS_IGNORE);
+            usleep(100 * 1000); /* makes that order likely; the other is valid too */
+            MPI_Get(&seen, 1, MPI_LONG, 0, 0, 1, MPI_LONG, handle);
+            MPI_Win_flush(0, handle);
+            MPI_Send(&seen, 1, MPI_LONG, 0, 0, WORLD);
+        }
+        if (rank != 1)
+            MPI_Win_unlock_all(handle);
+        close_window(&window);
+    }
+}
+
 /* The target makes no call, and yet grants the lock twice. */
 void check_absent_lock(void)
 {
@@ -153,23 +185,48 @@ static void verify_thread_sums(const long *words)
     }
 }
 
+/* Threads that lock different targets must not wait for each other's locks in a flush. */
+static void *lock_in_thread(void *argument)
+{
+    static const long one = 1;
+    const struct worker *worker = argument;
+    for (int turn = 0; turn < TURNS; turn++) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, worker->number, 0, worker->window->handle);
+        add(worker->window, worker->number, 0, &one);
+        MPI_Win_flush_all(worker->window->handle);
+        MPI_Win_unlock(worker->number, worker->window->handle);
+    }
+    return NULL;
+}
+
+static void run_threads(const struct window *window, int count, void *(*run)(void *))
+{
+    pthread_t threads[THREADS];
+    struct worker workers[THREADS];
+    for (int i = 0; i < count; i++) {
+        workers[i] = (struct worker){window, i};
+        pthread_create(&threads[i], NULL, run, &workers[i]);
+    }
+    for (int i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+}
+
 void check_window_threads(void)
 {
     for (enum flavour flavour = 0; flavour < FLAVOURS; flavour++) {
         struct window window =
             open_window(flavour, (1 + THREADS * STRIDED) * sizeof(long), MPI_INFO_NULL);
-        pthread_t threads[THREADS];
-        struct worker workers[THREADS];
         begin_epoch(&window, LOCK);
-        for (int i = 0; i < THREADS; i++) {
-            workers[i] = (struct worker){&window, i};
-            pthread_create(&threads[i], NULL, add_in_thread, &workers[i]);
-        }
-        for (int i = 0; i < THREADS; i++)
-            pthread_join(threads[i], NULL);
+        run_threads(&window, THREADS, add_in_thread);
         end_epoch(&window, LOCK);
+        long *words = (long *)window.local;
         if (rank == 0)
-            verify_thread_sums((const long *)window.local);
+            verify_thread_sums(words);
+        words[0] = 0;
+        MPI_Barrier(WORLD);
+        run_threads(&window, ranks, lock_in_thread);
+        MPI_Barrier(WORLD);
+        EXPECT(words[0] == (long)ranks * TURNS, "the sum under locks is %ld", words[0]);
         close_window(&window);
     }
 }

@@ -5,9 +5,12 @@
 
 enum { PRIORITY = 250 }; /* above osc/sm and osc/ucx */
 
+/* After an error Open MPI would keep the handle, of a window that is gone. */
 static int free_window(ompi_win_t *win)
 {
-    return window_close(window_of(win));
+    if (window_close(window_of(win)) != MPI_SUCCESS)
+        log_error("a window was freed, but some of its last operations have failed");
+    return MPI_SUCCESS;
 }
 
 /* Any window may be asked, as in MPI 4.1. A rank that is not mapped has no size. */

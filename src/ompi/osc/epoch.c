@@ -39,6 +39,7 @@ int epoch_begin(struct window *window, enum epoch epoch)
     if (!adds_lock && (window->epoch != EPOCH_NONE || !list_empty(&window->reached)))
         return MPI_ERR_RMA_SYNC;
     window->epoch = epoch;
+    window->is_fenced = false;
     return MPI_SUCCESS;
 }
 

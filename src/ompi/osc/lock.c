@@ -4,6 +4,8 @@
 #include "ompi/osc/access.h"
 
 #include "base/barrier.h"
+#include "base/clock.h"
+#include "base/tuning.h"
 #include "ompi/osc/transfer.h"
 
 #include <stdlib.h>
@@ -13,6 +15,14 @@ enum { RIDERS_MAX = 256, UNANSWERED = -1 };
 static bool is_exclusive(const struct target *target)
 {
     return target->lock_type == MPI_LOCK_EXCLUSIVE;
+}
+
+/* The readers whom a writer waits for may be waiting for this process. MPI_Win_lock_all makes that
+ * likely, since it holds some locks while it asks for others. */
+static uint64_t overtaking_time(const struct target *target)
+{
+    bool is_all = target->window->epoch == EPOCH_LOCK_ALL;
+    return clock_now() + (is_all ? tuning.lock_all_patience : tuning.lock_patience);
 }
 
 /* With the lock. */
@@ -49,16 +59,17 @@ static int wake_proxies(struct target *target)
     return status;
 }
 
-static int take_mapped(struct target *target)
+static bool take_mapped(struct target *target)
 {
     struct guard *guard = target->guard;
-    uint32_t ticket = fair_lock_draw(&guard->lock);
-    for (unsigned polls = 0; !fair_lock_try(&guard->lock, ticket, is_exclusive(target));) {
-        if (atomic_load(&guard->is_broken))
-            return ECONNRESET;
+    target->request = fair_lock_request(&guard->lock, is_exclusive(target));
+    uint64_t deadline = target->request.is_held ? 0 : overtaking_time(target);
+    unsigned polls = 0;
+    while (!target->request.is_held &&
+           !fair_lock_try(&guard->lock, &target->request, clock_now() >= deadline) &&
+           !atomic_load(&guard->is_broken))
         front_wait_a_little(&polls);
-    }
-    return is_exclusive(target) || wake_proxies(target) == MPI_SUCCESS ? 0 : ENOMEM;
+    return target->request.is_held;
 }
 
 /* ---- Riders ---- */
@@ -164,8 +175,8 @@ void lock_request(struct target *target)
     target->state = TARGET_REQUESTED;
     target->lock_answer = UNANSWERED;
     enum lock_action action = is_exclusive(target) ? LOCK_TAKE_EXCLUSIVE : LOCK_TAKE_SHARED;
-    target->has_ticket = send_action(target, action, on_answer) == MPI_SUCCESS;
-    if (!target->has_ticket)
+    target->must_release = send_action(target, action, on_answer) == MPI_SUCCESS;
+    if (!target->must_release)
         target->lock_answer = ENOMEM;
 }
 
@@ -187,33 +198,44 @@ static int act_on_answer(struct target *target)
     return target->state == TARGET_FAILED ? MPI_ERR_OTHER : MPI_SUCCESS;
 }
 
+static void await_answer(struct target *target)
+{
+    uint64_t deadline = is_exclusive(target) ? NEVER : overtaking_time(target);
+    for (unsigned polls = 0; target->lock_answer == UNANSWERED; front_wait_a_little(&polls)) {
+        if (clock_now() < deadline)
+            continue;
+        worker_lock(front.worker);
+        if (send_action(target, LOCK_OVERTAKE, op_free) == MPI_SUCCESS)
+            deadline = NEVER;
+        worker_unlock(front.worker);
+    }
+}
+
 int lock_settle(struct target *target)
 {
     if (target->state == TARGET_UNASKED && target->guard) {
-        int error = take_mapped(target);
-        target->has_ticket = error != ECONNRESET;
-        target->state = error ? TARGET_FAILED : TARGET_OPEN;
+        target->must_release = take_mapped(target);
+        target->state = target->must_release ? TARGET_OPEN : TARGET_FAILED;
     }
     if (target->state != TARGET_UNASKED && target->state != TARGET_REQUESTED)
         return target->state == TARGET_FAILED ? MPI_ERR_OTHER : MPI_SUCCESS;
     worker_lock(front.worker);
     lock_request(target);
     worker_unlock(front.worker);
-    for (unsigned polls = 0; target->lock_answer == UNANSWERED;)
-        front_wait_a_little(&polls);
+    await_answer(target);
     return act_on_answer(target);
 }
 
 int lock_release(struct target *target)
 {
-    bool had_ticket = target->has_ticket;
-    target->has_ticket = false;
-    if (target->guard && had_ticket) {
-        fair_lock_release(&target->guard->lock, is_exclusive(target));
+    bool must_release = target->must_release;
+    target->must_release = false;
+    if (target->guard && must_release) {
+        fair_lock_release(&target->guard->lock, target->request);
         return wake_proxies(target);
     }
     barrier_full();
-    if (!had_ticket)
+    if (!must_release)
         return MPI_SUCCESS;
     worker_lock(front.worker);
     remote_gather(target->remote);

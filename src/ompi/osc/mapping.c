@@ -124,6 +124,8 @@ struct guard *mapping_find(const struct mapping *mapping, int rank, uintptr_t *b
 
 void mapping_break_locks(const struct mapping *mapping)
 {
-    for (size_t i = 0; i < mapping->count; i++)
-        atomic_store(&((struct header *)mapping->memory)->guards[i].is_broken, true);
+    for (size_t i = 0; i < mapping->count; i++) {
+        struct guard *guard = &((struct header *)mapping->memory)->guards[i];
+        guard->has_lost_sharer = guard->is_broken = true;
+    }
 }

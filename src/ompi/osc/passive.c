@@ -71,7 +71,10 @@ static int flush_all(struct window *window, bool remotely)
 {
     if (!is_passive(window))
         return MPI_ERR_RMA_SYNC;
-    return first_failure(epoch_flush(window, remotely), sync_locally(window));
+    /* With threads nothing rides, and a lock that is still due is another thread's to wait for. */
+    int status =
+        opal_using_threads() ? window_flush(window, remotely) : epoch_flush(window, remotely);
+    return first_failure(status, sync_locally(window));
 }
 
 int osc_flush(int rank, ompi_win_t *win)

@@ -55,9 +55,10 @@ struct target {
     int error;             /* an errno, until a synchronisation call reports it */
 
     int lock_type;
-    bool has_ticket;        /* which it has not if the application promised that nobody contends */
-    atomic_int lock_answer; /* an errno or 0, or negative until it has come */
-    struct list riders;     /* accesses to repeat, should the lock not be granted at once */
+    bool must_release;           /* not if the application promised that nobody contends */
+    struct fair_request request; /* of a mapped lock */
+    atomic_int lock_answer;      /* an errno or 0, or negative until it has come */
+    struct list riders;          /* accesses to repeat, should the lock not be granted at once */
     size_t rider_count;
 
     struct list epoch_link, unsettled_link, busy_link;
