@@ -33,8 +33,8 @@ struct transfer {
 };
 
 struct channel_ops {
-    /* A source may be withdrawn at any time. Once that returns, nothing touches its buffer,
-     * unless it is zero-copy. */
+    /* A source may be withdrawn at any time. Once that returns, no change to its buffer can
+     * reach a sink that succeeds, unless it is zero-copy. */
     void (*source_open)(struct channel *, struct transfer *, struct transfer_hint *for_sink);
     int (*source_start)(struct channel *, struct transfer *, const struct transfer_hint *from_sink);
     void (*source_close)(struct channel *, struct transfer *);

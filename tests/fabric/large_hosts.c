@@ -54,12 +54,11 @@ TEST(a_local_peer_costs_one_descriptor, .ranks = RANKS_MAX, .on = SHM)
 static atomic_bool next_dials_cross;
 
 /* In front of libc's. Neither rank connects until both have looked for the other's connection. */
-__attribute__((visibility("default"))) int connect(int fd, __CONST_SOCKADDR_ARG address,
-                                                   socklen_t size)
+__attribute__((visibility("default"))) int connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
 {
     if (atomic_exchange(&next_dials_cross, false))
         barrier();
-    return (int)syscall(SYS_connect, fd, address.__sockaddr__, size);
+    return (int)syscall(SYS_connect, fd, addr.__sockaddr__, len);
 }
 
 /* The ids are random, so each rank's socket is the one to be kept in some rounds. */

@@ -125,7 +125,10 @@ int shm_channel_open(struct shm *shm, const struct address *address, struct shm_
 
     uint32_t eager_limit = shm->config.settings->helper ? EAGER_LIMIT : EAGER_LIMIT_ALONE;
     *channel = (struct shm_channel){
-        .channel = {CHANNEL_SHM, eager_limit, eager_limit, &shm_ops, NULL},
+        .channel = {.kind = CHANNEL_SHM,
+                    .eager_limit = eager_limit,
+                    .eager_limit_idle = eager_limit,
+                    .ops = &shm_ops},
         .out = {.ring = ring, .extent = RING_EXTENT_MIN},
         .in = {.publish_batch = RING_EXTENT_MIN / PUBLISHES_PER_LAP, .notified_in = shm->sleeps},
         .shm = shm,
