@@ -52,7 +52,7 @@ enum frame_type {
     FRAME_RESUME,       /* TCP, wire_count: engine frames go on from this position, on this path */
     FRAME_DROP,         /* TCP, wire_count: close the path with this id */
     FRAME_INTERFACES,   /* TCP, wire_count with the list's version, then the sender's interfaces */
-    FRAME_SUSPEND,      /* TCP: the sender closes this idle connection for want of descriptors */
+    FRAME_SUSPEND,      /* TCP, wire_ack: the sender needs this idle connection's descriptor */
 };
 
 enum frame_flag {

@@ -65,6 +65,14 @@ static bool on_ack(struct connection *connection, const struct wire_ack *ack)
     return connection->state == CONNECTION_RETIRED || stripe_on_receipt(connection, ack->chunks);
 }
 
+static bool on_suspend(struct connection *connection, const struct wire_ack *ack)
+{
+    if (!on_ack(connection, ack))
+        return false;
+    suspend_on_frame(connection);
+    return true;
+}
+
 static bool on_resume(struct connection *connection, uint64_t position)
 {
     struct session *session = connection->session;
@@ -97,10 +105,8 @@ static bool on_frame(struct connection *connection, struct frame frame, const vo
         return on_engine_frame(connection, frame, body);
     if (frame.type == FRAME_ACK)
         return frame.size == sizeof(struct wire_ack) && on_ack(connection, body);
-    if (frame.type == FRAME_SUSPEND && frame.size == 0) {
-        suspend_on_frame(connection);
-        return true;
-    }
+    if (frame.type == FRAME_SUSPEND)
+        return frame.size == sizeof(struct wire_ack) && on_suspend(connection, body);
     if (frame.type == FRAME_INTERFACES)
         return on_interfaces(connection, body, frame.size);
     if (frame.size != sizeof *count)
@@ -160,12 +166,14 @@ static void parse(struct connection *connection, const char *bytes, size_t size)
     }
 }
 
-/* After a write has taken a reset's error, a read shows only the end. */
+/* After a write has taken a reset's error, a read shows only the end. An end inside a frame says
+ * nothing either: that may be a SUSPEND which was cut short. */
 static int failed_read(struct connection *connection, ssize_t result)
 {
     if (result < 0)
         return (int)result;
-    connection->saw_fin = !connection->broken || connection->broken == EPIPE;
+    connection->saw_fin =
+        (!connection->broken || connection->broken == EPIPE) && !connection->in.partial;
     return -ECONNRESET;
 }
 

@@ -64,10 +64,10 @@ static NOINLINE void plan_interfaces(struct connection *connection)
     }
 }
 
-static void plan_ack(struct connection *connection)
+static void plan_ack(struct connection *connection, enum frame_type type)
 {
     struct session *session = connection->session;
-    struct ack_frame frame = {{sizeof frame.ack, FRAME_ACK, 0, 0},
+    struct ack_frame frame = {{sizeof frame.ack, (uint8_t)type, 0, 0},
                               {session->taken, connection->in.chunks}};
     add_control(&connection->out, &frame, sizeof frame);
     connection->ack_due = false;
@@ -122,7 +122,7 @@ static void plan(struct connection *connection)
             stripe_stage(connection);
     }
     if (connection->ack_due || (has_unwritten(out) && ack_should_ride(connection)))
-        plan_ack(connection);
+        plan_ack(connection, FRAME_ACK);
 }
 
 /* Describes a chunk from its byte `at` on. */
@@ -267,7 +267,6 @@ void connection_write_suspend(struct connection *connection)
 {
     struct outbound *out = &connection->out;
     out->control_at = out->control_end = 0;
-    plan_ack(connection);
-    add_control(out, &(struct frame){.type = FRAME_SUSPEND}, sizeof(struct frame));
+    plan_ack(connection, FRAME_SUSPEND);
     connection_write(connection);
 }
