@@ -114,7 +114,7 @@ TEST(senders_wait_for_a_rank_that_is_away, .ranks = 5, .settings = {SMALL_BUDGET
 {
     enum { QUEUED_AT_SENDER = 1024, BEYOND_BUDGET = 16 };
     struct node node = join(0);
-    int64_t counts[RANKS_MAX], total = 0;
+    int64_t counts[RANKS_MAX] = {0}, total = 0;
     if (rank > 0) {
         counts[rank] = inject_until_refused(&node);
         tell(0, &counts[rank], sizeof *counts);

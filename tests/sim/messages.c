@@ -71,10 +71,17 @@ static struct stream *stream_of(struct contact *contact)
     stream = contact->stream = world_alloc(sizeof *stream);
     *stream = (struct stream){
         .contact = contact, .from = sender->address.endpoint, .to = receiver->address.endpoint};
-    for (size_t i = 0; i < TAGS; i++)
-        stream->sequences[i] = (struct sequence){.stream = stream, .tag = ++tags_used};
     list_append(&streams, &stream->link);
     return stream;
+}
+
+static struct sequence *sequence_of(struct contact *contact, unsigned tag)
+{
+    struct stream *stream = stream_of(contact);
+    struct sequence *sequence = &stream->sequences[tag];
+    if (!sequence->stream)
+        *sequence = (struct sequence){.stream = stream, .tag = ++tags_used};
+    return sequence;
 }
 
 static const char *payload_of(const struct sequence *sequence, size_t number)
@@ -146,7 +153,7 @@ bool message_send(struct contact *contact, unsigned tag, size_t size, uint32_t f
     struct remote to;
     if (!contact_use(contact, &to))
         return false;
-    struct sequence *sequence = &stream_of(contact)->sequences[tag];
+    struct sequence *sequence = sequence_of(contact, tag);
     size_t number = sequence->sent;
     trace("sends %zu with tag %" PRIu64 " to %s: %zu bytes, flags %#x", number, sequence->tag,
           contact->other->name, size, flags);
@@ -230,7 +237,7 @@ static void post_receive(struct sequence *sequence, size_t size)
 
 void message_receive(struct contact *contact, unsigned tag, size_t size)
 {
-    post_receive(&stream_of(contact_between(contact->other, contact->self))->sequences[tag], size);
+    post_receive(sequence_of(contact_between(contact->other, contact->self), tag), size);
 }
 
 void messages_receive_sent(struct process *receiver, unsigned tag)

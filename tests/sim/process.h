@@ -159,8 +159,8 @@ enum access_kind { ACCESS_KIND_WRITE, ACCESS_KIND_READ, ACCESS_KIND_ADD };
 void accesses_start(void);
 void access_start(struct contact *contact, enum access_kind kind, size_t size);
 
-/* From within the process, since they may block. */
-void regions_revoke_one(void *process);
+/* From within the process, which is the argument, since they may block. */
+void regions_revoke_one(void *argument);
 void regions_revoke_all(struct process *process);
 
 void accesses_check_complete(void);

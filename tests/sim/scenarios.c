@@ -253,8 +253,24 @@ static void peer_removed_twice_is_left(void)
     simulation_finish();
 }
 
+/* More than the replay window holds, and all of it beyond the receiver's budget. */
+static void closing_delivers_what_waits_for_credit(void)
+{
+    start(rail_with(GBIT, 25 * USEC), (struct rail){0});
+    tuning.unexpected_budget = 64 * (size_t)KIB;
+    uint64_t accepted = 0;
+    while (message_send(sender, 0, INJECT_MAX, OP_COPY))
+        accepted++;
+    world_settle(PEER_TIMEOUT);
+    require(sender->peer->request_count > accepted / 2, "nothing was held back");
+    process_close(sender->self);
+    simulation_finish();
+    require(receiver->self->received == accepted, "closing dropped accepted messages");
+}
+
 void run_scenarios(void)
 {
+    closing_delivers_what_waits_for_credit();
     peer_removed_twice_is_left();
     pipeline_slows_down(KIB);
     pipeline_slows_down(MIB);
