@@ -31,18 +31,17 @@ static uint64_t next_end(const struct batch *batch, uint64_t now)
     return nearest;
 }
 
-static void remember_end(struct batch *batch, uint64_t expiry)
+/* The record of the present length, or else the one that is worth least. */
+static struct burst_end *record_for(struct batch *batch)
 {
-    struct burst_end *slot = batch->ends;
+    struct burst_end *oldest = batch->ends;
     for (struct burst_end *end = batch->ends; end < batch->ends + BURST_ENDS; end++) {
-        if (end->repeats == batch->repeats) {
-            end->expiry = max_u64(end->expiry, expiry);
-            return;
-        }
-        if (end->expiry < slot->expiry)
-            slot = end;
+        if (end->repeats == batch->repeats)
+            return end;
+        if (end->expiry < oldest->expiry)
+            oldest = end;
     }
-    *slot = (struct burst_end){batch->repeats, expiry};
+    return oldest;
 }
 
 static void gain_confidence(struct batch *batch)
@@ -52,14 +51,21 @@ static void gain_confidence(struct batch *batch)
         batch->confidence++;
 }
 
-/* Caution lasts in proportion to the absence, since a short one may have been an interrupt. */
+/* An absence may be an interrupt or another process's turn. So caution lasts in proportion to it,
+ * and longer only once a long one has recurred at the same length. */
 static void learn_from_absence(struct worker *worker, uint64_t absence, uint64_t now)
 {
     struct batch *batch = &worker->batch;
-    bool was_foreseen = next_end(batch, now) == batch->repeats;
+    struct burst_end *end = record_for(batch);
+    bool has_recurred = end->repeats == batch->repeats;
+    bool was_foreseen = has_recurred && now - absence < end->expiry;
     bool is_long = absence >= worker->settings.helper_interval_ns;
     uint64_t caution = min_u64(absence * tuning.batch_caution, tuning.batch_memory);
-    remember_end(batch, now + (is_long ? tuning.batch_memory : caution));
+    uint64_t expiry =
+        now + (has_recurred && is_long && end->was_long ? tuning.batch_memory : caution);
+    if (!has_recurred || expiry > end->expiry)
+        *end = (struct burst_end){batch->repeats, expiry, is_long};
+
     if (batch->repeats > tuning.long_burst) {
         gain_confidence(batch);
     } else if (!was_foreseen) {
@@ -132,7 +138,8 @@ static void hold(struct worker *worker, uint64_t now)
     struct batch *batch = &worker->batch;
     if (deadline_of(batch) == NEVER) {
         set_deadline(batch, now + tuning.batch_delay);
-        helper_stay_alert(worker);
+        if (helper_stay_alert(worker))
+            now = worker_now(worker); /* its system call is no pause */
     }
     batch->has_held = true;
     batch->stride = next_stride(batch->stride, now - batch->checked_at);
@@ -177,7 +184,7 @@ ALWAYS_INLINE void channel_push(struct channel *channel)
     worker_assert_locked(peer_of(channel)->worker);
     if (!channel_is_buffered(channel))
         return;
-    struct worker *worker = ((struct peer *)channel->owner)->worker;
+    struct worker *worker = peer_of(channel)->worker;
     struct batch *batch = &worker->batch;
     if (likely(channel->burst == batch->burst && batch->repeats + 1 < batch->next_check))
         batch->repeats++;

@@ -16,6 +16,7 @@ enum { BURST_ENDS = 8 };
 /* After so many repeats, a burst was followed by something other than a poll. */
 struct burst_end {
     uint64_t repeats, expiry;
+    bool was_long; /* the absence: long enough for the helper to step in */
 };
 
 struct batch {

@@ -52,12 +52,16 @@ void helper_step_back(struct worker *worker)
     tick_after(worker, worker->settings.helper_interval_ns);
 }
 
-void helper_stay_alert(struct worker *worker)
+bool helper_stay_alert(struct worker *worker)
 {
-    if (likely(atomic_load_explicit(&worker->helper.is_alert, memory_order_relaxed)))
-        return;
-    atomic_store(&worker->helper.is_alert, true);
+    struct helper *helper = &worker->helper;
+    if (likely(atomic_load_explicit(&helper->is_alert, memory_order_relaxed)))
+        return false;
+    atomic_store(&helper->is_alert, true); /* before the load: back_off() does these in reverse */
+    if (!atomic_load(&helper->is_backing_off))
+        return false;
     tick_after(worker, worker->settings.helper_interval_ns);
+    return true;
 }
 
 uint64_t worker_hand_over(struct worker *worker)
@@ -131,6 +135,7 @@ static uint64_t back_off(struct worker *worker, uint64_t unneeded_for)
                              worker_is_crowded(worker) ? longest / 2 : 0);
     if (delay <= interval)
         return 0;
+    atomic_store(&helper->is_backing_off, true);
     tick_after(worker, delay);
     /* That may have replaced a deadline which the application had just set. */
     if (atomic_load(&helper->parked) || atomic_load(&helper->is_alert))
@@ -180,6 +185,7 @@ static void *run(void *argument)
         unsigned polls = worker_polls(worker);
         bool is_present = polls != seen || atomic_load(&helper->returning);
         bool was_alert = atomic_exchange(&helper->is_alert, false);
+        atomic_store(&helper->is_backing_off, false);
         seen = polls;
         if (!is_present || atomic_load(&helper->parked) || batch_is_overdue(worker)) {
             unneeded_for = serve(worker, polls) ? 0 : unneeded_for;

@@ -20,6 +20,7 @@ struct helper {
     bool has_sleeper;      /* parked by an application that waits, and not one that computes */
     atomic_bool returning; /* the application has only yielded its core */
     atomic_bool is_alert;  /* sends have been held since the last tick */
+    atomic_bool is_backing_off;
     atomic_bool stopping;
 };
 
@@ -31,8 +32,9 @@ void helper_stop(struct worker *worker);
 /* The application has taken the lock. */
 void helper_step_back(struct worker *worker);
 
-/* With the lock: sends are being held, so the next tick must come within one interval. */
-void helper_stay_alert(struct worker *worker);
+/* With the lock: sends are being held, so the next tick must come within one interval. True if
+ * that took a system call. */
+bool helper_stay_alert(struct worker *worker);
 
 static inline void helper_expect_return(struct helper *helper, bool returning)
 {
