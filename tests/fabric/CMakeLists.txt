@@ -38,6 +38,7 @@ endfunction()
 
 add_fabric_suite(fabric-suite TIMEOUT 300 SOURCES
   address_vector.c
+  batching.c
   clients.c
   closing.c
   completion_levels.c

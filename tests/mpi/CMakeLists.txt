@@ -72,6 +72,9 @@ foreach(place layout IN ZIP_LISTS places layouts)
   endif()
 endforeach()
 
+add_mpi_test(completed_sends FI_WEFT_HELPER_INTERVAL=1h FI_WEFT_TUNE=burst_gap=1s,batch_delay=1s
+  ${job} 1,1 ${checks} completed_sends)
+add_mpi_test(completed_sends.no_helper FI_WEFT_HELPER=off ${job} 1,1 ${checks} completed_sends)
 add_mpi_test(soak.mixed ${job} 2,2 ${soak})
 add_mpi_test(one_sided.mixed ${job} 2,2 ${checks} windows shared_window exclusion)
 # Open MPI's other layer, which uses the provider's writes and atomics on either road.

@@ -21,6 +21,7 @@ static const struct {
     {"communicators", check_communicators},
     {"spawn", check_spawn},
     {"absent_sender", check_absent_sender},
+    {"completed_sends", check_completed_sends},
     {"early_exit", check_early_exit},
     {"fork", check_fork},
     {"crowded", check_crowded},

@@ -19,6 +19,7 @@ void check_communicators(void);
 void check_spawn(void);
 
 void check_absent_sender(void);
+void check_completed_sends(void);
 void check_early_exit(void);
 void check_fork(void);
 void check_crowded(void);

@@ -36,6 +36,50 @@ void check_absent_sender(void)
         free(buffers[i]);
 }
 
+enum { BURST_MAX = 32 };
+
+static void send_burst(int count, int size, bool is_persistent)
+{
+    static char bytes[8 * KIB];
+    MPI_Request requests[BURST_MAX];
+    MPI_Status statuses[BURST_MAX];
+    for (int i = 0; i < count; i++)
+        (is_persistent ? MPI_Send_init : MPI_Isend)(bytes, size, MPI_BYTE, 1, i, WORLD,
+                                                    &requests[i]);
+    if (is_persistent)
+        MPI_Startall(count, requests);
+    MPI_Waitall(count, requests, statuses);
+    for (int i = 0; is_persistent && i < count; i++)
+        MPI_Request_free(&requests[i]);
+}
+
+static void pass_burst(int count, int size, bool is_persistent)
+{
+    static char bytes[8 * KIB];
+    if (rank == 0)
+        send_burst(count, size, is_persistent);
+    for (int i = 0; rank == 1 && i < count; i++)
+        MPI_Recv(bytes, size, MPI_BYTE, 0, i, WORLD, MPI_STATUS_IGNORE);
+}
+
+/* Run with no help from a thread. Bursts that are followed by a poll first teach weft to batch. */
+void check_completed_sends(void)
+{
+    enum { TRAINING_ROUNDS = 8, KINDS = 4 };
+    enter_meeting_place();
+    for (int kind = 0; kind < KINDS; kind++) {
+        for (int round = 0; round < TRAINING_ROUNDS; round++) {
+            pass_burst(BURST_MAX, 8, false);
+            MPI_Barrier(WORLD);
+        }
+        pass_burst(3 + kind, kind < 2 ? 8 : 5 * KIB, kind % 2);
+        char arrived[] = {'a' + kind, 0};
+        if (rank == 1)
+            mkdir(arrived, S_IRWXU);
+        EXPECT(await_path(arrived, true, PATIENCE_MS), "completed sends of kind %d linger", kind);
+    }
+}
+
 void check_early_exit(void)
 {
     enum { MESSAGES = 2000, FINALIZE_MS = 2000 };
