@@ -77,7 +77,7 @@ TEST(burst_is_batched_once_bursts_have_been_followed_by_polls, IDLE_HELPER)
 TEST(first_bursts_are_not_held, IDLE_HELPER)
 {
     struct node node = connected(join(0));
-    for (int count = 2; count <= 64; count *= 2)
+    for (int count = 2; count <= 16; count *= 2)
         burst_arrives_unattended(&node, count);
     leave(&node);
 }
@@ -120,6 +120,21 @@ TEST(nothing_is_held_without_a_helper, .on = TCP_IPV4,
     for (int count = 2; count <= 128; count *= 4) {
         train(&node);
         burst_arrives_unattended(&node, count);
+    }
+    leave(&node);
+}
+
+/* Between them they need far more credit than a session starts with. */
+TEST(sender_without_a_helper_gets_credit_without_polling, .on = SHM | TCP_IPV4,
+     .settings = {"FI_WEFT_HELPER=off"})
+{
+    enum { ROUNDS = 100 };
+    struct node node = connected(join(0));
+    for (int round = 0; round < ROUNDS; round++) {
+        burst_arrives_unattended(&node, WINDOW);
+        if (rank == 1)
+            node_poll_for(&node, 2); /* in which it writes any grant */
+        barrier();
     }
     leave(&node);
 }

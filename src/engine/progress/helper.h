@@ -19,7 +19,7 @@ struct helper {
     atomic_bool parked;    /* changed under the worker's lock */
     bool has_sleeper;      /* parked by an application that waits, and not one that computes */
     atomic_bool returning; /* the application has only yielded its core */
-    atomic_bool is_alert;  /* sends have been held since the last tick */
+    atomic_bool is_alert;  /* sends have had to wait since the last tick */
     atomic_bool is_backing_off;
     atomic_bool stopping;
 };
@@ -32,7 +32,7 @@ void helper_stop(struct worker *worker);
 /* The application has taken the lock. */
 void helper_step_back(struct worker *worker);
 
-/* With the lock: sends are being held, so the next tick must come within one interval. True if
+/* With the lock: sends are waiting, so the next tick must come within one interval. True if
  * that took a system call. */
 bool helper_stay_alert(struct worker *worker);
 

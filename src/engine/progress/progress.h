@@ -49,6 +49,10 @@ static inline void progress_reset(struct progress *progress)
  * not count as the application's. */
 bool worker_poll_all(struct worker *worker);
 
+/* A send that counts as complete has been queued, for want of credit, room or a connection. Its
+ * caller has no reason to poll. Not from a poll. */
+void progress_attend_to_queue(struct worker *worker);
+
 /* Returns 0 if there is work to do. Otherwise the poller's descriptor will be ready when there is,
  * and worker_poll_all() is due by the time returned. */
 uint64_t worker_prepare_sleep(struct worker *worker);
