@@ -1,9 +1,8 @@
 #include "base/lock.h"
 
-#include <sched.h>
+#include "base/tuning.h"
 
-/* So many turns at the mutex cost far more than the barrier that ends a bias. */
-enum { ENTRIES_TO_BIAS = 4096 };
+#include <sched.h>
 
 void lock_init(struct lock *lock, bool want_bias)
 {
@@ -54,7 +53,7 @@ static struct lock_seat *earn_seat(struct lock *lock)
 {
     void *self = __builtin_thread_pointer();
     if (lock->last_thread && lock->last_thread != self)
-        lock->entries_to_bias = ENTRIES_TO_BIAS;
+        lock->entries_to_bias = (unsigned)tuning.lock_bias_entries;
     lock->last_thread = self;
     if (lock->entries_to_bias > 0) {
         lock->entries_to_bias--;

@@ -5,8 +5,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum { TRIGGERS_PER_TURN = 1024 }; /* a chain that feeds itself must not keep the lock for ever */
-
 static bool precedes(const struct trigger *a, const struct trigger *b)
 {
     return a->threshold != b->threshold ? a->threshold < b->threshold : a->order < b->order;
@@ -120,7 +118,8 @@ void worker_run_triggers(struct worker *worker)
     if (worker->is_firing)
         return;
     worker->is_firing = true;
-    for (int i = 0; i < TRIGGERS_PER_TURN && worker_has_triggers(worker); i++) {
+    /* A chain that feeds itself must not keep the lock for ever. */
+    for (size_t i = 0; i < tuning.items_per_turn && worker_has_triggers(worker); i++) {
         struct trigger *trigger = list_first(&worker->ready_triggers, struct trigger, link);
         list_remove(&trigger->link);
         trigger->fire(trigger);

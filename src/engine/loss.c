@@ -9,9 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Open MPI's launcher takes two seconds from a rank's end to SIGKILL for the others. */
-#define LAUNCHER_PATIENCE (3 * SEC)
-
 enum { NAME_SIZE = 256 };
 
 static bool shows_peer_has_ended(int error)
@@ -30,8 +27,8 @@ COLD void worker_await_launcher(struct worker *worker, int error)
         return;
     worker->has_awaited_launcher = true;
     atomic_store(&worker->awaits_launcher, true);
-    worker_sleep_until(worker, worker_now(worker) +
-                                   min_u64(LAUNCHER_PATIENCE, worker->settings.peer_timeout_ns));
+    worker_sleep_until(worker, worker_now(worker) + min_u64(tuning.launcher_timeout,
+                                                            worker->settings.peer_timeout_ns));
     atomic_store(&worker->awaits_launcher, false);
 }
 

@@ -8,11 +8,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* Usually the awaited peer calls first, and the worker closes before a removed peer is left. */
-#define PEER_DELAY (200 * MSEC)
-
-enum { PEERS_REMEMBERED = 16384 };
-
 static struct peer *find(struct identity *identity, struct public_id id)
 {
     return map_get(&identity->peers, id.words[0]);
@@ -62,7 +57,7 @@ bool peer_free_if_unused(struct peer *peer)
      */
     if (peer->identity->closing)
         return false;
-    if (peer->state >= PEER_GONE && peer->identity->peers.count <= PEERS_REMEMBERED)
+    if (peer->state >= PEER_GONE && peer->identity->peers.count <= tuning.ended_peers_max)
         return false;
     map_remove(&peer->identity->peers, peer->id.words[0]);
     peer_free(peer);
@@ -166,7 +161,7 @@ void peer_schedule(struct peer *peer)
 {
     if (!list_empty(&peer->due_link))
         return;
-    peer->due = worker_now(peer->worker) + PEER_DELAY;
+    peer->due = worker_now(peer->worker) + tuning.peer_dial_delay;
     list_append(&peer->worker->due_peers, &peer->due_link);
 }
 

@@ -8,8 +8,6 @@
 #define HOLD_TIME (ZERO_COPY_HOLD_MS * MSEC)
 #define CLOCK_DRIFT (HOLD_TIME / 10) /* the two ends measure it by their own clocks */
 
-enum { NEARLY_IDLE = 16 * KIB };
-
 static uint64_t key_of(uint64_t id, bool is_sink)
 {
     return id << 1 | is_sink;
@@ -127,7 +125,7 @@ bool rendezvous_is_quicker(const struct peer *peer, size_t size)
     const struct channel *channel = peer->channel;
     return size > channel->eager_limit_idle ||
            (size > channel->eager_limit &&
-            (peer->open_sources > 0 || channel_in_flight(channel) > NEARLY_IDLE));
+            (peer->open_sources > 0 || channel_in_flight(channel) > tuning.idle_backlog));
 }
 
 bool rendezvous_start(struct peer *peer, struct op *op, struct wire_rts *rts)

@@ -7,7 +7,6 @@
 #include <errno.h>
 
 enum {
-    INJECTS_QUEUED_MAX = 1024,
     WAITS = OP_TRANSMIT | OP_DELIVER | OP_MATCH | OP_FENCE,
 };
 
@@ -117,7 +116,7 @@ static NOINLINE int inject_slowly(struct endpoint *endpoint, struct remote to,
         return 0;
     if (peer->state >= PEER_GONE)
         return -peer_report_error(peer);
-    if (peer->request_count >= INJECTS_QUEUED_MAX)
+    if (peer->request_count >= tuning.queued_ops_max)
         return -EAGAIN;
     struct op *op = op_new(endpoint, envelope.flags | OP_IS_MESSAGE);
     if (!op)

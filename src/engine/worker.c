@@ -12,9 +12,6 @@
 #include <sched.h>
 #include <stdlib.h>
 
-#define EXIT_PATIENCE (5 * SEC)
-#define LOCK_PATIENCE (2 * SEC) /* a helper that holds it may be waiting for a core */
-
 enum { OPS_AT_HAND = 256 };
 
 static pthread_mutex_t workers_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -139,7 +136,8 @@ void worker_unlock_for_control(struct worker *worker)
 /* Another thread may be inside for good, or this one, if exit() came from a signal handler. */
 bool worker_lock_for_exit(struct worker *worker)
 {
-    uint64_t deadline = clock_now() + LOCK_PATIENCE;
+    /* A helper that holds it may be waiting for a core. */
+    uint64_t deadline = clock_now() + tuning.exit_timeout / 2;
     while (!lock_try_as_guest(&worker->lock)) {
         if (lock_is_held_here(&worker->lock) || atomic_load(&worker->awaits_launcher) ||
             clock_now() > deadline)
@@ -166,7 +164,7 @@ static void worker_exit(struct worker *worker, enum exit_manner manner)
     }
     list_for_each (link, &worker->identities)
         identity_shut_down(CONTAINER_OF(link, struct identity, link),
-                           min_u64(worker->settings.peer_timeout_ns, EXIT_PATIENCE));
+                           min_u64(worker->settings.peer_timeout_ns, tuning.exit_timeout));
     stats_save(worker->stats);
     lock_leave_as_guest(&worker->lock);
 }

@@ -11,10 +11,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define FLUSH_PATIENCE (5 * SEC)
-
-enum { LAUNCHER_SECONDS = 10 };
-
 struct net net;
 
 /* ---- Starting and finishing ---- */
@@ -49,7 +45,8 @@ static void on_exit_notice(struct op *op)
     if (op->error || net.expects_departures)
         return;
     flush_last_output();
-    sleep(LAUNCHER_SECONDS);
+    /* The PE that ends the job may spend one time-out on the flush, and one on its exit. */
+    system_clock.sleep(&system_clock, clock_now() + 2 * tuning.exit_timeout, -1);
     _exit((int)op->data);
 }
 
@@ -80,7 +77,7 @@ static void have_others_flush(void)
         buffer_set(&op->buffer, "", 0);
         send_start(op);
     }
-    uint64_t deadline = clock_now() + FLUSH_PATIENCE;
+    uint64_t deadline = clock_now() + tuning.exit_timeout;
     while (unconfirmed > 0 && clock_now() < deadline)
         if (!worker_progress(net.worker))
             sched_yield(); /* with the lock, which an exit handler may not get again */

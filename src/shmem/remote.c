@@ -4,10 +4,7 @@
 #include "shmem/net.h"
 #include "shmem/segments.h"
 
-enum {
-    UNDER_WAY_MAX = 1024, /* operations, beyond which a PE that only sends stops for a poll */
-    SENDS_PER_POLL = 4096,
-};
+#include "base/tuning.h"
 
 /* ---- Starting operations ---- */
 
@@ -21,10 +18,12 @@ static ALWAYS_INLINE void mark_dirty(int pe)
 /* A PE that only sends must still read acknowledgements, and serve others. */
 static ALWAYS_INLINE void pace(void)
 {
-    if (unlikely(++net.sends % SENDS_PER_POLL == 0))
+    if (unlikely(++net.sends >= tuning.unanswered_ops_per_poll)) {
+        net.sends = 0;
         worker_progress(net.worker);
-    if (unlikely(net.under_way > UNDER_WAY_MAX))
-        net_wait_until_at_most(&net.under_way, UNDER_WAY_MAX / 2);
+    }
+    if (unlikely(net.under_way > tuning.queued_ops_max))
+        net_wait_until_at_most(&net.under_way, tuning.queued_ops_max / 2);
 }
 
 /* With `ordered`, nothing later overtakes it. */

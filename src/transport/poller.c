@@ -1,11 +1,10 @@
 #include "transport/poller.h"
 
 #include "base/fd.h"
+#include "base/tuning.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>
-
-enum { BATCHES_MAX = 16 };
 
 static int open_spare(void)
 {
@@ -78,7 +77,8 @@ static int run_batch(struct poller *poller)
 bool poller_run(struct poller *poller)
 {
     int count = run_batch(poller);
-    for (int last = count, batches = 1; last == POLLER_BATCH && batches < BATCHES_MAX; batches++)
+    int last = count;
+    for (size_t batches = 1; last == POLLER_BATCH && batches < tuning.items_per_turn; batches++)
         last = run_batch(poller);
     return count > 0;
 }

@@ -115,3 +115,39 @@ TEST(helper_can_be_turned_off, .settings = {"FI_WEFT_HELPER=off"})
     check_equal(thread_count(), threads);
     leave(&node);
 }
+
+static void exchange_bursts_and_every_size(void)
+{
+    enum { ROUNDS = 6, BURST = 300 };
+    struct node node = join(0);
+    uint8_t bytes[SMALL];
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int i = 0; i < BURST; i++) {
+            pattern_fill(bytes, SMALL, i);
+            post(&node, fi_tinject(node.ep, bytes, SMALL, node.peers[partner()], i));
+        }
+        for (int i = 0; i < BURST; i++)
+            recv_pattern(&node, partner(), SMALL, i);
+        swap_every_size_class(&node);
+    }
+    leave(&node);
+}
+
+TEST(least_thresholds_deliver_everything,
+     .settings = {"FI_WEFT_TUNE=clock_resolution=1ns,clock_stride_max=1,backoff_divisor=1,"
+                  "socket_poll_interval=1ns,direct_read_streak=1,ring_idle_time=1ns,"
+                  "items_per_turn=16,copies_per_turn=1,spin_time=1ns,crowded_yields=1,"
+                  "dormant_time=1ns,batch_delay=1ns,batch_size=1,long_burst=1,queued_ops_max=1,"
+                  "lock_bias_entries=1,shm_eager_limit=4KiB,streaming_min=1,idle_backlog=0"})
+{
+    exchange_bursts_and_every_size();
+}
+
+TEST(greatest_thresholds_deliver_everything,
+     .settings = {"FI_WEFT_TUNE=clock_resolution=1h,clock_stride_max=1024,backoff_divisor=1024,"
+                  "socket_poll_interval=1h,ring_idle_time=1h,items_per_turn=65536,"
+                  "copies_per_turn=1024,spin_time=1h,burst_gap=1h,batch_delay=1h,batch_size=64MiB,"
+                  "batch_caution=65536,batch_memory=1h,helper_backoff_max=1h"})
+{
+    exchange_bursts_and_every_size();
+}

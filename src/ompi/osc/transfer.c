@@ -85,7 +85,7 @@ ALWAYS_INLINE struct transfer *transfer_new(struct target *target, uint32_t flag
 
 ALWAYS_INLINE void target_limit_backlog(struct target *target)
 {
-    for (unsigned polls = 0; unlikely(target->unfinished > tuning.window_backlog);) {
+    for (unsigned polls = 0; unlikely(target->unfinished > tuning.queued_ops_max);) {
         worker_unlock(front.worker);
         front_wait_a_little(&polls);
         worker_lock(front.worker);

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 enum {
-    READS_PER_TURN = 16,
     BEFORE_CHUNKS = 4 * KIB, /* a read that may run into a chunk stays short, to copy little */
     ACK_BY_ITSELF = REPLAY_WINDOW / 4,
 };
@@ -248,8 +247,8 @@ static void schedule_ack(struct session *session)
 bool connection_read(struct connection *connection)
 {
     int status = 1;
-    int reads = 0;
-    while (status > 0 && reads++ < READS_PER_TURN && connection->state != CONNECTION_CLOSED)
+    size_t reads = 0;
+    while (status > 0 && reads++ < tuning.copies_per_turn && connection->state != CONNECTION_CLOSED)
         status = connection->in.chunk_at < connection->in.chunk_end ? read_chunk(connection)
                                                                     : read_frames(connection);
     if (status == -EAGAIN && reads == 1)

@@ -3,7 +3,7 @@
 #include "shmem/memory.h"
 #include "shmem/types.h"
 
-enum { POLLS_PER_PROGRESS = 128 };
+#include "base/tuning.h"
 
 static _Thread_local unsigned polls __attribute__((tls_model("initial-exec")));
 
@@ -37,8 +37,10 @@ static ALWAYS_INLINE bool changed_nothing(struct amo amo, uint64_t old)
 static ALWAYS_INLINE uint64_t fetch_mapped(void *mapped, struct amo amo)
 {
     uint64_t old = apply_amo(mapped, amo);
-    if (changed_nothing(amo, old) && unlikely(++polls % POLLS_PER_PROGRESS == 0))
+    if (changed_nothing(amo, old) && unlikely(++polls >= tuning.secondary_poll_period)) {
+        polls = 0;
         make_progress();
+    }
     return old;
 }
 

@@ -3,16 +3,13 @@
 
 #include "base/fd.h"
 #include "base/launcher.h"
+#include "base/tuning.h"
 
 #include <errno.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-
-/* With no helper, what does not fit the pool waits for the sender's next call, unless it is
- * sent by rendezvous. */
-enum { EAGER_LIMIT = 128 * KIB, EAGER_LIMIT_ALONE = 32 * KIB };
 
 static void channel_finish(struct channel *base)
 {
@@ -123,7 +120,10 @@ int shm_channel_open(struct shm *shm, const struct address *address, struct shm_
     ring->mapped_at = (uintptr_t)ring;
     randombytes_buf(&ring->cookie, sizeof ring->cookie);
 
-    uint32_t eager_limit = shm->config.settings->helper ? EAGER_LIMIT : EAGER_LIMIT_ALONE;
+    /* With no helper, what does not fit the pool waits for the sender's next call, unless it is
+     * sent by rendezvous. */
+    uint32_t eager_limit = (uint32_t)min_u64(
+        tuning.shm_eager_limit, shm->config.settings->helper ? UINT32_MAX : CELL_PAYLOAD);
     *channel = (struct shm_channel){
         .channel = {.kind = CHANNEL_SHM,
                     .eager_limit = eager_limit,

@@ -2,10 +2,9 @@
 #include "transport/shm/channel.h"
 
 #include "base/barrier.h"
+#include "base/tuning.h"
 
 #include <errno.h>
-
-enum { FRAMES_PER_TURN = 64 };
 
 static ALWAYS_INLINE bool peek(const struct shm_channel *channel, struct frame *frame)
 {
@@ -103,7 +102,7 @@ static NOINLINE void take_frames(struct shm_channel *channel, struct frame frame
         if (unlikely(channel->in.head - channel->in.published >= channel->in.publish_batch ||
                      channel->in.pool_bytes >= CELL_PAYLOAD))
             publish(channel);
-    } while (++count < FRAMES_PER_TURN && peek(channel, &frame));
+    } while (++count < tuning.items_per_turn && peek(channel, &frame));
     channel->in.was_active = true;
 }
 

@@ -3,6 +3,7 @@
 #include "base/barrier.h"
 #include "base/clock.h"
 #include "base/copy.h"
+#include "base/tuning.h"
 
 enum {
     RUN = 8, /* copies of each kind in a trial, of which the later half are timed */
@@ -15,12 +16,10 @@ enum {
     FIXED_COST = 6 * KIB,       /* the bytes that take as long as starting and draining a copy */
 };
 
-/* Streaming also costs the receiver a trip to memory, which the sender's clock does not show. */
-#define STREAMING_HANDICAP 1.7
-
 static bool is_streaming_better(const struct stores *stores)
 {
-    return stores->least_cost[false] > STREAMING_HANDICAP * stores->least_cost[true];
+    return stores->least_cost[false] >
+           (double)tuning.streaming_handicap / 100 * stores->least_cost[true];
 }
 
 /* What streaming costs does not depend on where the receiver runs, so it is seldom timed again. */

@@ -3,10 +3,9 @@
 #include "transport/shm/channel.h"
 
 #include "base/copy.h"
+#include "base/tuning.h"
 
 #include <errno.h>
-
-enum { CHUNKS_PER_TURN = 8 };
 
 static bool suits_cma(const struct transfer *transfer)
 {
@@ -123,8 +122,8 @@ bool shm_take_chunk(struct shm_channel *channel, const void *body, size_t size)
 
 static bool feed_pipeline(struct shm_channel *channel)
 {
-    int sent = 0;
-    for (; sent < CHUNKS_PER_TURN && !list_empty(&channel->pipelined); sent++) {
+    size_t sent = 0;
+    for (; sent < tuning.copies_per_turn && !list_empty(&channel->pipelined); sent++) {
         struct transfer *source = list_first(&channel->pipelined, struct transfer, link);
         struct wire_chunk chunk = {source->id, source->moved};
         if (!shm_send_up_to(channel, (struct frame){sizeof chunk, FRAME_CHUNK, 0, 0}, &chunk,

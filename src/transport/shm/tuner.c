@@ -1,14 +1,13 @@
 #include "transport/shm/tuner.h"
 
 #include "base/clock.h"
+#include "base/tuning.h"
 
 enum {
     PROBE_GAP_MIN = 24,
     PROBE_GAP_MAX = 512,
-    PROBE_LENGTH = 3,       /* trials in a row, since the first finds its memory cold */
-    PROBE_COST_PARTS = 100, /* trying a slower way may cost one part in so many */
+    PROBE_LENGTH = 3, /* trials in a row, since the first finds its memory cold */
     FIRST_TRIALS = PROBE_LENGTH * METHODS,
-    STREAMING_MIN = 2 * MIB, /* less is better left in the receiver's cache */
     TRIAL_BYTES_MAX = 64 * MIB,
 };
 
@@ -23,8 +22,9 @@ static bool is_allowed(enum method method, bool may_stream, bool may_use_cma)
  * CMA leaves each buffer in the other core's cache, for its owner to take back. */
 static double merit(const struct size_class *size_class, enum method method)
 {
-    static const double worth[METHODS] = {
-        [METHOD_PIPELINE] = 1, [METHOD_STREAMING] = 0.95, [METHOD_CMA] = 0.7};
+    const double worth[METHODS] = {[METHOD_PIPELINE] = 1,
+                                   [METHOD_STREAMING] = 0.95,
+                                   [METHOD_CMA] = (double)tuning.cma_worth / 100};
     return size_class->rate[method] * worth[method];
 }
 
@@ -34,9 +34,9 @@ static bool is_due_a_trial(const struct size_class *size_class, enum method riva
     uint64_t last = size_class->last_tried[rival];
     uint64_t gap = size_class->trials - last;
     double loss = merit(size_class, best) - merit(size_class, rival);
-    return gap >= PROBE_GAP_MIN &&
-           (gap >= min_u64(last, PROBE_GAP_MAX) ||
-            (double)gap * merit(size_class, rival) >= PROBE_COST_PARTS * PROBE_LENGTH * loss);
+    return gap >= PROBE_GAP_MIN && (gap >= min_u64(last, PROBE_GAP_MAX) ||
+                                    (double)gap * merit(size_class, rival) >=
+                                        (double)tuning.probe_cost_divisor * PROBE_LENGTH * loss);
 }
 
 static enum method pick(struct size_class *size_class, bool may_stream, bool may_use_cma)
@@ -69,7 +69,7 @@ enum method tuner_choose(struct tuner *tuner, struct trial *trial, size_t size, 
             &tuner->classes[(size >= 256 * (size_t)KIB) + (size >= 2 * (size_t)MIB) +
                             (size >= 16 * (size_t)MIB)];
         /* More transfers are likely to join this one if they have kept doing so. */
-        bool may_stream = size >= STREAMING_MIN || size_class->long_trials > 1;
+        bool may_stream = size >= tuning.streaming_min || size_class->long_trials > 1;
         *trial =
             (struct trial){size_class, pick(size_class, may_stream, may_use_cma), clock_now(), 0};
         size_class->last_tried[trial->method] = size_class->trials;
@@ -90,6 +90,6 @@ void tuner_record(struct trial *trial, size_t size, enum method method, bool was
     if (trial->bytes > 0)
         *rate = sample > *rate ? sample : (3 * *rate + sample) / 4;
     uint64_t *long_trials = &trial->size_class->long_trials;
-    *long_trials = trial->bytes >= STREAMING_MIN ? *long_trials + 1 : 0;
+    *long_trials = trial->bytes >= tuning.streaming_min ? *long_trials + 1 : 0;
     trial->size_class = NULL;
 }

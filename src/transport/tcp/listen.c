@@ -10,7 +10,6 @@
 #include <sys/socket.h>
 
 enum {
-    ACCEPTS_PER_TURN = 32,
     ANY_PORT_TRIES = 64,
     PORT_PASSES = 3, /* two ranks that listen on a port at once may both be refused it */
 };
@@ -47,7 +46,8 @@ static void listener_ready(struct watch *watch, uint32_t events)
     struct mesh *mesh = own->tcp->mesh;
     bool has_room = true;
     int fd = 0;
-    for (int i = 0; i < ACCEPTS_PER_TURN && fd >= 0 && has_room && mesh_can_accept(mesh); i++) {
+    for (size_t i = 0; i < tuning.items_per_turn && fd >= 0 && has_room && mesh_can_accept(mesh);
+         i++) {
         has_room = make_room(own->tcp);
         if ((fd = listener_accept(&own->listener, 0)) >= 0)
             tcp_socket_adopt(own->tcp, fd);
