@@ -137,7 +137,7 @@ static NOINLINE int inject_slowly(struct endpoint *endpoint, struct remote to,
     stats_count_sent(peer->stats, size);
     peer_submit(peer, op);
     if (peer->request_count > 0)
-        progress_attend_to_queue(endpoint->worker);
+        progress_attend_to_queue(peer);
     return 0;
 }
 

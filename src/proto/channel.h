@@ -83,4 +83,5 @@ struct channel {
     /* The engine's. */
     void *owner;
     uint64_t burst;
+    bool was_blocked;
 };

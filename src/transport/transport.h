@@ -168,6 +168,18 @@ static inline void channel_write(struct channel *channel)
         session_push(channel);
 }
 
+/* After a write: whether it left frames behind for want of room. The second call tries again. */
+static inline bool channel_is_blocked(const struct channel *channel)
+{
+    return channel_is_buffered(channel) && session_is_blocked(channel);
+}
+
+static inline void channel_write_again(struct channel *channel)
+{
+    if (channel_is_buffered(channel))
+        session_push_again(channel);
+}
+
 /* After frames that someone waits for: they go by the end of this poll, and not the next. */
 static inline void channel_urge(struct channel *channel)
 {

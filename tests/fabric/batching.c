@@ -113,11 +113,12 @@ TEST(no_burst_is_held_after_two_were_left_behind, IDLE_HELPER)
     leave(&node);
 }
 
-TEST(nothing_is_held_without_a_helper, .on = TCP_IPV4,
-     .settings = {"FI_WEFT_HELPER=off", SLOW_MOTION ",long_burst=8"})
+/* The longer bursts run out of credit, and of room in a ring. */
+TEST(nothing_is_held_without_a_helper, .on = SHM | TCP_IPV4,
+     .settings = {"FI_WEFT_HELPER=off", SLOW_MOTION ",long_burst=8,unaided_send_wait=1h"})
 {
     struct node node = connected(join(0));
-    for (int count = 2; count <= 128; count *= 4) {
+    for (int count = 2; count <= 2048; count *= 4) {
         train(&node);
         burst_arrives_unattended(&node, count);
     }

@@ -17,6 +17,7 @@ void simulation_start(uint64_t seed)
     if (defaults.unexpected_budget == 0)
         defaults = tuning;
     tuning = defaults;
+    tuning.unaided_send_wait = 1; /* no peer can answer while a process spins */
     world_start(seed);
     net_start();
     messages_start();

@@ -175,6 +175,10 @@ static NOINLINE void push_by_clock(struct worker *worker, struct channel *channe
     if (!is_lone && worker->settings.helper && join_burst(worker, channel))
         return;
     channel_write(channel);
+    if (unlikely(channel_is_blocked(channel)))
+        progress_attend_to_socket(peer_of(channel));
+    else
+        channel->was_blocked = false;
     channel->burst = batch->burst;
     batch->checked_at = worker_now(worker); /* after the write, which is no pause */
 }

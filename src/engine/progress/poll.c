@@ -142,14 +142,6 @@ bool worker_poll_all(struct worker *worker)
     return poll_what_is_due(worker);
 }
 
-void progress_attend_to_queue(struct worker *worker)
-{
-    if (worker->settings.helper)
-        helper_stay_alert(worker);
-    else
-        worker_poll_all(worker);
-}
-
 static bool has_services(const struct worker *worker)
 {
     return worker->identities.next != worker->identities.prev;

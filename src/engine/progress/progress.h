@@ -6,6 +6,7 @@
 
 #include "base/tuning.h"
 
+struct peer;
 struct worker;
 
 /* Sockets that are polled the less often, the longer they have been quiet. */
@@ -49,9 +50,11 @@ static inline void progress_reset(struct progress *progress)
  * not count as the application's. */
 bool worker_poll_all(struct worker *worker);
 
-/* A send that counts as complete has been queued, for want of credit, room or a connection. Its
- * caller has no reason to poll. Not from a poll. */
-void progress_attend_to_queue(struct worker *worker);
+/* A send that counts as complete is not yet on its way, and its caller has no reason to poll. The
+ * first is for one in the peer's queue, and may poll; the second is for one that found its socket
+ * full, and raises no event. */
+void progress_attend_to_queue(struct peer *peer);
+void progress_attend_to_socket(struct peer *peer);
 
 /* Returns 0 if there is work to do. Otherwise the poller's descriptor will be ready when there is,
  * and worker_poll_all() is due by the time returned. */

@@ -1,5 +1,5 @@
-/* One turn of a wait: a poll, and then perhaps a yield. */
-#include "engine/worker.h"
+/* Waiting: polls, and when to give up the processor between them. */
+#include "engine/peer.h"
 
 #include <sched.h>
 #include <sys/resource.h>
@@ -69,4 +69,46 @@ ALWAYS_INLINE bool worker_wait(struct worker *worker, wait_check *check, void *c
     else
         worker_unlock(worker);
     return active;
+}
+
+/* ---- Sends that could not leave ---- */
+
+/* With no helper, such a send would stay until the application's next call. So the first waits a
+ * little. If that was in vain the peer is away, and those behind it just try once. */
+static uint64_t unaided_deadline(const struct worker *worker, bool is_first)
+{
+    return is_first ? worker_now(worker) + tuning.unaided_send_wait : 0;
+}
+
+void progress_attend_to_queue(struct peer *peer)
+{
+    struct worker *worker = peer->worker;
+    if (worker->settings.helper) {
+        helper_stay_alert(worker);
+        return;
+    }
+    uint64_t deadline = unaided_deadline(worker, peer->request_count == 1);
+    bool active = worker_poll_all(worker);
+    while (peer->request_count > 0 && worker_now(worker) < deadline) {
+        if (!active)
+            sched_yield(); /* the peer may need this processor */
+        active = worker_poll_all(worker);
+    }
+}
+
+void progress_attend_to_socket(struct peer *peer)
+{
+    struct worker *worker = peer->worker;
+    struct channel *channel = peer->channel;
+    if (worker->settings.helper) {
+        helper_stay_alert(worker);
+        return;
+    }
+    uint64_t deadline = unaided_deadline(worker, !channel->was_blocked);
+    channel_write_again(channel);
+    while (channel_is_blocked(channel) && worker_now(worker) < deadline) {
+        sched_yield();
+        channel_write_again(channel);
+    }
+    channel->was_blocked = channel_is_blocked(channel);
 }

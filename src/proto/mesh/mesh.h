@@ -128,6 +128,11 @@ void session_commit(struct channel *channel, struct frame frame);
 /* Writes the queued frames now. It raises no event, and is not called from one. */
 void session_push(struct channel *channel);
 
+/* After a push: whether the socket had no room for it all. The second call tries that socket again,
+ * without waiting for the network to report room. */
+bool session_is_blocked(const struct channel *channel);
+void session_push_again(struct channel *channel);
+
 /* Bytes of frames that have yet to be written. */
 size_t session_unwritten(const struct channel *channel);
 

@@ -130,6 +130,20 @@ void session_push(struct channel *channel)
         connection_write(session->ordered);
 }
 
+bool session_is_blocked(const struct channel *channel)
+{
+    const struct session *session = session_of(channel);
+    const struct connection *connection = session->ordered;
+    return connection && !connection->broken && connection->out.frames_at != session->replay.end;
+}
+
+void session_push_again(struct channel *channel)
+{
+    if (session_is_blocked(channel))
+        mesh_writable(&session_of(channel)->ordered->socket);
+    session_push(channel);
+}
+
 size_t session_unwritten(const struct channel *channel)
 {
     const struct session *session = session_of(channel);
