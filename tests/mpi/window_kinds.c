@@ -66,6 +66,15 @@ void check_shared_layout(void)
            "the parts are not side by side");
     EXPECT(!lies_in_dev_shm(mine), "the window lies in /dev/shm");
     MPI_Win_free(&window);
+
+    MPI_Info apart;
+    MPI_Info_create(&apart);
+    MPI_Info_set(apart, "alloc_shared_noncontig", "true");
+    MPI_Win_allocate_shared(local_rank, 1, apart, host, (void *)&mine, &window);
+    MPI_Win_shared_query(window, 0, &size, &unit, (void *)&first);
+    EXPECT(size == 0 && !first, "an empty part that lies apart has an address");
+    MPI_Win_free(&window);
+    MPI_Info_free(&apart);
     MPI_Comm_free(&host);
 }
 

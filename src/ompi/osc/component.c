@@ -30,7 +30,8 @@ static int shared_query(ompi_win_t *win, int rank, size_t *size, int *unit, void
         return status;
     *size = target->guard ? target->card.size : 0;
     *unit = target->card.unit;
-    *(void **)base = (void *)target->base;
+    /* As in other MPIs, an empty part has an address only where parts follow each other. */
+    *(void **)base = *size == 0 && target->card.wants_own_pages ? NULL : (void *)target->base;
     return MPI_SUCCESS;
 }
 
