@@ -33,36 +33,46 @@ uint32_t interface_link(const struct mesh *mesh, int local)
     return mesh->config.interfaces[local].link;
 }
 
-int routes_find(const struct session *session, int local, struct ip remote)
+static struct route *find_route(const struct session *session, int local, struct ip remote)
 {
     for (size_t i = 0; i < session->route_count; i++)
         if (session->routes[i].local == local && ip_equal(session->routes[i].remote.ip, remote))
-            return (int)i;
-    return NO_ROUTE;
+            return &session->routes[i];
+    return NULL;
+}
+
+int routes_find(const struct session *session, int local, struct ip remote)
+{
+    const struct route *route = find_route(session, local, remote);
+    return route ? (int)(route - session->routes) : NO_ROUTE;
+}
+
+/* Null if there is no room for it. */
+static struct route *new_route(struct session *session, int local, struct ip remote)
+{
+    bool is_last_resort =
+        ip_is_link_local(remote) && !ip_is_link_local(session->mesh->config.interfaces[0].ip);
+    if (session->route_count >= (is_last_resort ? ROUTES_MAX_WITH_LINK_LOCAL : ROUTES_MAX))
+        return NULL;
+    struct route *routes = realloc(session->routes, (session->route_count + 1) * sizeof *routes);
+    if (!routes) {
+        session_fail_later(session, ENOMEM);
+        return NULL;
+    }
+    session->routes = routes;
+    struct route *route = &routes[session->route_count++];
+    *route = (struct route){.local = local};
+    /* With a second link, what is longer gains more from being striped. */
+    if (interface_link(session->mesh, local) != interface_link(session->mesh, routes[0].local))
+        session->channel.eager_limit_idle = 2 * CHUNK_GRANULE;
+    return route;
 }
 
 static void put_route(struct session *session, int local, const struct interface *remote)
 {
-    int index = routes_find(session, local, remote->ip);
-    if (index == NO_ROUTE) {
-        bool is_last_resort = ip_is_link_local(remote->ip) &&
-                              !ip_is_link_local(session->mesh->config.interfaces[0].ip);
-        if (session->route_count >= (is_last_resort ? ROUTES_MAX_WITH_LINK_LOCAL : ROUTES_MAX))
-            return;
-        struct route *routes =
-            realloc(session->routes, (session->route_count + 1) * sizeof *routes);
-        if (!routes) {
-            session_fail_later(session, ENOMEM);
-            return;
-        }
-        session->routes = routes;
-        index = (int)session->route_count++;
-        routes[index] = (struct route){.local = local};
-        /* With a second link, what is longer gains more from being striped. */
-        if (interface_link(session->mesh, local) != interface_link(session->mesh, routes[0].local))
-            session->channel.eager_limit_idle = 2 * CHUNK_GRANULE;
-    }
-    struct route *route = &session->routes[index];
+    struct route *route = find_route(session, local, remote->ip);
+    if (!route && !(route = new_route(session, local, remote->ip)))
+        return;
     route->remote = *remote;
     if (local == SOURCE_OWN)
         route->remote.link = LOOPBACK_LINK;
@@ -129,10 +139,9 @@ static bool lists(const struct interface *interfaces, size_t count, struct ip ip
 /* A pair that is still there keeps its history, but is worth a fresh attempt. */
 static void inherit(struct session *session, const struct route *old)
 {
-    int index = routes_find(session, old->local, old->remote.ip);
-    if (index == NO_ROUTE)
+    struct route *route = find_route(session, old->local, old->remote.ip);
+    if (!route)
         return;
-    struct route *route = &session->routes[index];
     struct route fresh = *route;
     *route = *old;
     route->remote = fresh.remote;
