@@ -9,7 +9,6 @@
 #include <strings.h>
 #include <unistd.h>
 
-#define COMPONENT_PATH "OMPI_MCA_mca_base_component_path"
 #define OSC_VARIABLE "OMPI_MCA_osc"
 #define LEFT_ALONE ""
 
@@ -175,17 +174,33 @@ static void have_pmix_gather(struct words *names)
     free(list);
 }
 
+static bool may_meet_prrte(const struct selection *selection)
+{
+    return selection->has_prrte || selection->scope == FOR_ANY_MPI;
+}
+
+/* Before Open MPI 5.0.9 only pml/ob1 starts the btls that osc/rdma needs. To be tried is enough,
+ * and it ranks below weft. */
+static void try_ob1_too(void)
+{
+    char *list = format_or_die("%s,ob1", variable("OMPI_MCA_pml"));
+    set_variable("OMPI_MCA_pml", list);
+    free(list);
+}
+
 /* Each directory once, however often the selection is made in one shell. */
-static void set_component_path(const char *directories, struct words *names)
+static void set_component_path(const struct selection *selection, struct words *names)
 {
     struct words seen = {0};
-    char *copy = or_die(strdup(directories)), *rest, *path = NULL;
+    char *copy = or_die(strdup(selection->search_path.text)), *rest, *path = NULL;
     for (char *each = strtok_r(copy, ":", &rest); each; each = strtok_r(NULL, ":", &rest)) {
         if (!words_have(&seen, each))
             append_item(&path, ':', each);
         words_add(&seen, each);
     }
-    set(COMPONENT_PATH, path, names);
+    /* PRRTE hands the short name on to PMIx, which complains of all that it finds there. */
+    bool needs_long_name = may_meet_prrte(selection) || getenv(LONG_COMPONENT_PATH);
+    set(needs_long_name ? LONG_COMPONENT_PATH : COMPONENT_PATH, path, names);
     words_free(&seen);
     free(path);
     free(copy);
@@ -232,11 +247,13 @@ static void choose_osc(struct selection *selection, const char *list,
 static struct selection choose_via(const struct launcher *launcher, enum via wanted,
                                    enum scope scope)
 {
-    struct selection selection = {.scope = scope,
-                                  .has_prrte = launcher->mpi == OPEN_MPI &&
-                                               strtol(launcher->version, NULL, 10) >= 5,
-                                  .mpi = launcher->mpi,
-                                  .via = VIA_PROVIDER};
+    struct selection selection = {
+        .scope = scope,
+        .has_prrte = launcher->mpi == OPEN_MPI && strtol(launcher->version, NULL, 10) >= 5,
+        .has_lazy_btls = launcher->mpi == OPEN_MPI && strverscmp(launcher->version, "5") > 0 &&
+                         strverscmp(launcher->version, "5.0.9") < 0,
+        .mpi = launcher->mpi,
+        .via = VIA_PROVIDER};
     if (wanted == VIA_PROVIDER)
         return selection;
     const char *present = getenv("OMPI_MCA_pml");
@@ -264,11 +281,13 @@ void selection_apply(const struct selection *selection, struct words *names)
 {
     set_provider_path(selection, names);
     if (selection->via == VIA_PML)
-        set_component_path(selection->search_path.text, names);
+        set_component_path(selection, names);
     for (size_t i = 0; i < COUNT_OF(selectors); i++)
         if (applies(&selectors[i], selection))
             apply(&selectors[i], selection->scope, names);
-    if (selection->has_prrte || selection->scope == FOR_ANY_MPI)
+    if (selection->has_lazy_btls && selection->osc == OSC_RDMA && selection->scope == FOR_ONE_JOB)
+        try_ob1_too();
+    if (may_meet_prrte(selection))
         have_pmix_gather(names);
     anchor_settings_file();
     for (size_t i = 0; i < settings_count; i++) {

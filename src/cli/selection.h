@@ -14,6 +14,7 @@ enum osc { OSC_ANY, OSC_WEFT, OSC_PT2PT, OSC_RDMA };
 struct selection {
     enum scope scope;
     bool has_prrte; /* the launcher of Open MPI 5 */
+    bool has_lazy_btls;
     enum mpi mpi;
     enum via via;
     enum osc osc;

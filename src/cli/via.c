@@ -3,6 +3,7 @@
 #include "cli/subprocess.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #ifndef WEFT_COMPONENTS
@@ -74,7 +75,8 @@ const char *component_obstacle(const struct launcher *launcher, struct path *sea
     if (reason)
         return reason;
     /* Each Open MPI reads these two words as its own directories. */
-    const char *others = variable("OMPI_MCA_mca_base_component_path");
+    const char *others =
+        variable(getenv(LONG_COMPONENT_PATH) ? LONG_COMPONENT_PATH : COMPONENT_PATH);
     *search_path = path_format("%s:%s", installed_file(build->directory).text,
                                others[0] != '\0' ? others : "SYSTEM_DEFAULT:USER_DEFAULT");
     return NULL;

@@ -4,6 +4,10 @@
 #include "cli/launcher.h"
 #include "cli/support.h"
 
+/* Two names of one parameter of Open MPI's. The long one wins. */
+#define COMPONENT_PATH "OMPI_MCA_mca_base_component_path"
+#define LONG_COMPONENT_PATH "OMPI_MCA_opal_mca_base_component_path"
+
 enum via { VIA_ANY, VIA_PROVIDER, VIA_PML };
 
 /* This install's, found from the command's own place. */
