@@ -13,7 +13,7 @@ function(usable_open_mpi_version version)
     file(STRINGS ${mpi_h} lines REGEX "^#define OMPI_(MAJOR|MINOR|RELEASE)_VERSION ")
     string(REGEX MATCHALL "[0-9]+" numbers "${lines}")
     list(JOIN numbers . found)
-    # Before 5.0.7 Open MPI does not tell a pml the numbers of a session's communicators.
+    # Before 5.0.7 Open MPI does not mark the communicators whose index all ranks share.
     if(found MATCHES "^(4\\.1|5\\.0)\\." AND NOT found MATCHES "^5\\.0\\.[0-6]$")
       set(${version} ${found} PARENT_SCOPE)
     endif()

@@ -34,6 +34,8 @@
 #include <ompi/communicator/communicator.h>
 #include <ompi/mca/pml/pml.h>
 
+enum { CONTEXT_MAX = (1 << 30) - 1 }; /* of those that Open MPI chooses */
+
 #if OMPI_MAJOR_VERSION >= 5
 #include <opal/mca/pmix/pmix-internal.h>
 
@@ -47,15 +49,16 @@ static inline void opal_thread_yield(void)
 #define PML_FLAGS MCA_PML_BASE_FLAG_SUPPORTS_EXT_CID /* for sessions */
 typedef const char *info_text;
 
-static inline uint32_t own_context(const ompi_communicator_t *comm)
+/* A communicator that was made from groups has another index in each of its processes, and not
+ * every launcher can tell the others. But it also has a serial number from the launcher, which it
+ * shares at most with the one that its leaders made it through. */
+static inline uint32_t context_of(const ompi_communicator_t *comm)
 {
-    return comm->c_index;
-}
-
-/* A communicator that was made from a group has another number in each of its processes. */
-static inline int context_at(ompi_communicator_t *comm, int rank, uint32_t *context)
-{
-    return ompi_comm_get_remote_cid(comm, rank, context);
+    enum { FROM_GROUPS = CONTEXT_MAX + 1, THROUGH_LEADERS = FROM_GROUPS / 2 };
+    if (OPAL_LIKELY(OMPI_COMM_IS_GLOBAL_INDEX(comm)))
+        return comm->c_index;
+    return FROM_GROUPS | (comm->c_contextid.cid_sub.u64 ? THROUGH_LEADERS : 0) |
+           (uint32_t)(comm->c_contextid.cid_base % THROUGH_LEADERS);
 }
 #else
 #include <opal/mca/pmix/pmix.h>
@@ -64,15 +67,8 @@ static inline int context_at(ompi_communicator_t *comm, int rank, uint32_t *cont
 #define PML_FLAGS 0
 typedef char *info_text;
 
-static inline uint32_t own_context(const ompi_communicator_t *comm)
+static inline uint32_t context_of(const ompi_communicator_t *comm)
 {
     return comm->c_contextid;
-}
-
-static inline int context_at(ompi_communicator_t *comm, int rank, uint32_t *context)
-{
-    (void)rank;
-    *context = comm->c_contextid;
-    return OMPI_SUCCESS;
 }
 #endif

@@ -57,7 +57,6 @@ void front_wait_a_little(unsigned *polls);
 struct member {
     struct peer *peer; /* null until first used */
     uint32_t endpoint;
-    uint32_t context; /* its number for that communicator */
 };
 
 int processes_start(void);

@@ -96,9 +96,6 @@ int member_meet(ompi_communicator_t *comm, int rank)
     opal_process_name_t name = ompi_group_get_proc_name(comm->c_remote_group, rank);
     struct long_address address;
     int status = recall_address(name, &address) ? OMPI_SUCCESS : fetch_address(&name, &address);
-    uint32_t context;
-    if (status == OMPI_SUCCESS)
-        status = context_at(comm, rank, &context);
     if (status != OMPI_SUCCESS)
         return status;
 
@@ -110,7 +107,6 @@ int member_meet(ompi_communicator_t *comm, int rank)
         if (is_own(name))
             remote_set_name(remote, "rank", (int)name.vpid);
         entry->endpoint = remote.endpoint;
-        entry->context = context;
         __atomic_store_n(&entry->peer, remote.peer, __ATOMIC_RELEASE); /* read without the lock */
     }
     status = entry->peer ? OMPI_SUCCESS : OMPI_ERR_OUT_OF_RESOURCE;

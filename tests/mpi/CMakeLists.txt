@@ -88,6 +88,10 @@ add_mpi_test(nested.failover ${CMAKE_CURRENT_SOURCE_DIR}/faults failover $<TARGE
 if(launcher MATCHES "Open MPI\\) 5")
   add_mpi_program(mpi-sessions sessions.c support.c)
   add_mpi_test(sessions ${job} 2,1 $<TARGET_FILE:mpi-sessions>)
+  # Its mtl/ofi asks the launcher for other ranks' numbers, which Debian 13's does not pass on.
+  if(launcher MATCHES "Open MPI\\) 5\\.0\\.7")
+    set_tests_properties(mpi.provider.sessions PROPERTIES DISABLED ON)
+  endif()
 endif()
 add_mpi_test(statistics python3 ${PROJECT_SOURCE_DIR}/tests/cli/test_statistics.py
   $<TARGET_FILE:mpi-known-traffic> $<TARGET_FILE:mpi-soak>)

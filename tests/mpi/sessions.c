@@ -45,6 +45,24 @@ static void use(MPI_Comm comm, int seed)
         MPI_Comm_free(&alone);
 }
 
+static void use_between_halves(MPI_Comm comm)
+{
+    MPI_Group all, halves[2];
+    MPI_Comm between;
+    MPI_Comm_group(comm, &all);
+    MPI_Group_incl(all, 1, (int[]){0}, &halves[0]);
+    MPI_Group_excl(all, 1, (int[]){0}, &halves[1]);
+    MPI_Intercomm_create_from_groups(halves[rank > 0], 0, halves[rank == 0], 0, "between",
+                                     MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &between);
+    int value = rank == 0 ? 42 : 0;
+    MPI_Bcast(&value, 1, MPI_INT, rank == 0 ? MPI_ROOT : 0, between);
+    EXPECT(value == 42, "a broadcast between the halves gave %d", value);
+    MPI_Comm_free(&between);
+    MPI_Group_free(&halves[0]);
+    MPI_Group_free(&halves[1]);
+    MPI_Group_free(&all);
+}
+
 static void close_session(MPI_Session *session, MPI_Comm *comm)
 {
     MPI_Comm_disconnect(comm);
@@ -56,6 +74,7 @@ int main(void)
     MPI_Session first, second;
     MPI_Comm one = open_session(&first, "one"), two = open_session(&second, "two");
     use(one, 1000);
+    use_between_halves(one);
     close_session(&first, &one);
     use(two, 2000);
     close_session(&second, &two);

@@ -50,7 +50,7 @@ static mca_pml_base_module_t module = {
     .pml_imrecv = pml_imrecv,
     .pml_mrecv = pml_mrecv,
     .pml_dump = dump,
-    .pml_max_contextid = INT32_MAX,
+    .pml_max_contextid = CONTEXT_MAX,
     .pml_max_tag = INT32_MAX,
     .pml_flags = PML_FLAGS,
 };

@@ -1,7 +1,7 @@
 /* Open MPI's point-to-point layer, straight on the engine.
  *
- * A message's tag is the receiver's number for its communicator and its MPI tag, and its sender's
- * rank rides as completion data. */
+ * A message's tag is its communicator's context and its MPI tag, and its sender's rank rides
+ * as completion data. */
 #pragma once
 
 #include "ompi/datatype.h"

@@ -17,7 +17,7 @@ static ALWAYS_INLINE void aim(struct op *op, ompi_communicator_t *comm, struct r
                               int tag)
 {
     op_init(op, front.endpoint, OP_TAGGED);
-    op->match.entry.tag = tag_of(own_context(comm), tag == MPI_ANY_TAG ? 0 : tag);
+    op->match.entry.tag = tag_of(context_of(comm), tag == MPI_ANY_TAG ? 0 : tag);
     op->match.ignore = tag == MPI_ANY_TAG ? ANY_USER_TAG : 0;
     op->remote = source;
 }

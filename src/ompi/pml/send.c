@@ -22,8 +22,8 @@ static ALWAYS_INLINE enum injection inject(const struct call *call)
     if (unlikely(!is_small(call) || member_of(call->comm, call->rank, &to) != OMPI_SUCCESS))
         return NOT_INJECTED;
     struct worker *worker = front.worker;
-    struct envelope envelope = {tag_of(to.context, call->tag), (uint32_t)call->comm->c_my_rank,
-                                MESSAGE};
+    struct envelope envelope = {tag_of(context_of(call->comm), call->tag),
+                                (uint32_t)call->comm->c_my_rank, MESSAGE};
     worker_lock(worker);
     int status = send_inject(front.endpoint, remote_of(to), envelope, start_of(call->data),
                              size_of(call->data));
@@ -41,7 +41,7 @@ static int prepare(struct op *op, const struct call *call)
     struct member to;
     int status = member_of(call->comm, call->rank, &to);
     op->remote = remote_of(to);
-    op->match.entry.tag = tag_of(to.context, call->tag);
+    op->match.entry.tag = tag_of(context_of(call->comm), call->tag);
     op->data = (uint32_t)call->comm->c_my_rank;
     if (status == OMPI_SUCCESS && !describe_data(&op->buffer, call->data, PACKING))
         status = OMPI_ERR_OUT_OF_RESOURCE;
