@@ -367,6 +367,8 @@ static void count_time_without_connection(struct session *session, uint64_t elap
     if (refusal && (session->refused_for >= refusal_timeout(session, refusal) ||
                     session->disconnected_for >= timeout)) {
         dial_give_up(session, refusal, meaning_of_refusal(session, refusal));
+    } else if (session->disconnected_for >= timeout && session->stall.cause) {
+        stall_give_up(session); /* each connection came and went between two ticks */
     } else if (session->disconnected_for >= timeout) {
         char summary[192];
         snprintf(summary, sizeof summary, "no working path for %g s (FI_WEFT_PEER_TIMEOUT)%s",

@@ -71,6 +71,8 @@ void dial_back_note_connection(const struct connection *connection)
     if (mesh->dial_back.is_needed && connection->local >= 0 &&
         is_published(&mesh->config, &mesh->config.interfaces[connection->local]))
         stop(&mesh->dial_back);
+    else if (connection->local >= 0 && connection->dialled)
+        mesh->dial_back.is_proven = true;
 }
 
 void dial_back_cancel(struct mesh *mesh, struct public_id id)
@@ -113,7 +115,7 @@ static bool start_call(struct mesh *mesh, const struct address *address, uint64_
     return is_remote;
 }
 
-/* One call for each tick, so that the first can make the rest needless. */
+/* One call for each tick, while the first may yet make the rest needless. */
 void dial_back_tick(struct mesh *mesh, uint64_t now)
 {
     struct dial_back *dial_back = &mesh->dial_back;
@@ -125,6 +127,8 @@ void dial_back_tick(struct mesh *mesh, uint64_t now)
         list_remove(link);
         free(expected);
         if (start_call(mesh, &address, now))
-            dial_back->due = now + tuning.tcp_tick;
+            dial_back->due = dial_back->is_proven
+                                 ? dial_back->due + tuning.tcp_tick / tuning.items_per_turn
+                                 : now + tuning.tcp_tick;
     }
 }

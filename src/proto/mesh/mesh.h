@@ -133,6 +133,9 @@ void session_push(struct channel *channel);
 bool session_is_blocked(const struct channel *channel);
 void session_push_again(struct channel *channel);
 
+/* It has no connection to write on. */
+bool session_is_dialling(const struct channel *channel);
+
 /* Bytes of frames that have yet to be written. */
 size_t session_unwritten(const struct channel *channel);
 

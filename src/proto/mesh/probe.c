@@ -126,7 +126,8 @@ static void start_probing(struct session *session, uint64_t now)
                                    ? tuning.rate_memory / 20
                                    : min_u64(2 * mesh->probe_pacing.pause, 2 * tuning.rate_memory);
     mesh->probe_pacing.next_at = now + mesh->probe_pacing.pause;
-    mesh->probe_pacing.round_trip = round_trip;
+    /* It sinks slowly, or a near peer and a far one would be news in turn for ever. */
+    mesh->probe_pacing.round_trip = max_u64(round_trip, mesh->probe_pacing.round_trip / 8 * 7);
     session->probing.current = session->ordered;
     session->probing.opened_at = now;
     session->probing.round_at = session->probing.lead = 0;

@@ -215,6 +215,8 @@ static void examine(struct connection *connection, uint64_t now)
     uint64_t timeout = tuning.silence_timeout + 4 * health->round_trip;
     connection->suspect =
         health->silent && now - connection->silent_since >= timeout && health->quiet_for >= timeout;
+    if (was_suspect && !connection->suspect)
+        session_urge(&connection->session->channel); /* it may take chunks again */
     if (!connection->suspect)
         return;
     if (!was_suspect)

@@ -137,6 +137,11 @@ bool session_is_blocked(const struct channel *channel)
     return connection && !connection->broken && connection->out.frames_at != session->replay.end;
 }
 
+bool session_is_dialling(const struct channel *channel)
+{
+    return !session_of(channel)->ordered;
+}
+
 void session_push_again(struct channel *channel)
 {
     if (session_is_blocked(channel))
@@ -229,7 +234,8 @@ static bool goodbye_is_enough(const struct session *session)
     if (session->finishing_for < tuning.goodbye_timeout || in_flight == 0 ||
         ((const struct frame *)session->replay.next)[-1].type != FRAME_GONE)
         return false;
-    return in_flight == sizeof(struct frame) ||
+    bool was_written = !session->was_suspended || session->pushed_end == session->replay.end;
+    return (in_flight == sizeof(struct frame) && was_written) ||
            (connection && is_working_rail(connection) && !session->must_resume &&
             connection->out.frames_at == session->replay.end && !connection->has_unacked);
 }

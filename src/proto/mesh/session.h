@@ -30,6 +30,7 @@ enum {
 
 struct dial_back {
     bool is_needed;       /* the short address omits a network, and is not known to work */
+    bool is_proven;       /* a dial has got through from an address that it omits */
     struct list expected; /* the addresses of peers yet to be dialled */
     uint64_t due;
 };
@@ -299,7 +300,8 @@ struct session {
     struct {
         uint64_t since, lasted; /* 0 unless a rail has failed and nothing has arrived since */
         unsigned failed_connections;
-        int verdict; /* the error of the connection that was one too many */
+        int cause; /* of the last failure, once there have been several */
+        bool is_hopeless;
     } stall;
     struct {
         unsigned slow_ticks;
@@ -445,6 +447,7 @@ void fault_tick(struct session *session, uint64_t now);
 /* stall.c */
 void stall_note_failure(struct connection *connection, int error);
 void stall_note_silence(struct connection *connection);
+void stall_give_up(struct session *session);
 bool stall_tick(struct session *session, uint64_t now, uint64_t elapsed);
 
 static inline void stall_end(struct session *session)

@@ -27,7 +27,8 @@ void stall_note_silence(struct connection *connection)
     if (connection->health.backlog <= smaller)
         smaller = SEGMENT_SMALLEST;
     uint64_t now = mesh_now(mesh);
-    bool is_repeat = route->stalled_at != 0 && now < route->stalled_at + tuning.rate_memory;
+    bool is_repeat = route->stalled_at != 0 && connection->since >= route->stalled_at &&
+                     now < route->stalled_at + tuning.rate_memory;
     bool is_black_hole = is_repeat && connection->health.backlog > smaller &&
                          connection->health.delivered < FULL_PACKETS_PASS &&
                          now - connection->since < 2 * tuning.dial_timeout;
@@ -59,9 +60,23 @@ void stall_note_failure(struct connection *connection, int error)
         route->failures = session->stall.failed_connections; /* so that the others get a turn */
         route_back_off(session, route);
     }
-    if (++session->stall.failed_connections >= FAILED_CONNECTIONS_MIN &&
-        session->stall.lasted >= connection->mesh->config.peer_timeout)
-        session->stall.verdict = error;
+    if (++session->stall.failed_connections < FAILED_CONNECTIONS_MIN)
+        return;
+    session->stall.cause = error;
+    session->stall.is_hopeless = session->stall.lasted >= connection->mesh->config.peer_timeout;
+}
+
+void stall_give_up(struct session *session)
+{
+    char summary[256];
+    snprintf(summary, sizeof summary,
+             "nothing has been delivered for %g s (FI_WEFT_PEER_TIMEOUT), although connections "
+             "come up: %s",
+             (double)session->mesh->config.peer_timeout / SEC,
+             session->stall.cause == ETIMEDOUT
+                 ? "they go silent, as when a firewall or a wrong MTU drops packets"
+                 : "they are broken off, as by a firewall or proxy that inspects traffic");
+    dial_give_up(session, EHOSTUNREACH, summary);
 }
 
 bool stall_tick(struct session *session, uint64_t now, uint64_t elapsed)
@@ -70,22 +85,14 @@ bool stall_tick(struct session *session, uint64_t now, uint64_t elapsed)
         return false;
     if (!session_has_undelivered(session)) {
         session->stall.lasted = 0;
-        session->stall.verdict = 0;
+        session->stall.is_hopeless = false;
         if (session->ordered && now >= session->ordered->since + tuning.dial_backoff_max)
             stall_end(session);
         return true;
     }
     session->stall.lasted += elapsed;
-    if (!session->stall.verdict)
+    if (!session->stall.is_hopeless)
         return true;
-    char summary[256];
-    snprintf(summary, sizeof summary,
-             "nothing has been delivered for %g s (FI_WEFT_PEER_TIMEOUT), although connections "
-             "come up: %s",
-             (double)session->mesh->config.peer_timeout / SEC,
-             session->stall.verdict == ETIMEDOUT
-                 ? "they go silent, as when a firewall or a wrong MTU drops packets"
-                 : "they are broken off, as by a firewall or proxy that inspects traffic");
-    dial_give_up(session, EHOSTUNREACH, summary);
+    stall_give_up(session);
     return false;
 }

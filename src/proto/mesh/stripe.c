@@ -216,11 +216,16 @@ static void stage_among_rails(struct connection *connection)
     }
 }
 
+/* A dial that has long gone unanswered probably leads nowhere. */
 static bool expects_rail(const struct session *session)
 {
-    list_for_each (link, &session->connections)
-        if (!connection_at(link)->is_lane && connection_at(link)->state != CONNECTION_READY)
+    list_for_each (link, &session->connections) {
+        const struct connection *other = connection_at(link);
+        if (!other->is_lane && other->state < CONNECTION_READY &&
+            (other->state != CONNECTION_CONNECTING ||
+             mesh_now(session->mesh) < other->since + tuning.dial_stagger))
             return true;
+    }
     return false;
 }
 

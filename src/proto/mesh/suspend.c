@@ -182,6 +182,10 @@ int suspend_others_and_dial(struct session *session, struct route *route, uint64
             shortage->retry_at = now + tuning.tcp_tick / 2;
             return -EAGAIN;
         }
+        if (session->was_suspended && !needs_connection(session) && !is_handshaking(session)) {
+            suspend(session, now); /* a mere check on the peer is not worth the reserve */
+            return -EAGAIN;
+        }
         status = dial_route(session, route, DIAL_RAIL_FROM_RESERVE);
     }
     if (status == 0)
