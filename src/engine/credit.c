@@ -275,7 +275,8 @@ void credit_release(struct peer *peer, size_t bytes)
 static size_t overdraft_earned(const struct worker *worker)
 {
     size_t polls = worker_polls(worker) - worker->budget.polls_seen;
-    bool is_blocked = worker->helper.has_sleeper || worker->is_finishing_sends;
+    bool is_blocked =
+        worker->sleepers > 0 || worker->helper.has_sleeper || worker->is_finishing_sends;
     return is_blocked ? tuning.credit_window_max
                       : min_u64(polls * CREDIT_MIN, tuning.credit_window_max);
 }

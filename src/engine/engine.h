@@ -85,6 +85,11 @@ void worker_end_burst(struct worker *worker);
  * no helper can be started, the time by which the caller must poll again. */
 uint64_t worker_hand_over(struct worker *worker);
 
+/* In place of unlocking and locking around that sleep, so that the worker knows that a thread is
+ * blocked, whatever other threads do meanwhile. */
+void worker_unlock_to_sleep(struct worker *worker);
+void worker_lock_after_sleep(struct worker *worker);
+
 /* ---- Endpoints ---- */
 
 /* An endpoint of some peer. */

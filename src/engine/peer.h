@@ -38,7 +38,7 @@ struct peer {
     int64_t last_sender; /* the endpoint that hears of lost sends, or -1 */
     enum peer_state state;
     unsigned users; /* remotes that the application holds */
-    unsigned holds; /* its unexpected messages, which keep it from being freed */
+    unsigned holds; /* its unexpected messages, and waits, which keep it from being freed */
     struct credit credit;
 
     struct list requests; /* operations, the first perhaps partly sent */

@@ -136,7 +136,7 @@ static NOINLINE int inject_slowly(struct endpoint *endpoint, struct remote to,
     op->request.answer_size = 0;
     stats_count_sent(peer->stats, size);
     peer_submit(peer, op);
-    if (peer->request_count > 0)
+    if (progress_has_unsent(peer))
         progress_attend_to_queue(peer);
     return 0;
 }

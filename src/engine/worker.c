@@ -122,6 +122,18 @@ ALWAYS_INLINE void worker_unlock(struct worker *worker)
     lock_leave(&worker->lock);
 }
 
+void worker_unlock_to_sleep(struct worker *worker)
+{
+    worker->sleepers++;
+    worker_unlock(worker);
+}
+
+void worker_lock_after_sleep(struct worker *worker)
+{
+    worker_lock(worker);
+    worker->sleepers--;
+}
+
 void worker_lock_for_control(struct worker *worker)
 {
     lock_enter_as_guest(&worker->lock);

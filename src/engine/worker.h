@@ -58,6 +58,7 @@ struct worker {
     struct list due_peers; /* to connect to or to leave, soonest first */
     bool exiting, is_abrupt;
     bool is_finishing_sends;
+    unsigned sleepers; /* threads that are blocked in a wait */
     bool is_launched, has_awaited_launcher;
     atomic_bool awaits_launcher; /* the lock's holder does; read without the lock */
 

@@ -105,9 +105,9 @@ uint64_t wait_deadline(int timeout)
 static int sleep_until(struct wait *wait, uint64_t deadline)
 {
     wait->sleepers++;
-    worker_unlock(wait->worker);
+    worker_unlock_to_sleep(wait->worker);
     int ready = event_fd_await(wait->fd, deadline);
-    worker_lock(wait->worker);
+    worker_lock_after_sleep(wait->worker);
 
     wait->rung |= ready > 0;
     if (--wait->sleepers == 0 && wait->rung) {

@@ -5,6 +5,8 @@
 #include "proto/handshake.h"
 #include "transport/listener.h"
 
+struct tcp;
+
 struct transport_config {
     const struct settings *settings;
     struct poller *poller;
@@ -12,4 +14,6 @@ struct transport_config {
     struct key job_key;
     const struct channel_events *events;
     void *context;
+    bool (*make_room)(struct tcp *tcp); /* closes idle connections if descriptors are short */
+    struct tcp *tcp;
 };

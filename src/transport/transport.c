@@ -59,7 +59,9 @@ int transport_open(struct transport *transport, const struct settings *settings,
                                       .poller = &transport->poller,
                                       .address = &transport->address,
                                       .events = events,
-                                      .context = context};
+                                      .context = context,
+                                      .make_room = tcp_make_room,
+                                      .tcp = &transport->tcp};
     randombytes_buf(transport->address.token, TOKEN_SIZE);
     int status = load_key(settings->key_file, &config.job_key);
     if (status < 0)

@@ -174,6 +174,12 @@ static inline bool channel_is_blocked(const struct channel *channel)
     return channel_is_buffered(channel) && session_is_blocked(channel);
 }
 
+/* What is committed waits for a connection. */
+static inline bool channel_is_dialling(const struct channel *channel)
+{
+    return channel_is_buffered(channel) && session_is_dialling(channel);
+}
+
 static inline void channel_write_again(struct channel *channel)
 {
     if (channel_is_buffered(channel))

@@ -282,6 +282,7 @@ class RunTest(unittest.TestCase):
             self.assertEqual(self.launch("app", OMPI_MCA_pml=value)[1]["OMPI_MCA_pml"], "cm")
 
     def test_choice_of_one_sided_layer(self):
+        self.install(OPEN_MPI_4)
         self.assertEqual(self.launch("app", OMPI_MCA_osc="pt2pt")[1]["OMPI_MCA_osc"], "pt2pt,sm")
         self.launch("--mca", "osc", "sm,pt2pt", "app")
         self.assertLessEqual(OSC_RDMA.items(), self.launch("app", OMPI_MCA_osc="rdma")[1].items())

@@ -125,6 +125,14 @@ TEST(nothing_is_held_without_a_helper, .on = SHM | TCP_IPV4,
     leave(&node);
 }
 
+TEST(first_send_without_a_helper_waits_for_its_connection, .on = SHM | TCP_IPV4,
+     .settings = {"FI_WEFT_HELPER=off", "FI_WEFT_TUNE=unaided_send_wait=1h"})
+{
+    struct node node = join(0);
+    burst_arrives_unattended(&node, 1);
+    leave(&node);
+}
+
 /* Between them they need far more credit than a session starts with. */
 TEST(sender_without_a_helper_gets_credit_without_polling, .on = SHM | TCP_IPV4,
      .settings = {"FI_WEFT_HELPER=off"})

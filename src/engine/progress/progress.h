@@ -51,8 +51,9 @@ static inline void progress_reset(struct progress *progress)
 bool worker_poll_all(struct worker *worker);
 
 /* A send that counts as complete is not yet on its way, and its caller has no reason to poll. The
- * first is for one in the peer's queue, and may poll; the second is for one that found its socket
- * full, and raises no event. */
+ * first two are for one in the peer's queue or without a connection, and may poll; the last is for
+ * one that found its socket full, and raises no event. */
+bool progress_has_unsent(const struct peer *peer);
 void progress_attend_to_queue(struct peer *peer);
 void progress_attend_to_socket(struct peer *peer);
 

@@ -80,6 +80,11 @@ static uint64_t unaided_deadline(const struct worker *worker, bool is_first)
     return is_first ? worker_now(worker) + tuning.unaided_send_wait : 0;
 }
 
+bool progress_has_unsent(const struct peer *peer)
+{
+    return peer->request_count > 0 || (peer->channel && channel_is_dialling(peer->channel));
+}
+
 void progress_attend_to_queue(struct peer *peer)
 {
     struct worker *worker = peer->worker;
@@ -87,13 +92,17 @@ void progress_attend_to_queue(struct peer *peer)
         helper_stay_alert(worker);
         return;
     }
-    uint64_t deadline = unaided_deadline(worker, peer->request_count == 1);
+    uint64_t deadline = unaided_deadline(worker, peer->request_count <= 1);
+    peer->holds++; /* a poll may resolve a named peer, which frees it */
     bool active = worker_poll_all(worker);
-    while (peer->request_count > 0 && worker_now(worker) < deadline) {
+    while (progress_has_unsent(peer) && worker_now(worker) < deadline) {
         if (!active)
             sched_yield(); /* the peer may need this processor */
         active = worker_poll_all(worker);
     }
+    if (peer->channel)
+        channel_write(peer->channel);
+    peer_release_hold(peer);
 }
 
 void progress_attend_to_socket(struct peer *peer)

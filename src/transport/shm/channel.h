@@ -64,10 +64,11 @@ struct shm_channel {
     struct address address;
     struct public_id id;
     struct watch socket;
-    struct watch surplus;   /* for a moment, where both sides have dialled */
-    bool peer_has_accepted; /* the surplus socket is no longer needed there */
-    uint64_t short_since;   /* of descriptors for the peer's files, or 0 */
-    int ring_fd;            /* until the ring has been passed on */
+    struct watch surplus;     /* for a moment, where both sides have dialled */
+    bool peer_has_accepted;   /* the surplus socket is no longer needed there */
+    uint64_t hello_failed_at; /* first, or 0 */
+    uint64_t short_since;     /* of descriptors for the peer's files, or 0 */
+    int ring_fd;              /* until the ring has been passed on */
     struct list retry_link;
     unsigned doorbell_bit;
     bool finishing, hung_up, has_said_goodbye;

@@ -42,6 +42,12 @@ static bool is_same_user(int fd, pid_t *pid)
     return true;
 }
 
+/* A local peer's descriptor cannot be closed and reopened, so idle TCP connections give way. */
+static void make_room(struct shm *shm)
+{
+    shm->config.make_room(shm->config.tcp);
+}
+
 /* ---- Dialling ---- */
 
 /* Returns the socket, -EAGAIN for a full queue, or -ECONNREFUSED if the peer is not local. */
@@ -65,13 +71,23 @@ static void ring_is_passed(struct shm_channel *channel)
     list_detach(&channel->retry_link);
 }
 
+/* A sandbox may forbid passing descriptors for good. */
+static bool may_retry_hello(struct shm_channel *channel)
+{
+    uint64_t now = clock_now();
+    if (channel->hello_failed_at == 0)
+        channel->hello_failed_at = now;
+    return now - channel->hello_failed_at < channel->shm->config.settings->peer_timeout_ns;
+}
+
 /* `fd` is what dial() returned. Too many descriptors in flight, like a full queue, clears as the
  * peers catch up. */
 static void pass_ring(struct shm_channel *channel, int fd)
 {
-    if (fd >= 0 && shm_hello_send(channel, fd) < 0) {
+    int status = fd >= 0 ? shm_hello_send(channel, fd) : 0;
+    if (status < 0) {
         fd_close(fd);
-        fd = -EAGAIN;
+        fd = may_retry_hello(channel) ? -EAGAIN : status;
     }
     if (fd == -EAGAIN) {
         list_append_once(&channel->shm->retries, &channel->retry_link);
@@ -119,6 +135,7 @@ int shm_connect(struct shm *shm, const struct address *address, struct channel *
         return -EEXIST;
 
     pid_t pid = 0;
+    make_room(shm);
     int fd = dial(id, &pid);
     if (fd == -ECONNREFUSED) /* it may have dialled and left just now */
         return has_dialled_here(shm, id) ? -EEXIST : fd;
@@ -203,10 +220,16 @@ static void refuse(int fd, pid_t pid, enum verdict verdict)
 static void answer(struct shm_channel *channel)
 {
     int status = shm_hello_send(channel, channel->socket.fd);
-    if (status == 0 || status == -EPIPE || status == -ECONNRESET)
-        ring_is_passed(channel);
-    else
+    bool has_failed = status < 0 && status != -EPIPE && status != -ECONNRESET;
+    if (has_failed && may_retry_hello(channel)) {
         list_append_once(&channel->shm->retries, &channel->retry_link);
+        return;
+    }
+    ring_is_passed(channel);
+    if (has_failed) {
+        channel->error = -status;
+        shm_channel_hang_up(channel);
+    }
 }
 
 static void accept_channel(struct shm_channel *channel, int fd, const struct shm_hello *hello)
@@ -290,8 +313,11 @@ static void add_incoming(struct shm *shm, int fd)
 /* Accepting takes descriptors for the dialler's files, and then one for a ring. */
 static void accept_up_to(struct shm *shm, int count)
 {
-    for (int fd; count-- > 0 && (fd = listener_accept(&shm->listener, HELLO_FILES)) >= 0;)
-        add_incoming(shm, fd);
+    for (int fd = 0; count > 0 && fd >= 0; count--) {
+        make_room(shm);
+        if ((fd = listener_accept(&shm->listener, HELLO_FILES)) >= 0)
+            add_incoming(shm, fd);
+    }
 }
 
 void shm_accept_all(struct shm *shm)

@@ -25,7 +25,7 @@ static bool ring_doorbell(struct shm_segment *segment, unsigned index)
     atomic_fetch_or(&segment->doorbell[index / 64], bit);
     if (!(atomic_load(&segment->summary) & word_bit))
         atomic_fetch_or(&segment->summary, word_bit);
-    return atomic_load(&segment->asleep) && atomic_exchange(&segment->asleep, false);
+    return atomic_load(&segment->asleep);
 }
 
 NOINLINE void shm_notify_receiver(struct shm_channel *channel)
@@ -33,8 +33,9 @@ NOINLINE void shm_notify_receiver(struct shm_channel *channel)
     struct ring *ring = channel->out.ring;
     unsigned index = atomic_load_explicit(&ring->doorbell_bit, memory_order_relaxed) - 1;
     bool has_doorbell = channel->peer_segment && index < DOORBELL_BITS;
-    if (has_doorbell ? ring_doorbell(channel->peer_segment, index)
-                     : atomic_exchange(&ring->wants_byte, false))
+    /* Every sender wakes it for itself: another may be stopped, or have lost its socket. */
+    bool must_wake = !has_doorbell || ring_doorbell(channel->peer_segment, index);
+    if (must_wake && atomic_exchange(&ring->wants_byte, false))
         shm_send_wake_byte(channel);
 }
 
@@ -81,7 +82,12 @@ void shm_answer_wake_byte(struct shm_channel *channel)
 {
     /* An exchange, to see the frames of a sender that found it clear. */
     atomic_exchange(&channel->in.ring->wants_byte, true);
-    on_notified(channel);
+    if (!channel->doorbell_bit) {
+        on_notified(channel);
+        return;
+    }
+    channel->in.is_notified = true; /* and the doorbell counts it towards promotion */
+    mark_busy(channel);
 }
 
 bool shm_assign_doorbell_bit(struct shm_channel *channel)

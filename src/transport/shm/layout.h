@@ -28,7 +28,7 @@ struct shm_segment {
      * has one for each of its words, and shares a line with the first few. */
     _Alignas(LINE_PAIR) _Atomic uint64_t summary;
     _Atomic uint64_t doorbell[DOORBELL_WORDS];
-    _Alignas(LINE_PAIR) atomic_bool asleep; /* whoever clears it sends a byte on the socket */
+    _Alignas(LINE_PAIR) atomic_bool asleep; /* so the doorbell needs a byte on a socket too */
     /* The pool: bodies too long for a ring, for all of this worker's peers. */
     _Alignas(4 * KIB) char cells[CELLS * CELL_SIZE];
 };
@@ -41,7 +41,7 @@ struct ring {
 
     /* From the receiver: how it learns of a frame. See doorbell.c. */
     _Alignas(LINE_PAIR) atomic_bool is_polled;
-    atomic_bool wants_byte;   /* a sender that cannot ring the doorbell clears it, and sends one */
+    atomic_bool wants_byte;   /* the sender clears it, and sends one */
     atomic_uint doorbell_bit; /* 1 + the ring's number in the receiver's doorbell, or 0 for none */
 
     /* From the sender, before it passes the ring on. */

@@ -30,9 +30,9 @@ uint64_t listeners_deadline(const struct tcp *tcp)
 
 /* Callers may have half of the reserve: ranks that had spent every descriptor on dialling each
  * other would otherwise wait for ever. */
-static bool make_room(struct tcp *tcp)
+bool tcp_make_room(struct tcp *tcp)
 {
-    while (!tcp_has_descriptor(tcp, tuning.descriptor_reserve / 2))
+    while (tcp->mesh && !tcp_has_descriptor(tcp, tuning.descriptor_reserve / 2))
         if (!mesh_close_idle(tcp->mesh))
             return false;
     return true;
@@ -48,7 +48,7 @@ static void listener_ready(struct watch *watch, uint32_t events)
     int fd = 0;
     for (size_t i = 0; i < tuning.items_per_turn && fd >= 0 && has_room && mesh_can_accept(mesh);
          i++) {
-        has_room = make_room(own->tcp);
+        has_room = tcp_make_room(own->tcp);
         if ((fd = listener_accept(&own->listener, 0)) >= 0)
             tcp_socket_adopt(own->tcp, fd);
     }

@@ -44,6 +44,9 @@ struct tcp {
 
 int tcp_open(struct tcp *tcp, const struct transport_config *config);
 void tcp_close(struct tcp *tcp);
+
+/* Closes idle connections while descriptors are short. False if they still are. */
+bool tcp_make_room(struct tcp *tcp);
 struct channel *tcp_connect(struct tcp *tcp, const struct address *address,
                             const struct ip_list *more);
 
