@@ -179,13 +179,11 @@ static bool may_meet_prrte(const struct selection *selection)
     return selection->has_prrte || selection->scope == FOR_ANY_MPI;
 }
 
-/* Before Open MPI 5.0.9 only pml/ob1 starts the btls that osc/rdma needs. To be tried is enough,
- * and it ranks below weft. */
-static void try_ob1_too(void)
+/* Before Open MPI 5.0.9 only pml/ob1 starts the btls that osc/rdma needs. It ranks below weft, and
+ * to be tried is enough. But of a list that names them, Open MPI tries only the first. */
+static void try_ob1_too(const struct selection *selection)
 {
-    char *list = format_or_die("%s,ob1", variable("OMPI_MCA_pml"));
-    set_variable("OMPI_MCA_pml", list);
-    free(list);
+    set_variable("OMPI_MCA_pml", selection->via == VIA_PML ? "^ucx,cm" : "^ucx,weft");
 }
 
 /* Each directory once, however often the selection is made in one shell. */
@@ -286,7 +284,7 @@ void selection_apply(const struct selection *selection, struct words *names)
         if (applies(&selectors[i], selection))
             apply(&selectors[i], selection->scope, names);
     if (selection->has_lazy_btls && selection->osc == OSC_RDMA && selection->scope == FOR_ONE_JOB)
-        try_ob1_too();
+        try_ob1_too(selection);
     if (may_meet_prrte(selection))
         have_pmix_gather(names);
     anchor_settings_file();
