@@ -50,15 +50,12 @@ static inline void opal_thread_yield(void)
 typedef const char *info_text;
 
 /* A communicator that was made from groups has another index in each of its processes, and not
- * every launcher can tell the others. But it also has a serial number from the launcher, which it
- * shares at most with the one that its leaders made it through. */
+ * every launcher can tell the others. But it also has a serial number from the launcher. */
 static inline uint32_t context_of(const ompi_communicator_t *comm)
 {
-    enum { FROM_GROUPS = CONTEXT_MAX + 1, THROUGH_LEADERS = FROM_GROUPS / 2 };
     if (OPAL_LIKELY(OMPI_COMM_IS_GLOBAL_INDEX(comm)))
         return comm->c_index;
-    return FROM_GROUPS | (comm->c_contextid.cid_sub.u64 ? THROUGH_LEADERS : 0) |
-           (uint32_t)(comm->c_contextid.cid_base % THROUGH_LEADERS);
+    return CONTEXT_MAX + 1 + (uint32_t)(comm->c_contextid.cid_base & CONTEXT_MAX);
 }
 #else
 #include <opal/mca/pmix/pmix.h>

@@ -4,21 +4,47 @@
 
 #include "base/map.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+
+/* Every release publishes under this one, so that they can tell each other's wire versions. */
+#define FIRST_KEY "pml.weft.0.1"
 
 static struct map own_job; /* from vpid to a `struct remote` that holds it */
 
+/* Open MPI starts afresh for a session that follows the last, but PMIx goes on answering with what
+ * it has. So this job's processes also publish under a new key each time. */
+static unsigned restarts;
+
+struct key {
+    char text[32];
+};
+
+static struct key key_for(unsigned restart)
+{
+    struct key key;
+    snprintf(key.text, sizeof key.text, restart ? FIRST_KEY ".%u" : FIRST_KEY, restart);
+    return key;
+}
+
 // NOLINTNEXTLINE(readability-function-size): it counts the nesting inside Open MPI's macro
-int processes_start(void)
+static int publish(struct key key, void *bytes, size_t size)
 {
     int status;
+    OPAL_MODEX_SEND_STRING(status, OPAL_PMIX_GLOBAL, key.text, bytes, size)
+    return status;
+}
+
+int processes_start(void)
+{
     struct long_address address;
     worker_lock(front.worker);
     endpoint_long_address(front.endpoint, &address);
     worker_unlock(front.worker);
-    OPAL_MODEX_SEND(status, OPAL_PMIX_GLOBAL, &mca_pml_weft_component.pmlm_version, &address,
-                    long_address_size(&address))
-    return status;
+    size_t size = long_address_size(&address);
+    int status = publish(key_for(0), &address, size);
+    return status == OMPI_SUCCESS && restarts > 0 ? publish(key_for(restarts), &address, size)
+                                                  : status;
 }
 
 void processes_finish(void)
@@ -26,6 +52,7 @@ void processes_finish(void)
     for (size_t i = 0; i < own_job.capacity; i++)
         free(own_job.slots[i].value);
     map_clear(&own_job);
+    restarts++;
 }
 
 int members_open(ompi_communicator_t *comm)
@@ -48,13 +75,19 @@ int members_close(ompi_communicator_t *comm)
     return OMPI_SUCCESS;
 }
 
+static bool is_own(opal_process_name_t name)
+{
+    return name.jobid == OMPI_PROC_MY_NAME->jobid;
+}
+
 // NOLINTNEXTLINE(readability-function-size): as above
 static int fetch_address(opal_process_name_t *name, struct long_address *address)
 {
     void *published = NULL;
     size_t size = 0;
     int status;
-    OPAL_MODEX_RECV(status, &mca_pml_weft_component.pmlm_version, name, &published, &size)
+    struct key key = key_for(is_own(*name) ? restarts : 0);
+    OPAL_MODEX_RECV_STRING(status, key.text, name, &published, &size)
     bool is_valid = status == OPAL_SUCCESS && long_address_parse(published, size, address) == 0;
     if (!is_valid)
         log_error("process %s %s", OPAL_NAME_PRINT(*name),
@@ -62,11 +95,6 @@ static int fetch_address(opal_process_name_t *name, struct long_address *address
                                          : "has published no weft address: is it running on weft?");
     free(published);
     return is_valid ? OMPI_SUCCESS : OMPI_ERR_UNREACH;
-}
-
-static bool is_own(opal_process_name_t name)
-{
-    return name.jobid == OMPI_PROC_MY_NAME->jobid;
 }
 
 /* The peer itself has kept the rest of the long address. */
