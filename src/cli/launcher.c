@@ -43,8 +43,12 @@ static bool find_tool(const struct launcher *launcher, const char *name, struct 
 
 /* Open MPI stops when a component that was asked for is missing. An MPICH that was built for
  * another device ignores the request, and would run the job without weft. */
-static void check_device(struct launcher *launcher)
+static void check_device(struct launcher *launcher, const char *build_details)
 {
+    /* Asking mpichversion takes as long as starting a rank. */
+    const char *option = strstr(build_details, "'--with-device=ch4:");
+    if (option && memmem(option, strcspn(option + 1, "'") + 1, "ofi", strlen("ofi")))
+        return;
     struct path tool;
     if (!find_tool(launcher, "mpichversion", &tool)) {
         snprintf(launcher->obstacle, sizeof launcher->obstacle,
@@ -74,12 +78,12 @@ void launcher_identify(struct launcher *launcher)
     while (!strstr(answer.text, kinds[kind].sign))
         kind++;
     launcher->mpi = kinds[kind].mpi;
+    if (launcher->mpi == MPICH)
+        check_device(launcher, answer.text);
     snprintf(launcher->version, sizeof launcher->version, "%.63s",
              answer_after(&answer, kinds[kind].version_label));
     if (launcher->mpi == INTEL_MPI) /* its build follows */
         launcher->version[strcspn(launcher->version, " ")] = '\0';
-    if (launcher->mpi == MPICH)
-        check_device(launcher);
     if (launcher->mpi == OTHER_MPI)
         snprintf(launcher->obstacle, sizeof launcher->obstacle,
                  "it belongs to none of Open MPI, MPICH and Intel MPI (its version is '%s')",
