@@ -4,13 +4,19 @@
 
 #include <sched.h>
 
-void lock_init(struct lock *lock, bool want_bias)
+void lock_init(struct lock *lock)
+{
+    *lock = (struct lock){.bias = &lock->nobody};
+    pthread_mutex_init(&lock->mutex, NULL);
+}
+
+void lock_allow_bias(struct lock *lock)
 {
 #if defined(__SANITIZE_THREAD__)
-    want_bias = false; /* it cannot see what membarrier orders */
+    (void)lock; /* it cannot see what membarrier orders */
+#else
+    lock->biasable = barrier_register();
 #endif
-    *lock = (struct lock){.biasable = want_bias && barrier_register(), .bias = &lock->nobody};
-    pthread_mutex_init(&lock->mutex, NULL);
 }
 
 void lock_destroy(struct lock *lock)

@@ -22,7 +22,7 @@ struct lock_seat {
 struct lock {
     pthread_mutex_t mutex;
     atomic_uint waiters; /* threads that found the mutex taken: a guest lets them go first */
-    bool biasable;
+    atomic_bool biasable;
     void *last_thread;        /* to enter slowly */
     unsigned entries_to_bias; /* that it has yet to make */
     struct lock_seat nobody, seats[LOCK_SEATS];
@@ -44,8 +44,12 @@ static ALWAYS_INLINE void lock_note_holder(struct lock *lock, void *thread)
     assert(atomic_load_explicit(&(lock)->holder, memory_order_relaxed) == \
            __builtin_thread_pointer())
 
-void lock_init(struct lock *lock, bool want_bias);
+void lock_init(struct lock *lock);
 void lock_destroy(struct lock *lock);
+
+/* It is a plain mutex until this, which any thread may call. The kernel takes 10 to 30 ms for it.
+ */
+void lock_allow_bias(struct lock *lock);
 
 /* False if the caller must use lock_enter_slowly(). */
 static ALWAYS_INLINE bool lock_enter_by_bias(struct lock *lock)

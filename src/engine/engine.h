@@ -49,6 +49,11 @@ bool worker_is_inherited(const struct worker *worker);
 /* Whether a launcher started this process as a rank of a job. No lock. */
 bool worker_is_launched(const struct worker *worker);
 
+/* For FI_WEFT_STATS. The first needs no lock. A kind is a small number, and its name must last. */
+bool worker_keeps_stats(const struct worker *worker);
+void worker_count_collective(struct worker *worker, unsigned kind, const char *name, size_t bytes,
+                             uint64_t duration);
+
 void worker_lock(struct worker *worker);
 void worker_unlock(struct worker *worker);
 
@@ -161,6 +166,13 @@ void remote_close(struct remote remote);
 void worker_expect(struct worker *worker, const struct address *address);
 
 struct address remote_address(struct remote remote);
+
+/* For one who waits for a peer by other means than a receive. Returns the positive error that has
+ * lost it, or 0; before long there is a session, which would show a loss. */
+int remote_await(struct remote remote);
+
+/* For FI_WEFT_STATS: bytes that were left for it in shared memory. */
+void remote_count_shared(struct remote reader, size_t bytes);
 
 /* Messages call that peer "rank 3", say. `noun` must last. Without this a peer is named by the rank
  * that its launcher gave it, once it has answered. */

@@ -241,6 +241,19 @@ struct address remote_address(struct remote remote)
     return address;
 }
 
+ALWAYS_INLINE int remote_await(struct remote remote)
+{
+    return likely(remote.peer->channel) ? 0 : peer_await(remote.peer);
+}
+
+void remote_count_shared(struct remote reader, size_t bytes)
+{
+    struct peer_stats *stats = reader.peer->stats;
+    if (stats && !stats->transport)
+        stats_note_channel(stats, "shm");
+    stats_count_sent(stats, bytes);
+}
+
 void remote_set_name(struct remote remote, const char *noun, int number)
 {
     remote.peer->noun = noun;

@@ -32,8 +32,7 @@ static ALWAYS_INLINE void assign(struct op *op, const struct arrival *arrival)
 /* For a receive that has found no message: why its source will never send one, or 0. */
 static ALWAYS_INLINE int source_error(const struct op *op)
 {
-    struct peer *peer = op->remote.peer;
-    return peer && unlikely(!peer->channel) ? peer_await(peer) : 0;
+    return op->remote.peer ? remote_await(op->remote) : 0;
 }
 
 /* ---- Multiple receives ---- */

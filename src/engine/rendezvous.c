@@ -124,6 +124,7 @@ bool rendezvous_is_quicker(const struct peer *peer, size_t size)
 {
     const struct channel *channel = peer->channel;
     return size > channel->eager_limit_idle ||
+           (size > channel->eager_limit_crowded && worker_is_crowded(peer->worker)) ||
            (size > channel->eager_limit &&
             (peer->open_sources > 0 || channel_in_flight(channel) > tuning.idle_backlog));
 }
@@ -136,6 +137,8 @@ bool rendezvous_start(struct peer *peer, struct op *op, struct wire_rts *rts)
         return false;
     }
     struct transfer_hint hint;
+    rndv->transfer.is_seldom_served =
+        !peer->worker->settings.helper || worker_is_crowded(peer->worker);
     peer->channel->ops->source_open(peer->channel, &rndv->transfer, &hint);
     peer->open_sources++;
     *rts = (struct wire_rts){rndv->transfer.id, op->buffer.size, hint};

@@ -6,7 +6,13 @@
 #include "base/settings.h"
 #include "transport/transport.h"
 
-enum { STATS_IDS_MAX = 16, STATS_SIZE_CLASSES = 63, STATS_EVENTS_MAX = 256, STATS_WHY_SIZE = 256 };
+enum {
+    STATS_IDS_MAX = 16,
+    STATS_SIZE_CLASSES = 63,
+    STATS_EVENTS_MAX = 256,
+    STATS_WHY_SIZE = 256,
+    STATS_COLLECTIVES = 16
+};
 
 /* Outlives its peer, which may be removed and added again. */
 struct peer_stats {
@@ -29,6 +35,11 @@ struct stats_event {
     char rail[INTERFACE_NAME_SIZE], host[HOST_NAME_SIZE], why[STATS_WHY_SIZE];
 };
 
+struct collective_stats {
+    const char *name; /* null until it has been called */
+    uint64_t calls, bytes, time;
+};
+
 struct stats {
     struct {
         uint64_t operations, bytes;
@@ -36,6 +47,7 @@ struct stats {
     struct {
         uint64_t total, waiting, peak, peak_bytes;
     } unexpected;
+    struct collective_stats collectives[STATS_COLLECTIVES];
     struct map peers; /* by the first word of the peer's id */
 
     struct mesh_observer observer;

@@ -165,6 +165,23 @@ static void put_sizes(FILE *out, const struct stats *stats)
     fputc(']', out);
 }
 
+static void put_collectives(FILE *out, const struct stats *stats)
+{
+    fputs(",\n\"collectives\": [", out);
+    for (size_t i = 0, rows = 0; i < STATS_COLLECTIVES; i++) {
+        const struct collective_stats *kind = &stats->collectives[i];
+        if (!kind->name)
+            continue;
+        start_row(out, &rows);
+        put_text(out, "\"kind\": ", kind->name);
+        put_number(out, ", \"calls\": ", kind->calls);
+        put_number(out, ", \"bytes\": ", kind->bytes);
+        put_number(out, ", \"time_us\": ", kind->time / USEC);
+        fputc('}', out);
+    }
+    fputc(']', out);
+}
+
 static void put_rails(FILE *out, const struct stats *stats)
 {
     fputs(",\n\"rails\": [", out);
@@ -210,6 +227,7 @@ static bool write_file(const char *path, const struct stats *stats)
     put_counters(out, stats);
     put_peers(out, stats);
     put_sizes(out, stats);
+    put_collectives(out, stats);
     put_rails(out, stats);
     put_events(out, stats);
     fputs("\n}\n", out);

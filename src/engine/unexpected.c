@@ -8,7 +8,7 @@
 #include <errno.h>
 #include <malloc.h>
 
-enum { MALLOC_OVERHEAD = 16, LONG_BODY_ROOM = 112 };
+enum { MALLOC_OVERHEAD = 16, LONG_BODY_ROOM = 112, SPARE_PAYLOAD_MIN = 16 * KIB };
 
 static const size_t class_room[MESSAGE_CLASSES] = {8, 32, LONG_BODY_ROOM, 224, 352, 512};
 
@@ -68,6 +68,8 @@ void unexpected_destroy(struct worker *worker)
 {
     for (size_t i = 0; i < MESSAGE_CLASSES; i++)
         pool_destroy(&worker->messages[i]);
+    for (size_t i = 0; i < SPARE_PAYLOADS; i++)
+        free(worker->spare_payloads[i].iov_base);
 }
 
 /* malloc keeps what is freed in the middle of its heap. Returning that is slow, so it is done only
@@ -82,6 +84,36 @@ static void trim_after_burst(struct worker *worker, size_t stored_before)
 }
 
 /* ---- Storing ---- */
+
+/* malloc would give the pages of these back each time, and faulting them in again costs several
+ * times the copy. So the last few are kept for messages of the same size. */
+static void *payload_new(struct worker *worker, size_t size)
+{
+    for (struct iovec *spare = worker->spare_payloads;
+         spare < worker->spare_payloads + SPARE_PAYLOADS; spare++) {
+        void *payload = spare->iov_base;
+        if (payload && spare->iov_len == size) {
+            spare->iov_base = NULL;
+            return payload;
+        }
+    }
+    return malloc(size);
+}
+
+static void payload_free(struct worker *worker, void *payload, size_t size)
+{
+    struct iovec *spares = worker->spare_payloads;
+    if (!payload || size < SPARE_PAYLOAD_MIN || size > EAGER_MAX) {
+        free(payload);
+        return;
+    }
+    size_t vacancy = 0;
+    while (vacancy < SPARE_PAYLOADS - 1 && spares[vacancy].iov_base)
+        vacancy++;
+    free(spares[vacancy].iov_base);
+    memmove(spares + 1, spares, vacancy * sizeof *spares);
+    spares[0] = (struct iovec){payload, size};
+}
 
 static struct message *message_new(struct endpoint *endpoint, const struct arrival *arrival,
                                    bool is_long)
@@ -122,7 +154,7 @@ static void message_free(struct message *message)
     if (message->is_long) {
         bytes += body_of(message)->payload ? body_of(message)->size : 0;
         list_remove(&body_of(message)->link);
-        free(body_of(message)->payload);
+        payload_free(sender->worker, body_of(message)->payload, body_of(message)->size);
     }
     if (room <= class_room[MESSAGE_CLASSES - 1])
         pool_put(message);
@@ -150,7 +182,7 @@ static struct op *staging_new(struct message *message)
 {
     struct long_body *body = body_of(message);
     struct op *staging = op_new(body->endpoint, OP_IS_INTERNAL);
-    body->payload = staging ? malloc(max_u64(body->size, 1)) : NULL;
+    body->payload = staging ? payload_new(body->endpoint->worker, max_u64(body->size, 1)) : NULL;
     if (!body->payload) {
         if (staging)
             op_free(staging);

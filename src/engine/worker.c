@@ -37,7 +37,11 @@ static void worker_init(struct worker *worker, const struct settings *settings,
     batch_init(&worker->batch);
     list_init(&worker->identities);
     list_init(&worker->ready_triggers);
-    lock_init(&worker->lock, threads == WORKER_SERIALISED);
+    list_init(&worker->tasks.due);
+    lock_init(&worker->lock);
+    worker->is_serialised = threads == WORKER_SERIALISED;
+    if (worker->is_serialised && !settings->helper)
+        lock_allow_bias(&worker->lock); /* which a helper does beside the rest of the start */
     list_init(&worker->busy_peers);
     list_init(&worker->due_peers);
     pool_init(&worker->ops, OP_ROOM);
@@ -197,4 +201,19 @@ bool worker_is_inherited(const struct worker *worker)
 bool worker_is_launched(const struct worker *worker)
 {
     return worker->is_launched;
+}
+
+bool worker_keeps_stats(const struct worker *worker)
+{
+    return worker->stats != NULL;
+}
+
+void worker_count_collective(struct worker *worker, unsigned kind, const char *name, size_t bytes,
+                             uint64_t duration)
+{
+    struct collective_stats *stats = &worker->stats->collectives[kind];
+    stats->name = name;
+    stats->calls++;
+    stats->bytes += bytes;
+    stats->time += duration;
 }

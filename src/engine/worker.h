@@ -8,9 +8,10 @@
 #include "engine/progress/helper.h"
 #include "engine/progress/progress.h"
 #include "engine/stats.h"
+#include "engine/task.h"
 #include "transport/transport.h"
 
-enum { MESSAGE_CLASSES = 6, RTS_CLASSES = 32 };
+enum { MESSAGE_CLASSES = 6, RTS_CLASSES = 32, SPARE_PAYLOADS = 8 };
 
 /* A token, the listeners that answer to it, and the peers that know it. */
 struct identity {
@@ -41,12 +42,14 @@ struct worker {
     struct pool ops, rendezvous_pool, match_nodes;
     struct list ready_triggers;
     bool is_firing;
+    struct tasks tasks;
     struct list identities; /* its own, and then those of named services */
     struct map regions;
     struct region *last_region;
     struct identity identity;
 
     struct pool messages[MESSAGE_CLASSES];
+    struct iovec spare_payloads[SPARE_PAYLOADS];
     struct budget budget;
     struct stats *stats; /* or null */
     bool had_burst;
@@ -56,6 +59,7 @@ struct worker {
     bool has_overdue_rts;
 
     struct list due_peers; /* to connect to or to leave, soonest first */
+    bool is_serialised;
     bool exiting, is_abrupt;
     bool is_finishing_sends;
     unsigned sleepers; /* threads that are blocked in a wait */

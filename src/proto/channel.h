@@ -17,7 +17,8 @@ struct transfer {
 
     struct list link;
     size_t moved;
-    bool is_zero_copy; /* the source's memory may be read even after it is closed */
+    bool is_zero_copy;     /* the source's memory may be read even after it is closed */
+    bool is_seldom_served; /* a source whose process may not run again for some time */
     union {
         struct {
             uint64_t *landed;    /* sink: one bit for each granule */
@@ -77,8 +78,9 @@ enum { HOST_NAME_SIZE = 64 };
 
 struct channel {
     enum channel_kind kind;
-    uint32_t eager_limit;      /* longer messages are quicker by rendezvous, */
-    uint32_t eager_limit_idle; /* or this, while nothing else is in flight */
+    uint32_t eager_limit;         /* longer messages are quicker by rendezvous, */
+    uint32_t eager_limit_idle;    /* or this, while nothing else is in flight, */
+    uint32_t eager_limit_crowded; /* or this, where the two ends cannot copy side by side */
     const struct channel_ops *ops;
     /* The engine's. */
     void *owner;

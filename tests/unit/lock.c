@@ -26,7 +26,9 @@ static void each_way_in_and_out_is_noted(void **state)
     (void)state;
     for (int wants_bias = 0; wants_bias < 2; wants_bias++) {
         struct lock lock;
-        lock_init(&lock, wants_bias);
+        lock_init(&lock);
+        if (wants_bias)
+            lock_allow_bias(&lock);
         for (int entry = 0; entry < 2; entry++) { /* the first earns the bias */
             assert_true(assertion_fails(&lock));
             if (!lock_enter_by_bias(&lock))

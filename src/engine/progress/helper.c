@@ -144,9 +144,13 @@ static uint64_t back_off(struct worker *worker, uint64_t unneeded_for)
 }
 
 /* With a short slice, recent kernels let a waking helper run at once on a core that is computing.
- */
-static void ask_for_short_slices(void)
+ * One that is not needed should not push in: when killed it would even get ahead of Hydra, which
+ * then loses the job's exit status. */
+static void set_urgency(struct helper *helper, bool is_urgent)
 {
+    if (helper->is_urgent == is_urgent || !helper->has_usual_policy)
+        return;
+    helper->is_urgent = is_urgent;
     struct {
         uint32_t size, policy;
         uint64_t flags;
@@ -154,10 +158,10 @@ static void ask_for_short_slices(void)
         uint32_t priority;
         uint64_t runtime, deadline, period;
     } attributes = {0};
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0 ||
-        attributes.policy != SCHED_OTHER)
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0)
         return;
-    attributes.runtime = SHORTEST_SLICE;
+    attributes.policy = is_urgent ? SCHED_OTHER : SCHED_BATCH;
+    attributes.runtime = is_urgent ? SHORTEST_SLICE : 0;
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
@@ -178,7 +182,10 @@ static void *run(void *argument)
     uint64_t unneeded_for = 0; /* how long the application has been present since there was work */
     uint64_t backed_off = 0;
     pthread_setname_np(pthread_self(), "weft-helper");
-    ask_for_short_slices();
+    if (worker->is_serialised)
+        lock_allow_bias(&worker->lock);
+    helper->has_usual_policy = sched_getscheduler(0) == SCHED_OTHER;
+    set_urgency(helper, true);
     while (!is_stopping(helper)) {
         if (!await_tick_or_traffic(helper))
             continue;
@@ -190,11 +197,14 @@ static void *run(void *argument)
         if (!is_present || atomic_load(&helper->parked) || batch_is_overdue(worker)) {
             unneeded_for = serve(worker, polls) ? 0 : unneeded_for;
             backed_off = 0;
+            set_urgency(helper, true);
             continue;
         }
         unneeded_for += max_u64(backed_off, worker->settings.helper_interval_ns);
         /* A plain interval follows each long one, so that short absences are still found. */
         backed_off = backed_off || was_alert ? 0 : back_off(worker, unneeded_for);
+        if (backed_off || was_alert)
+            set_urgency(helper, was_alert);
     }
     return NULL;
 }

@@ -15,6 +15,7 @@ struct worker;
 struct helper {
     pthread_t thread;
     bool started;
+    bool has_usual_policy, is_urgent; /* the helper's own */
     int epoll, timer;
     atomic_bool parked;    /* changed under the worker's lock */
     bool has_sleeper;      /* parked by an application that waits, and not one that computes */

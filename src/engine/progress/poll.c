@@ -28,16 +28,18 @@ static bool run_timers(struct worker *worker, uint64_t now)
 
 static ALWAYS_INLINE bool has_queued_work(const struct worker *worker)
 {
-    return !list_empty(&worker->busy_peers) || !list_empty(&worker->ready_triggers);
+    return !list_empty(&worker->busy_peers) || !list_empty(&worker->ready_triggers) ||
+           !list_empty(&worker->tasks.due);
 }
 
 static NOINLINE bool run_queues(struct worker *worker)
 {
     bool active = worker_has_triggers(worker);
-    if (active) {
+    if (active)
         worker_run_triggers(worker);
+    active |= !list_empty(&worker->tasks.due) && tasks_run(worker);
+    if (active)
         batch_flush(worker);
-    }
     return (!list_empty(&worker->busy_peers) && peers_serve(worker)) || active;
 }
 
@@ -85,15 +87,22 @@ struct agenda {
     bool direct, poller, timers, demotion;
 };
 
-static struct agenda plan(struct progress *progress)
+/* On a crowded host most of the time between polls is other processes'. */
+static uint64_t longest_pause(const struct worker *worker)
 {
+    return tuning.socket_poll_interval * (worker_is_crowded(worker) ? tuning.backoff_divisor : 1);
+}
+
+static struct agenda plan(struct worker *worker)
+{
+    struct progress *progress = &worker->progress;
     uint64_t now = progress->now;
     struct agenda due = {.timers = now >= progress->timers_at,
                          .demotion = now >= progress->demotion_at};
     due.direct = take_turn(&progress->direct, now) || due.timers;
     due.poller = take_turn(&progress->poller, now) || due.timers;
     if (due.timers)
-        progress->timers_at = now + tuning.socket_poll_interval;
+        progress->timers_at = now + longest_pause(worker);
     if (due.demotion)
         progress->demotion_at = now + tuning.ring_idle_time;
     return due;
@@ -123,7 +132,7 @@ static bool poll_what_is_due(struct worker *worker)
         active |= transport_flush(transport_at(link));
         note_activity(progress, transport_at(link));
     }
-    struct agenda due = plan(progress);
+    struct agenda due = plan(worker);
     list_for_each (link, &worker->identities)
         active |= poll_transport(progress, transport_at(link), due);
     active |= due.timers && run_timers(worker, progress->now);
@@ -209,5 +218,5 @@ uint64_t worker_prepare_sleep(struct worker *worker)
     /* A peer that is still busy lacks room, but it may have gained some since it last tried. */
     if (deadline == 0 || peers_serve(worker) || worker_has_triggers(worker))
         return 0;
-    return min_u64(deadline, next_deadline(worker));
+    return min_u64(min_u64(deadline, tasks_deadline(worker)), next_deadline(worker));
 }

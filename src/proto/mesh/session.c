@@ -76,6 +76,7 @@ struct session *session_open(struct mesh *mesh, const struct address *address)
     session->channel = (struct channel){.kind = CHANNEL_TCP,
                                         .eager_limit = (uint32_t)tuning.tcp_eager_limit,
                                         .eager_limit_idle = EAGER_MAX,
+                                        .eager_limit_crowded = EAGER_MAX,
                                         .ops = &session_ops};
     session->mesh = mesh;
     session->window = REPLAY_WINDOW;

@@ -128,6 +128,7 @@ int shm_channel_open(struct shm *shm, const struct address *address, struct shm_
         .channel = {.kind = CHANNEL_SHM,
                     .eager_limit = eager_limit,
                     .eager_limit_idle = eager_limit,
+                    .eager_limit_crowded = shm->allows_cma ? TUNED_SIZE_MIN : eager_limit,
                     .ops = &shm_ops},
         .out = {.ring = ring, .extent = RING_EXTENT_MIN},
         .in = {.publish_batch = RING_EXTENT_MIN / PUBLISHES_PER_LAP, .notified_in = shm->sleeps},

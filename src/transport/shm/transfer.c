@@ -30,13 +30,12 @@ static void transfer_init(struct transfer *transfer, bool is_sink)
 void shm_source_open(struct channel *base, struct transfer *source, struct transfer_hint *hint)
 {
     struct shm_channel *channel = shm_channel_of(base);
-    const struct settings *settings = channel->shm->config.settings;
     transfer_init(source, false);
     if (channel->shm->allows_cma && suits_cma(source))
         source->shm.claim = cma_reserve_slot(channel);
-    /* With no helper to feed the pipeline, only CMA moves data while this process computes. */
+    /* Only CMA moves data while this process computes with no helper, or waits for a core. */
     *hint = (struct transfer_hint){source->shm.claim ? address_of(source) : 0, source->shm.claim,
-                                   settings->helper ? METHOD_PIPELINE : METHOD_CMA};
+                                   source->is_seldom_served ? METHOD_CMA : METHOD_PIPELINE};
 }
 
 int shm_source_start(struct channel *base, struct transfer *source,
