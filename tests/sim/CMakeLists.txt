@@ -28,3 +28,8 @@ endforeach()
 weft_add_test(NAME sim.seeds COMMAND weft-sim seeds 1 2500)
 weft_add_test(NAME sim.scenarios COMMAND weft-sim scenarios)
 weft_add_test(NAME sim.scale COMMAND weft-sim scale)
+
+add_executable(weft-sim-coll coll/job.c coll/main.c)
+target_link_libraries(weft-sim-coll PRIVATE weft-coll)
+weft_add_test(NAME sim.coll.seeds COMMAND weft-sim-coll seeds 1 2000)
+weft_add_test(NAME sim.coll.bounds COMMAND weft-sim-coll bounds)
