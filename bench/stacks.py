@@ -18,12 +18,14 @@ JOB_SECONDS = 120
 
 MPIS = ("ompi4", "ompi5", "mpich")
 PEERS = ("ob1", "ucx", "ofi-tcp", "mpich", "intel", "psm3")
+COLL_PEERS = ("ob1", "han", "ucx", "mpich", "intel")
 RMA_PEERS = ("ompi4", "ob1", "ucx", "mpich", "intel")
 PROVIDERS = ("shm", "tcp", "tcp;ofi_rxm")
 ROADS = {"provider": "ompi5", "component": "ompi4"}
 MPIBENCH = (BENCH / "mpibench.c", BENCH / "rows.c")
 LIMITS = (BENCH / "limits.c", BENCH / "rows.c")
 RMABENCH = (BENCH / "rmabench.c",)
+COLLBENCH = (BENCH / "collbench.c",)
 FABRICBENCH = (BENCH / "fabricbench.c",)
 SHMEMBENCH = (BENCH / "shmembench.c",)
 
@@ -61,6 +63,10 @@ SCENES = {
     "rma-host": Scene((2,), RMABENCH, peers=RMA_PEERS),
     # MPICH's flush after a put returns in half a round trip, before the data can be in place.
     "rma-net": Scene((1, 1), RMABENCH, peers=("ompi4", "ob1", "ucx", "intel")),
+    "coll-host": Scene((2,), COLLBENCH, peers=COLL_PEERS),
+    "coll-crowded": Scene((8,), COLLBENCH, peers=("ob1", "han", "intel")),
+    "coll-net": Scene((4, 4), COLLBENCH, peers=("ob1", "han", "intel"),
+                      setup=shlex.join([CLUSTER, "shape", "1gbit", "off"])),
     "fabric-host": Scene((2,), FABRICBENCH, peers=("shm",)),
     "fabric-net": Scene((1, 1), FABRICBENCH, peers=("tcp", "tcp;ofi_rxm")),
     "shmem-host": Scene((2,), SHMEMBENCH, peers=("ucx",)),
@@ -92,7 +98,7 @@ def intel(env: dict[str, str]) -> Stack:
 
 
 def peer(name: str, rails: str) -> Stack:
-    """One of PEERS or RMA_PEERS, limited to these comma-separated interfaces."""
+    """One of PEERS, COLL_PEERS or RMA_PEERS, limited to these comma-separated interfaces."""
     tcp = {"FI_PROVIDER": "tcp", "FI_TCP_IFACE": rails.split(",")[0]}
     if name == "intel":
         return intel(tcp)
@@ -101,6 +107,8 @@ def peer(name: str, rails: str) -> Stack:
         return intel({"I_MPI_FABRICS": "ofi", "FI_PROVIDER": "psm3", "PSM3_HAL": "sockets"} | nics)
     return {
         "ob1": Stack("ompi5", mca(pml="ob1", btl="self,vader,tcp", btl_tcp_if_include=rails)),
+        "han": Stack("ompi5", mca(pml="ob1", btl="self,vader,tcp", btl_tcp_if_include=rails,
+                                  coll_han_priority="100")),
         "ompi4": Stack("ompi4", mca(pml="ob1", btl="self,vader,tcp", btl_tcp_if_include=rails,
                                     osc="pt2pt,rdma,sm")),
         "ucx": Stack("ompi5", mca(pml="ucx", pml_ucx_tls="any", pml_ucx_devices="any", osc="ucx,sm")
@@ -108,6 +116,12 @@ def peer(name: str, rails: str) -> Stack:
         "ofi-tcp": Stack("ompi5", tcp | mca(pml="cm", mtl="ofi", mtl_ofi_provider_include="tcp")),
         "mpich": Stack("mpich", tcp | {"MPIR_CVAR_CH4_NETMOD": "ofi"}),
     }[name]
+
+
+def yielding(stack: Stack) -> Stack:
+    """A peer with its best settings for more ranks than cores."""
+    settings = mca(mpi_yield_when_idle="1") | {"I_MPI_THREAD_YIELD": "2", "I_MPI_SPIN_COUNT": "1"}
+    return replace(stack, env=stack.env | settings)
 
 
 def bare() -> Stack:

@@ -23,10 +23,10 @@ endfunction()
 # The arguments after `libmpi` are its include directories.
 function(add_components target version directory libmpi)
   add_library(${target} MODULE ${component_sources})
-  target_include_directories(${target} SYSTEM PRIVATE ${ARGN})
+  target_include_directories(${target} SYSTEM PRIVATE ${ARGN} uninstalled)
   # With no run path, libmpi is the one that the process has loaded, even if only privately, as
   # Python does. Its own dependencies bring Open MPI's other symbols.
-  target_link_libraries(${target} PRIVATE weft-engine ${libmpi} ${CMAKE_DL_LIBS})
+  target_link_libraries(${target} PRIVATE weft-coll ${libmpi} ${CMAKE_DL_LIBS})
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64") # as Open MPI builds its inline free lists
     target_compile_options(${target} PRIVATE -mcx16)
     target_link_options(${target} PRIVATE -mcx16)
@@ -41,9 +41,11 @@ function(add_components target version directory libmpi)
   # Open MPI finds a component by its file's name. The loader sees that these are one library, so
   # they share a worker.
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${directory})
-  set(link ${PROJECT_BINARY_DIR}/${directory}/mca_osc_weft.so)
-  file(CREATE_LINK mca_pml_weft.so ${link} SYMBOLIC)
-  install(FILES ${link} DESTINATION ${directory})
+  foreach(framework osc coll)
+    set(link ${PROJECT_BINARY_DIR}/${directory}/mca_${framework}_weft.so)
+    file(CREATE_LINK mca_pml_weft.so ${link} SYMBOLIC)
+    install(FILES ${link} DESTINATION ${directory})
+  endforeach()
   set(built ${built} "{\"${version}\",\"${directory}\"}," PARENT_SCOPE)
 endfunction()
 

@@ -34,6 +34,9 @@
 #include <ompi/communicator/communicator.h>
 #include <ompi/mca/pml/pml.h>
 
+/* Releases after 5.0.7 have one more function in a coll module, behind all that weft fills in. */
+enum { COLL_MODULE_GROWTH = sizeof(void *) };
+
 enum { CONTEXT_MAX = (1 << 30) - 1 }; /* of those that Open MPI chooses */
 
 #if OMPI_MAJOR_VERSION >= 5
@@ -46,6 +49,7 @@ static inline void opal_thread_yield(void)
 
 #define OPAL_PMIX_GLOBAL PMIX_GLOBAL
 #define PML_INTERFACE MCA_PML_BASE_VERSION_2_1_0
+#define COLL_INTERFACE MCA_COLL_BASE_VERSION_2_4_0
 #define PML_FLAGS MCA_PML_BASE_FLAG_SUPPORTS_EXT_CID /* for sessions */
 typedef const char *info_text;
 
@@ -61,6 +65,7 @@ static inline uint32_t context_of(const ompi_communicator_t *comm)
 #include <opal/mca/pmix/pmix.h>
 
 #define PML_INTERFACE MCA_PML_BASE_VERSION_2_0_0
+#define COLL_INTERFACE MCA_COLL_BASE_VERSION_2_0_0
 #define PML_FLAGS 0
 typedef char *info_text;
 

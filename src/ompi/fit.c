@@ -5,7 +5,9 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <ompi/mca/coll/base/coll_base_util.h>
 #include <ompi/message/message.h>
+#include <ompi/op/op.h>
 #include <ompi/win/win.h>
 #include <opal/class/opal_free_list.h>
 #include <opal/datatype/opal_datatype_internal.h>
@@ -23,10 +25,19 @@ static const struct {
     const opal_class_t *class;
     size_t size;
 } classes[] = {
-    CLASS(opal_mutex_t),    CLASS(opal_free_list_t),    CLASS(opal_free_list_item_t),
-    CLASS(opal_datatype_t), CLASS(ompi_datatype_t),     CLASS(ompi_request_t),
-    CLASS(ompi_message_t),  CLASS(ompi_communicator_t), CLASS(ompi_group_t),
-    CLASS(ompi_proc_t),     CLASS(ompi_win_t),
+    CLASS(opal_mutex_t),
+    CLASS(opal_free_list_t),
+    CLASS(opal_free_list_item_t),
+    CLASS(opal_datatype_t),
+    CLASS(ompi_datatype_t),
+    CLASS(ompi_request_t),
+    CLASS(ompi_message_t),
+    CLASS(ompi_communicator_t),
+    CLASS(ompi_group_t),
+    CLASS(ompi_proc_t),
+    CLASS(ompi_win_t),
+    CLASS(ompi_op_t),
+    CLASS(ompi_coll_base_nbc_request_t),
 };
 
 static size_t size_of_symbol(const void *address)
@@ -50,6 +61,9 @@ static const char *different_layout(void)
     for (size_t i = 0; i < COUNT_OF(classes); i++)
         if (classes[i].class->cls_sizeof != classes[i].size)
             return classes[i].name;
+    size_t growth = OBJ_CLASS(mca_coll_base_module_t)->cls_sizeof - sizeof(mca_coll_base_module_t);
+    if (growth != 0 && growth != COLL_MODULE_GROWTH)
+        return "mca_coll_base_module_t";
     if (size_of_symbol(&mca_pml) != sizeof mca_pml)
         return "mca_pml_base_module_t";
     return reads_datatypes() ? NULL : "MPI_DOUBLE";

@@ -1,6 +1,18 @@
 #include "ompi/front.h"
 
+#include "base/map.h"
+
+#include <sodium.h>
+
 struct front front;
+
+uint64_t hash_of_host(void)
+{
+    uint64_t hash = 0;
+    for (const char *at = opal_process_info.nodename; at && *at; at++)
+        hash = hash_u64(hash + (unsigned char)*at);
+    return hash;
+}
 
 static void on_lost_sends(void *owner, int error)
 {
@@ -36,7 +48,12 @@ bool front_open(bool has_threads)
         &(struct endpoint_config){.hooks = &hooks, .rights = ACCESS_READ | ACCESS_WRITE},
         &front.endpoint);
     worker_unlock(front.worker);
-    if (status == 0 && processes_start() == OMPI_SUCCESS)
+    front.coll = coll_open(&(struct coll_config){
+        .worker = front.worker, .endpoint = front.endpoint, .wait = front_wait_a_little});
+    front.host = hash_of_host();
+    if (!settings.shm)
+        randombytes_buf(&front.host, sizeof front.host);
+    if (status == 0 && front.coll && processes_start() == OMPI_SUCCESS)
         return true;
     front_close();
     return false;
@@ -51,6 +68,7 @@ void front_close(void)
     }
     worker_unlock(front.worker);
     worker_close(front.worker);
+    coll_close(front.coll);
     processes_finish();
     front = (struct front){0};
 }

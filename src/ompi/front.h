@@ -4,7 +4,7 @@
  * MPI. */
 #pragma once
 
-#include "engine/engine.h"
+#include "coll/coll.h"
 #include "ompi/compat.h"
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -18,6 +18,8 @@ struct completion {
 struct front {
     struct worker *worker; /* null unless the pml is weft */
     struct endpoint *endpoint;
+    struct coll *coll;
+    uint64_t host; /* equal for the processes of one host, unless shared memory is off */
     /* The helper thread may end an operation, and is no thread of MPI's. So what remains to do is
      * queued here, for the next call to front_progress(). */
     struct list completions;
@@ -34,6 +36,8 @@ extern mca_pml_base_component_t mca_pml_weft_component;
 /* False, with the reason logged, if weft cannot run in this process. */
 bool front_open(bool has_threads);
 void front_close(void);
+
+uint64_t hash_of_host(void);
 
 /* ---- fit.c ---- */
 
@@ -64,6 +68,9 @@ void processes_finish(void);
 int members_open(ompi_communicator_t *comm);
 int members_close(ompi_communicator_t *comm);
 int member_meet(ompi_communicator_t *comm, int rank);
+
+/* Its `front.host`. Without the lock. */
+int member_host(ompi_communicator_t *comm, int rank, uint64_t *host);
 
 /* Without the lock. Returns an Open MPI status. */
 static ALWAYS_INLINE int member_of(ompi_communicator_t *comm, int rank, struct member *member)

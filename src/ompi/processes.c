@@ -10,7 +10,18 @@
 /* Every release publishes under this one, so that they can tell each other's wire versions. */
 #define FIRST_KEY "pml.weft.0.1"
 
-static struct map own_job; /* from vpid to a `struct remote` that holds it */
+/* What a process publishes is its long address, and then its host. */
+struct card {
+    struct long_address address;
+    uint64_t host;
+};
+
+struct process {
+    struct remote remote;
+    uint64_t host;
+};
+
+static struct map own_job; /* from vpid to a `struct process` that holds it */
 
 /* Open MPI starts afresh for a session that follows the last, but PMIx goes on answering with what
  * it has. So this job's processes also publish under a new key each time. */
@@ -37,13 +48,15 @@ static int publish(struct key key, void *bytes, size_t size)
 
 int processes_start(void)
 {
-    struct long_address address;
+    struct card card;
     worker_lock(front.worker);
-    endpoint_long_address(front.endpoint, &address);
+    endpoint_long_address(front.endpoint, &card.address);
     worker_unlock(front.worker);
-    size_t size = long_address_size(&address);
-    int status = publish(key_for(0), &address, size);
-    return status == OMPI_SUCCESS && restarts > 0 ? publish(key_for(restarts), &address, size)
+    size_t size = long_address_size(&card.address);
+    memcpy((char *)&card + size, &front.host, sizeof front.host);
+    size += sizeof front.host;
+    int status = publish(key_for(0), &card, size);
+    return status == OMPI_SUCCESS && restarts > 0 ? publish(key_for(restarts), &card, size)
                                                   : status;
 }
 
@@ -81,15 +94,19 @@ static bool is_own(opal_process_name_t name)
 }
 
 // NOLINTNEXTLINE(readability-function-size): as above
-static int fetch_address(opal_process_name_t *name, struct long_address *address)
+static int fetch_card(opal_process_name_t *name, struct card *card)
 {
     void *published = NULL;
     size_t size = 0;
     int status;
     struct key key = key_for(is_own(*name) ? restarts : 0);
     OPAL_MODEX_RECV_STRING(status, key.text, name, &published, &size)
-    bool is_valid = status == OPAL_SUCCESS && long_address_parse(published, size, address) == 0;
-    if (!is_valid)
+    bool is_valid = status == OPAL_SUCCESS &&
+                    long_address_parse(published, size, &card->address) == 0 &&
+                    size == long_address_size(&card->address) + sizeof card->host;
+    if (is_valid)
+        memcpy(&card->host, (char *)published + size - sizeof card->host, sizeof card->host);
+    else
         log_error("process %s %s", OPAL_NAME_PRINT(*name),
                   status == OPAL_SUCCESS ? "runs a weft with another wire version"
                                          : "has published no weft address: is it running on weft?");
@@ -98,40 +115,59 @@ static int fetch_address(opal_process_name_t *name, struct long_address *address
 }
 
 /* The peer itself has kept the rest of the long address. */
-static bool recall_address(opal_process_name_t name, struct long_address *address)
+static bool recall_card(opal_process_name_t name, struct card *card)
 {
     worker_lock(front.worker);
-    const struct remote *known = is_own(name) ? map_get(&own_job, name.vpid) : NULL;
-    if (known)
-        address->address = remote_address(*known);
-    address->more_count = 0;
+    const struct process *known = is_own(name) ? map_get(&own_job, name.vpid) : NULL;
+    if (known) {
+        card->address.address = remote_address(known->remote);
+        card->address.more_count = 0;
+        card->host = known->host;
+    }
     worker_unlock(front.worker);
     return known != NULL;
 }
 
 /* Only a saving, so it may fail. */
-static void keep_address(opal_process_name_t name, const struct long_address *address)
+static void keep_card(opal_process_name_t name, const struct card *card)
 {
-    struct remote *kept =
+    struct process *kept =
         is_own(name) && !map_get(&own_job, name.vpid) ? malloc(sizeof *kept) : NULL;
-    if (kept && (remote_open_long(front.endpoint, address, kept) < 0 ||
-                 map_put(&own_job, name.vpid, kept) < 0))
+    if (!kept)
+        return;
+    kept->host = card->host;
+    if (remote_open_long(front.endpoint, &card->address, &kept->remote) < 0 ||
+        map_put(&own_job, name.vpid, kept) < 0)
         free(kept);
+}
+
+static int card_of(opal_process_name_t name, struct card *card)
+{
+    return recall_card(name, card) ? OMPI_SUCCESS : fetch_card(&name, card);
+}
+
+int member_host(ompi_communicator_t *comm, int rank, uint64_t *host)
+{
+    struct card card;
+    int status = card_of(ompi_group_get_proc_name(comm->c_remote_group, rank), &card);
+    if (status == OMPI_SUCCESS)
+        *host = card.host;
+    return status;
 }
 
 int member_meet(ompi_communicator_t *comm, int rank)
 {
     opal_process_name_t name = ompi_group_get_proc_name(comm->c_remote_group, rank);
-    struct long_address address;
-    int status = recall_address(name, &address) ? OMPI_SUCCESS : fetch_address(&name, &address);
+    struct card card;
+    int status = card_of(name, &card);
     if (status != OMPI_SUCCESS)
         return status;
 
     struct member *entry = (struct member *)comm->c_pml_comm + rank;
     struct remote remote;
     worker_lock(front.worker);
-    keep_address(name, &address);
-    if (!entry->peer && remote_open_long(front.endpoint, &address, &remote) == 0) {
+    keep_card(name, &card);
+    if (!entry->peer && remote_open_long(front.endpoint, &card.address, &remote) == 0) {
         if (is_own(name))
             remote_set_name(remote, "rank", (int)name.vpid);
         entry->endpoint = remote.endpoint;

@@ -12,7 +12,7 @@ function(add_mpi_program name)
   set_target_properties(${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
 endfunction()
 
-add_mpi_program(mpi-checks checks.c communicators.c datatypes.c delivery.c matching.c one_sided.c
+add_mpi_program(mpi-checks checks.c collectives.c communicators.c datatypes.c delivery.c matching.c one_sided.c
   progress.c reductions.c requests.c support.c window.c window_errors.c window_kinds.c
   window_locks.c)
 set_target_properties(mpi-checks PROPERTIES ENABLE_EXPORTS ON) # its sched_yield()
@@ -27,6 +27,7 @@ foreach(program mpibench limits)
     ${PROJECT_SOURCE_DIR}/bench/rows.c)
 endforeach()
 add_mpi_program(rmabench ${PROJECT_SOURCE_DIR}/bench/rmabench.c)
+add_mpi_program(collbench ${PROJECT_SOURCE_DIR}/bench/collbench.c)
 add_mpi_program(mpi-scale ${PROJECT_SOURCE_DIR}/bench/scale.c)
 add_mpi_program(fabric-bench ${PROJECT_SOURCE_DIR}/bench/fabricbench.c)
 target_link_libraries(fabric-bench PRIVATE PkgConfig::libfabric)
@@ -132,6 +133,24 @@ if(pml IN_LIST roads)
   add_mpi_test(osc.failover ${faults} failover ${window_model})
   add_mpi_test(osc.loss ${faults} lost_target ${checks})
   add_mpi_test(osc.one_port FI_WEFT_PORTS=24000-24001 ${job} 2,2 ${checks} shared_window)
+
+  add_mpi_program(mpi-collective-model collective_model.c random_type.c support.c)
+  set(collective_model $<TARGET_FILE:mpi-collective-model>)
+  foreach(layout 1 2 3 8 1,1 2,1 3,2 4,5)
+    add_mpi_test(coll.model.${layout} ${job} ${layout} ${collective_model} 1)
+  endforeach()
+  add_mpi_test(coll.model.no_shm FI_WEFT_TRANSPORTS=tcp ${job} 3,2 ${collective_model} 1)
+  foreach(layout 3 2,2)
+    add_mpi_test(coll.${layout} ${job} ${layout} ${checks} collective_threads predefined_reductions
+      same_bits overlap idup unusual_arguments many_communicators)
+    add_mpi_test(coll.death.${layout} ${faults} death ${layout} ${checks})
+  endforeach()
+  add_mpi_test(coll.disagreement ${job} 2 ${checks} disagreement)
+  add_mpi_test(coll.failover ${faults} failover ${collective_model})
+  if(NOT WEFT_SANITIZE)
+    add_mpi_test(coll.huge ${job} 2 ${checks} huge_collectives TIMEOUT 300 LABELS huge)
+  endif()
+
   add_mpi_test(clutter ${CMAKE_CURRENT_SOURCE_DIR}/faults clutter ${soak})
   add_mpi_test(spawn OMPI_MCA_rmaps_base_oversubscribe=1
     PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe ${job} 1,1 ${checks} spawn)

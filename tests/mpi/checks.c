@@ -41,6 +41,16 @@ static const struct {
     {"window_errors", check_window_errors},
     {"attachments", check_attachments},
     {"lost_target", check_lost_target},
+    {"same_bits", check_same_bits},
+    {"overlap", check_overlap},
+    {"many_communicators", check_many_communicators},
+    {"collective_threads", check_collective_threads},
+    {"unusual_arguments", check_unusual_arguments},
+    {"idup", check_idup},
+    {"disagreement", check_disagreement},
+    {"huge_collectives", check_huge_collectives},
+    {"death_in_collective", check_death_in_collective},
+    {"predefined_reductions", check_predefined_reductions},
 };
 
 int main(int argc, char **argv)

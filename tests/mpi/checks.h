@@ -1,4 +1,4 @@
-/* Every rank calls each check. All but check_crowded() and check_windows() are for two ranks. */
+/* Every rank calls each check. Most are for two ranks. */
 #pragma once
 
 #include "support.h"
@@ -43,3 +43,14 @@ void check_lost_target(void);
 
 /* Ends the job as skipped, unless there is room for the huge checks. */
 void skip_if_memory_is_short(void);
+
+void check_same_bits(void);
+void check_overlap(void);
+void check_many_communicators(void);
+void check_collective_threads(void);
+void check_idup(void);
+void check_unusual_arguments(void);
+void check_disagreement(void);
+void check_huge_collectives(void);
+void check_death_in_collective(void);
+void check_predefined_reductions(void);

@@ -1,9 +1,9 @@
 /* Traffic whose statistics are known: rank r sends r + 1 large messages to the next rank, and rank
- * 0 a burst of small ones that rank 1 takes late. With an argument, it exits without MPI_Finalize.
- */
+ * 0 a burst of small ones that rank 1 takes late. Then all sum a few words. With an
+ * argument, it exits without MPI_Finalize. */
 #include <mpi.h>
 
-enum { LARGE = 1000000, SMALL = 3000, BURST = 50 };
+enum { LARGE = 1000000, SMALL = 3000, BURST = 50, SUMS = 20 };
 
 static char out[LARGE], in[LARGE];
 
@@ -36,5 +36,7 @@ int main(int argc, char **argv)
         send_burst();
     else if (rank == 1)
         take_burst_late();
+    for (int round = 0; round < SUMS; round++)
+        MPI_Allreduce(out, in, 2, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
     return argc > 1 ? 0 : MPI_Finalize();
 }

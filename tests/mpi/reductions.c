@@ -1,4 +1,4 @@
-/* Every accumulate operation on every predefined type that has it, against MPI_Reduce_local. */
+/* Accumulates and allreduces, for every operation and predefined type, against MPI_Reduce_local. */
 #include "checks.h"
 #include "window.h"
 
@@ -93,8 +93,8 @@ static void *make_array(const struct type *type, int count, uint64_t seed)
     return array;
 }
 
-static void try_reduction(const struct window *window, const struct type *type, MPI_Op op,
-                          int count)
+static void try_accumulate(const struct window *window, const struct type *type, MPI_Op op,
+                           int count)
 {
     int next = (rank + 1) % ranks;
     MPI_Win handle = window->handle;
@@ -120,7 +120,29 @@ static void try_reduction(const struct window *window, const struct type *type, 
     free(after);
 }
 
-static void try_type(const struct window *window, const struct type *type)
+static void try_allreduce(const struct window *unused, const struct type *type, MPI_Op op,
+                          int count)
+{
+    (void)unused;
+    char *own = make_array(type, count, (uint64_t)rank * ROOM), *result = allocate(ROOM);
+    char *right = make_array(type, count, 0);
+    MPI_Allreduce(own, result, count, type->handle, op, WORLD);
+    for (int other = 1; other < ranks; other++) {
+        char *operands = make_array(type, count, (uint64_t)other * ROOM);
+        MPI_Reduce_local(operands, right, count, type->handle, op);
+        free(operands);
+    }
+    for (int i = 0; i < count; i++)
+        EXPECT(type->same(result, right, i), "element %d of %d MPI_%s is wrong", i, count,
+               type->name);
+    free(own);
+    free(result);
+    free(right);
+}
+
+typedef void trial(const struct window *window, const struct type *type, MPI_Op op, int count);
+
+static void try_type(trial *try_reduction, const struct window *window, const struct type *type)
 {
     const struct {
         MPI_Op op;
@@ -137,17 +159,27 @@ static void try_type(const struct window *window, const struct type *type)
     }
 }
 
-void check_reductions(void)
+static void try_all_types(trial *try_reduction, const struct window *window)
 {
 #define LIST_TYPE(name, families, ...) {#name, MPI_##name, families, set_##name, same_##name},
 #define LIST_PAIR(name, ...) {#name, MPI_##name, LOCATIONS, set_##name, same_##name},
     const struct type types[] = {TYPES(LIST_TYPE) PAIRS(LIST_PAIR)};
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        try_type(try_reduction, window, &types[i]);
+}
+
+void check_reductions(void)
+{
     for (enum flavour flavour = CREATED; flavour <= ALLOCATED; flavour++) {
         struct window window = open_window(flavour, ROOM, MPI_INFO_NULL);
         begin_epoch(&window, LOCK);
-        for (size_t i = 0; i < COUNT_OF(types); i++)
-            try_type(&window, &types[i]);
+        try_all_types(try_accumulate, &window);
         end_epoch(&window, LOCK);
         close_window(&window);
     }
+}
+
+void check_predefined_reductions(void)
+{
+    try_all_types(try_allreduce, NULL);
 }

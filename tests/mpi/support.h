@@ -6,6 +6,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#if MPI_VERSION >= 4
+#define PERSISTENT(collective) MPI_##collective##_init
+#else
+#include <mpi-ext.h>
+#define PERSISTENT(collective) MPIX_##collective##_init
+#endif
+
 #define WORLD MPI_COMM_WORLD
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define EXPECT(condition, ...) ((condition) ? (void)0 : fail(__VA_ARGS__))

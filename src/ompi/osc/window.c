@@ -90,14 +90,6 @@ static void on_lost_peer(const struct peer *peer)
     }
 }
 
-static uint64_t hash_of_host(void)
-{
-    uint64_t hash = 0;
-    for (const char *at = opal_process_info.nodename; at && *at; at++)
-        hash = hash_u64(hash + (unsigned char)*at);
-    return hash;
-}
-
 static int exchange_cards(struct window *window, struct window_request request)
 {
     struct card own;
