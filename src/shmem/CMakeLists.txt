@@ -4,9 +4,7 @@ add_library(weft-shmem SHARED ${shmem_sources})
 target_include_directories(weft-shmem
   PRIVATE ${PROJECT_SOURCE_DIR}/include
   INTERFACE ${PROJECT_SOURCE_DIR}/include/weft)
-target_link_libraries(weft-shmem PRIVATE weft-engine weft-launch)
-# For the loops of reductions, which gcc leaves scalar at -O2.
-set_source_files_properties(api/collectives.c PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
+target_link_libraries(weft-shmem PRIVATE weft-coll weft-launch)
 # nodelete: the library leaves an exit handler behind.
 target_link_options(weft-shmem PRIVATE LINKER:-z,nodelete LINKER:--version-script=${shmem_exports})
 if(NOT WEFT_SANITIZE) # a sanitizer's symbols may come from the program

@@ -1,67 +1,52 @@
 #include "shmem/group.h"
 
+#include "base/map.h"
+#include "shmem/memory.h"
+#include "shmem/net.h"
+#include "shmem/segments.h"
+
 #include <stdlib.h>
 
-enum {
-    RUN_LINKS = 22, /* the others are for the leaders */
-    RUN_MAX = 1 << RUN_LINKS / 2,
-    RUNS_MAX = 1 << (LINK_COUNT - RUN_LINKS) / 2,
-};
-
-/* Returns how many there are. */
-static int find_runs(const int *pes, int size, int *starts)
+void *collective_memory(const char *routine, size_t count, size_t size)
 {
-    int runs = 0;
+    void *memory = calloc(count, size);
+    if (!memory)
+        out_of_memory(routine);
+    return memory;
+}
+
+int rank_of(const int *pes, int size, int pe)
+{
     for (int rank = 0; rank < size; rank++)
-        if (rank == 0 || job.domains[pes[rank]] != job.domains[pes[rank - 1]] ||
-            rank - starts[runs - 1] == RUN_MAX)
-            starts[runs++] = rank;
-    starts[runs] = size;
-    return runs;
+        if (pes[rank] == pe)
+            return rank;
+    return -1;
 }
 
-struct group group_arrange(const char *routine, const int *pes, int size, int me)
+struct group group_open(const char *routine, int *pes, int size, uint64_t context)
 {
-    int *starts = collective_memory(routine, (size_t)size + 1, sizeof *starts);
-    int runs = find_runs(pes, size, starts);
-    if (runs > RUNS_MAX)
-        fatal(routine, "collectives span at most %d hosts", RUNS_MAX);
-    int *leaders = collective_memory(routine, (size_t)runs, sizeof *leaders);
-    int mine = 0;
-    for (int run = 0; run < runs; run++) {
-        leaders[run] = pes[starts[run + 1] - 1];
-        mine = starts[run] <= me ? run : mine;
-    }
-    int first = starts[mine];
-    struct group group = {
-        .pes = pes,
-        .size = size,
-        .me = me,
-        .run = {.pes = pes + first, .size = starts[mine + 1] - first, .me = me - first},
-        .leaders = {.pes = leaders, .size = runs, .me = mine},
-        .run_starts = starts,
-    };
-    return *group_enter(&group, routine);
+    struct coll_member *members = collective_memory(routine, (size_t)size, sizeof *members);
+    for (int rank = 0; rank < size; rank++)
+        members[rank] = (struct coll_member){
+            net.pes[pes[rank]].remote, (uint64_t)job.domains[pes[rank]], job.heaps[pes[rank]]};
+    struct group group = {routine, pes, size, rank_of(pes, size, job.me), context, NULL};
+    if (!(group.coll = coll_group_open(net.coll, members, size, group.me, context)))
+        out_of_memory(routine);
+    return group;
 }
 
-void group_use_scratch(struct group *group, struct link *links, struct team_scratch *scratch)
+void group_close(struct group *group)
 {
-    group->run.links = links;
-    group->run.ports = scratch->ports;
-    group->leaders.links = links + RUN_LINKS;
-    group->leaders.ports = scratch->ports + RUN_LINKS;
-    group->spare = scratch->spare;
-}
-
-void group_free(struct group *group)
-{
-    free(group->run_starts);
-    free((void *)group->leaders.pes);
+    coll_group_close(group->coll);
+    free(group->pes);
+    *group = (struct group){0};
 }
 
 /* ---- Active sets ---- */
 
-static int rank_in_active_set(const char *routine, int start, int log_stride, int size)
+static struct map active_sets; /* by context, under the worker's lock */
+
+static void check_active_set(const char *routine, int start, int log_stride, int size)
 {
     if (start < 0 || log_stride < 0 || log_stride > 30 || size < 1 ||
         start + ((int64_t)(size - 1) << log_stride) >= job.count)
@@ -75,26 +60,49 @@ static int rank_in_active_set(const char *routine, int start, int log_stride, in
               "this PE is not in the active set of PE_start (%d), logPE_stride (%d) and PE_size "
               "(%d)",
               start, log_stride, size);
-    return distance >> log_stride;
 }
 
-struct group active_set_open(const char *routine, int start, int log_stride, int size, long *words)
+static NOINLINE struct group *add_active_set(const char *routine, int start, int log_stride,
+                                             int size, uint64_t context)
 {
-    _Static_assert(sizeof *words == sizeof(uint64_t), "a link is one element of pSync");
-    require_symmetric(routine, "pSync", words, (LINK_COUNT + SPARE_WORDS) * sizeof *words);
-    int me = rank_in_active_set(routine, start, log_stride, size);
     int *pes = collective_memory(routine, (size_t)size, sizeof *pes);
     for (int rank = 0; rank < size; rank++)
         pes[rank] = start + (rank << log_stride);
-    struct group group = group_arrange(routine, pes, size, me);
-    group.run.words = (uint64_t *)words;
-    group.leaders.words = group.run.words + RUN_LINKS;
-    group.spare = group.run.words + LINK_COUNT;
+    struct group *group = collective_memory(routine, 1, sizeof *group);
+    *group = group_open(routine, pes, size, context);
+    worker_lock(net.worker);
+    int status = map_put(&active_sets, context, group);
+    worker_unlock(net.worker);
+    if (status < 0)
+        out_of_memory(routine);
     return group;
 }
 
-void active_set_close(struct group *group)
+/* pSync is never touched. It only tells apart the collectives that threads run side by side. */
+struct group *active_set_enter(const char *routine, int start, int log_stride, int size,
+                               long *words)
 {
-    group_free(group);
-    free((void *)group->pes);
+    require_init(routine);
+    struct place sync = locate(routine, "pSync", words, sizeof *words, 0);
+    check_active_set(routine, start, log_stride, size);
+    uint64_t context =
+        hash_u64(hash_u64((uint64_t)start << 32 | (uint64_t)size) + (uint64_t)log_stride);
+    if (job.thread_level == THREAD_LEVEL_MULTIPLE)
+        context = hash_u64(hash_u64(context + sync.key) + sync.address);
+    worker_lock(net.worker);
+    struct group *group = map_get(&active_sets, context);
+    worker_unlock(net.worker);
+    return group_enter(group ? group : add_active_set(routine, start, log_stride, size, context),
+                       routine);
+}
+
+void active_sets_close(void)
+{
+    for (size_t i = 0; i < active_sets.capacity; i++) {
+        struct group *group = active_sets.slots[i].value;
+        if (group)
+            group_close(group);
+        free(group);
+    }
+    map_clear(&active_sets);
 }

@@ -1,48 +1,34 @@
-/* The PEs of a collective, from a team or an active set, arranged in two levels.
- *
- * A run is a stretch of consecutive ranks in one domain, and its last PE leads it. Collectives work
- * within runs and then among the leaders, which keeps the order that collects and scans need. */
+/* The PEs of a collective, from a team or an active set. */
 #pragma once
 
-#include "shmem/ring.h"
+#include "coll/coll.h"
 
 struct group {
     const char *routine;
-    const int *pes; /* in the world team, by rank */
+    int *pes; /* in the world team, by rank */
     int size, me;
-    struct ring run;
-    struct ring leaders; /* its `me` is this run's number, also on PEs that do not lead */
-    int *run_starts;     /* by run, and then `size` */
-    uint64_t *spare;     /* SPARE_WORDS, symmetric, and 0 between collectives */
+    uint64_t context; /* a hash of where it comes from, and so the same on all its PEs */
+    struct coll_group *coll;
 };
 
-/* It borrows `pes`, and cannot communicate until it has been given links. */
-struct group group_arrange(const char *routine, const int *pes, int size, int me);
-void group_use_scratch(struct group *group, struct link *links, struct team_scratch *scratch);
-void group_free(struct group *group);
+/* It takes over `pes`, which this PE must be among. */
+struct group group_open(const char *routine, int *pes, int size, uint64_t context);
+void group_close(struct group *group);
 
-/* For one call. Wrong arguments end the job. */
-struct group active_set_open(const char *routine, int start, int log_stride, int size, long *words);
-void active_set_close(struct group *group);
+/* It lasts until the library is finalized. Wrong arguments end the job. */
+struct group *active_set_enter(const char *routine, int start, int log_stride, int size,
+                               long *words);
+void active_sets_close(void);
 
 /* Names the routine that mistakes will be reported for. */
 static inline struct group *group_enter(struct group *group, const char *routine)
 {
-    group->routine = group->run.routine = group->leaders.routine = routine;
+    group->routine = routine;
     return group;
 }
 
-static inline int run_leader(const struct group *group)
-{
-    return group->run.size - 1;
-}
+/* The index of `pe` among `pes`, or -1. */
+int rank_of(const int *pes, int size, int pe);
 
-static inline bool is_leader(const struct group *group)
-{
-    return group->run.me == run_leader(group);
-}
-
-static inline bool is_one_run(const struct group *group)
-{
-    return group->leaders.size == 1;
-}
+/* Zeroed private memory. A collective cannot fail on one PE alone, so a shortage ends the job. */
+void *collective_memory(const char *routine, size_t count, size_t size);

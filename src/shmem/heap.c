@@ -49,7 +49,7 @@ void heap_start(void)
 {
     list_init(&extents);
     list_init(&free_extents);
-    add_free("shmem_init", &extents, SCRATCH_SIZE, job.heap_size - SCRATCH_SIZE);
+    add_free("shmem_init", &extents, 0, job.heap_size);
 }
 
 void heap_finish(void)

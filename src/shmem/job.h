@@ -3,17 +3,12 @@
 
 #include "base/compiler.h"
 
-enum {
-    /* Zeroed symmetric memory for the library's own use, in front of the heap. */
-    SCRATCH_SIZE = 256 * MIB,
-};
-
 enum { THREAD_LEVEL_MULTIPLE = 3 }; /* SHMEM_THREAD_MULTIPLE */
 
 struct job {
     int count; /* of PEs; 0 while the library is not initialised, which fails every range check */
     int me;
-    char *heap;       /* this PE's, starting with the scratch memory */
+    char *heap;       /* this PE's */
     size_t heap_size; /* that every PE has */
     char **heaps;     /* by PE: where its heap is mapped here, or null */
     int *domains;     /* by PE: the lowest of its domain, whose PEs all map each other's heaps */
@@ -57,5 +52,5 @@ void job_finish_at_exit(void);
 void teams_start(void);
 void teams_finish(void);
 
-/* sync.c: quiet, and then a barrier of all PEs. */
+/* api/sync.c: quiet, and then a barrier of all PEs. */
 void barrier_all(const char *routine);

@@ -97,6 +97,12 @@ void net_announce_exit(int status)
     workers_exit(EXIT_IN_GOOD_ORDER);
 }
 
+static void wait_for_collective(unsigned *turns)
+{
+    (void)turns;
+    make_progress();
+}
+
 void net_start(const char *routine, const struct settings *settings, struct long_address *address)
 {
     static const struct endpoint_hooks hooks = {.lost_peer = on_lost_peer};
@@ -118,6 +124,10 @@ void net_start(const char *routine, const struct settings *settings, struct long
     await_global_exit();
     endpoint_long_address(net.endpoint, address);
     worker_unlock(net.worker);
+    net.coll = coll_open(&(struct coll_config){net.worker, net.endpoint, wait_for_collective,
+                                               job.heap, job.heap_size});
+    if (!net.coll)
+        out_of_memory(routine);
 }
 
 void net_meet(const char *routine, int pe, const void *published, size_t size)
@@ -150,6 +160,7 @@ void net_finish(void)
     endpoint_close(net.endpoint);
     worker_unlock(net.worker);
     worker_close(net.worker);
+    coll_close(net.coll);
     free(net.pes);
 }
 

@@ -5,7 +5,7 @@
  * must. The worker's lock covers it. */
 #pragma once
 
-#include "engine/engine.h"
+#include "coll/coll.h"
 
 struct pe {
     struct remote remote;
@@ -16,6 +16,7 @@ struct pe {
 struct net {
     struct worker *worker;
     struct endpoint *endpoint;
+    struct coll *coll;
     struct pe *pes;
     struct list dirty;
     atomic_bool is_dirty; /* the list is not empty; read without the lock */

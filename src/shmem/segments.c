@@ -93,7 +93,7 @@ static char *map_aligned(int fd, size_t size)
 struct memfd segments_create(const char *routine, size_t size)
 {
     struct memfd file;
-    job.heap_size = SCRATCH_SIZE + round_up(size, (size_t)sysconf(_SC_PAGESIZE));
+    job.heap_size = round_up(max_u64(size, 1), (size_t)sysconf(_SC_PAGESIZE));
     int fd = memfd_new("weft-shmem-heap", job.heap_size, &file);
     if (fd < 0)
         log_info("the symmetric heap cannot be shared: %s", error_text(-fd));

@@ -5,7 +5,7 @@
 #include "engine/access.h"
 #include "shmem/job.h"
 
-/* Creates `job.heap`, with `size` bytes after the scratch memory. Failures end the job. Returns
+/* Creates `job.heap`, with `size` bytes. Failures end the job. Returns
  * what a neighbour needs to map it. */
 struct memfd segments_create(const char *routine, size_t size);
 

@@ -158,7 +158,7 @@ static bool map_neighbours(const struct card *cards)
     int neighbours = 0;
     for (int pe = 0; pe < job.count; pe++)
         neighbours += pe != job.me && cards[pe].host == cards[job.me].host;
-    if (!ulimits_allow_mapping(job.heap_size - SCRATCH_SIZE, neighbours))
+    if (!ulimits_allow_mapping(job.heap_size, neighbours))
         return false;
     for (int pe = 0; pe < job.count; pe++)
         if (pe != job.me && cards[pe].host == cards[job.me].host &&

@@ -37,9 +37,9 @@ static uint64_t free_address_space(void)
 size_t ulimits_fit_heap(size_t size, int local_pes)
 {
     uint64_t space = free_address_space();
-    uint64_t shared = less(space / 2 / (uint64_t)local_pes, SCRATCH_SIZE);
-    uint64_t most = min_u64(max_u64(shared, WORTH_SHARING), less(space / 4 * 3, SCRATCH_SIZE));
-    uint64_t in_file = less(limit_of(RLIMIT_FSIZE), SCRATCH_SIZE);
+    uint64_t shared = space / 2 / (uint64_t)local_pes;
+    uint64_t most = min_u64(max_u64(shared, WORTH_SHARING), space / 4 * 3);
+    uint64_t in_file = limit_of(RLIMIT_FSIZE);
     if (in_file >= WORTH_SHARING)
         most = min_u64(most, in_file);
     return min_u64(size, max_u64(most / MIB, 1) * MIB);
@@ -47,10 +47,10 @@ size_t ulimits_fit_heap(size_t size, int local_pes)
 
 bool ulimits_allow_file(size_t size)
 {
-    return SCRATCH_SIZE + size <= limit_of(RLIMIT_FSIZE);
+    return size <= limit_of(RLIMIT_FSIZE);
 }
 
 bool ulimits_allow_mapping(size_t size, int count)
 {
-    return count == 0 || SCRATCH_SIZE + size <= free_address_space() / 4 * 3 / (uint64_t)count;
+    return count == 0 || size <= free_address_space() / 4 * 3 / (uint64_t)count;
 }

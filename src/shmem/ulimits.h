@@ -1,4 +1,4 @@
-/* What `ulimit -v` and `ulimit -f` leave for the heaps. Sizes leave out the scratch memory. */
+/* What `ulimit -v` and `ulimit -f` leave for the heaps. */
 #pragma once
 
 #include "base/compiler.h"

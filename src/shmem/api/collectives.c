@@ -12,19 +12,19 @@
         return 0;                                                \
     }
 
-#define OVER_ACTIVE_SET(name, parameters, ...)                                                    \
-    ROUTINE(void, name, UNBRACKET parameters, long *pSync)                                        \
-    {                                                                                             \
-        struct group set = active_set_open(THIS_ROUTINE, PE_start, logPE_stride, PE_size, pSync); \
-        __VA_ARGS__;                                                                              \
-        active_set_close(&set);                                                                   \
+#define OVER_ACTIVE_SET(name, parameters, ...)                                      \
+    ROUTINE(void, name, UNBRACKET parameters, long *pSync)                          \
+    {                                                                               \
+        struct group *set =                                                         \
+            active_set_enter(THIS_ROUTINE, PE_start, logPE_stride, PE_size, pSync); \
+        __VA_ARGS__;                                                                \
     }
 
 #define ACTIVE_SET int PE_start, int logPE_stride, int PE_size
 #define OPERANDS(count, width) ((struct operands){dest, source, count, width})
 
-OVER_ACTIVE_SET(shmem_sync, (ACTIVE_SET), group_sync(&set))
-OVER_ACTIVE_SET(shmem_barrier, (ACTIVE_SET), quiet(THIS_ROUTINE), group_sync(&set))
+OVER_ACTIVE_SET(shmem_sync, (ACTIVE_SET), group_sync(set))
+OVER_ACTIVE_SET(shmem_barrier, (ACTIVE_SET), quiet(THIS_ROUTINE), group_sync(set))
 
 /* ---- Moving data ---- */
 
@@ -46,20 +46,20 @@ OVER_ACTIVE_SET(shmem_barrier, (ACTIVE_SET), quiet(THIS_ROUTINE), group_sync(&se
 #define OLD_MOVING(bits, op)                                                                       \
     OVER_ACTIVE_SET(shmem_broadcast##bits,                                                         \
                     (void *dest, const void *source, size_t nelems, int PE_root, ACTIVE_SET),      \
-                    group_broadcast(&set, OPERANDS(nelems, bits / 8), PE_root, ROOT_KEEPS_DEST))   \
+                    group_broadcast(set, OPERANDS(nelems, bits / 8), PE_root, ROOT_KEEPS_DEST))    \
     OVER_ACTIVE_SET(shmem_collect##bits,                                                           \
                     (void *dest, const void *source, size_t nelems, ACTIVE_SET),                   \
-                    group_collect(&set, OPERANDS(nelems, bits / 8)))                               \
+                    group_collect(set, OPERANDS(nelems, bits / 8)))                                \
     OVER_ACTIVE_SET(shmem_fcollect##bits,                                                          \
                     (void *dest, const void *source, size_t nelems, ACTIVE_SET),                   \
-                    group_fcollect(&set, OPERANDS(nelems, bits / 8)))                              \
+                    group_fcollect(set, OPERANDS(nelems, bits / 8)))                               \
     OVER_ACTIVE_SET(shmem_alltoall##bits,                                                          \
                     (void *dest, const void *source, size_t nelems, ACTIVE_SET),                   \
-                    group_alltoall(&set, OPERANDS(nelems, bits / 8), 1, 1))                        \
+                    group_alltoall(set, OPERANDS(nelems, bits / 8), 1, 1))                         \
     OVER_ACTIVE_SET(                                                                               \
         shmem_alltoalls##bits,                                                                     \
         (void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, ACTIVE_SET), \
-        group_alltoall(&set, OPERANDS(nelems, bits / 8), dst, sst))
+        group_alltoall(set, OPERANDS(nelems, bits / 8), dst, sst))
 
 RMA_TYPES(TYPED_MOVING, )
 MOVING(shmem, mem, void, 1)
@@ -67,43 +67,35 @@ ACTIVE_SET_SIZES(OLD_MOVING, )
 
 /* ---- Reductions and scans ---- */
 
-/* Integers wrap round, as unsigned ones, where overflow would be undefined. */
-#define WRAPPING(x)                 \
-    _Generic((x), float             \
-             : (x), double          \
-             : (x), long double     \
-             : (x), float _Complex  \
-             : (x), double _Complex \
-             : (x), default         \
-             : (unsigned long long)(x))
+/* Integer types follow each other by size, and each signed one precedes its unsigned one. */
+#define INTEGER_TYPE(T) (TYPE_INT8 + 2 * __builtin_ctz(sizeof(T)) + ((long double)(T)-1 > 0))
 
-#define APPLY_and(a, b) ((a) & (b))
-#define APPLY_or(a, b) ((a) | (b))
-#define APPLY_xor(a, b) ((a) ^ (b))
-#define APPLY_max(a, b) ((a) < (b) ? (b) : (a))
-#define APPLY_min(a, b) ((b) < (a) ? (b) : (a))
-#define APPLY_sum(a, b) (WRAPPING(a) + WRAPPING(b))
-#define APPLY_prod(a, b) (WRAPPING(a) * WRAPPING(b))
+#define TYPE_OF(T)                                 \
+    _Generic((T)0, float                           \
+             : TYPE_FLOAT, double                  \
+             : TYPE_DOUBLE, long double            \
+             : TYPE_LONG_DOUBLE, float _Complex    \
+             : TYPE_FLOAT_COMPLEX, double _Complex \
+             : TYPE_DOUBLE_COMPLEX, default        \
+             : INTEGER_TYPE(T))
 
-#define COMBINER(name, T, op)                                                         \
-    static void name##op(void *restrict into, const void *restrict from, size_t size) \
-    {                                                                                 \
-        T *ours = into;                                                               \
-        const T *theirs = from;                                                       \
-        for (size_t i = 0; i < size / sizeof(T); i++)                                 \
-            ours[i] = (T)APPLY##op(ours[i], theirs[i]);                               \
-    }
+#define OP_and ATOMIC_BAND
+#define OP_or ATOMIC_BOR
+#define OP_xor ATOMIC_BXOR
+#define OP_max ATOMIC_MAX
+#define OP_min ATOMIC_MIN
+#define OP_sum ATOMIC_SUM
+#define OP_prod ATOMIC_PROD
 
-#define REDUCTION(name, T, op)                                                        \
-    COMBINER(name, T, op)                                                             \
-    OVER_TEAM(shmem_##name##op##_reduce, (T * dest, const T *source, size_t nreduce), \
-              group_reduce, OPERANDS(nreduce, sizeof(T)), name##op)
+#define COMBINING(name, T, op, kind)                                         \
+    OVER_TEAM(name, (T * dest, const T *source, size_t count), group_reduce, \
+              OPERANDS(count, sizeof(T)), kind, OP##op, TYPE_OF(T))
 
-#define SCANS(name, T, op)                                                                       \
-    OVER_TEAM(shmem_##name##op##_inscan, (T * dest, const T *source, size_t nelems), group_scan, \
-              OPERANDS(nelems, sizeof(T)), name##op, INCLUSIVE)                                  \
-    OVER_TEAM(shmem_##name##op##_exscan, (T * dest, const T *source, size_t nelems), group_scan, \
-              OPERANDS(nelems, sizeof(T)), name##op, EXCLUSIVE)
+#define REDUCTION(name, T, op) COMBINING(shmem_##name##op##_reduce, T, op, COLL_ALLREDUCE)
+
+#define SCANS(name, T, op)                                 \
+    COMBINING(shmem_##name##op##_inscan, T, op, COLL_SCAN) \
+    COMBINING(shmem_##name##op##_exscan, T, op, COLL_EXSCAN)
 
 BITWISE_REDUCE_TYPES(REDUCTION, _and)
 BITWISE_REDUCE_TYPES(REDUCTION, _or)
@@ -121,18 +113,15 @@ static size_t checked_count(const char *routine, int nreduce)
     return (size_t)nreduce;
 }
 
-#define OLD_REDUCTION(name, T, op)                                                                \
-    OVER_ACTIVE_SET(                                                                              \
-        shmem_##name##op##_to_all, (T * dest, const T *source, int nreduce, ACTIVE_SET, T *pWrk), \
-        (void)pWrk,                                                                               \
-        group_reduce(&set, OPERANDS(checked_count(THIS_ROUTINE, nreduce), sizeof(T)), name##op))
+#define OLD_REDUCTION(name, T, op)                                                               \
+    OVER_ACTIVE_SET(shmem_##name##op##_to_all,                                                   \
+                    (T * dest, const T *source, int nreduce, ACTIVE_SET, T *pWrk), (void)pWrk,   \
+                    group_reduce(set, OPERANDS(checked_count(THIS_ROUTINE, nreduce), sizeof(T)), \
+                                 COLL_ALLREDUCE, OP##op, TYPE_OF(T)))
 
-/* Only active sets have bitwise reductions under these types' names. */
-#define OLD_BITWISE_REDUCTION(name, T, op) COMBINER(name, T, op) OLD_REDUCTION(name, T, op)
-
-OLD_INTEGER_TYPES(OLD_BITWISE_REDUCTION, _and)
-OLD_INTEGER_TYPES(OLD_BITWISE_REDUCTION, _or)
-OLD_INTEGER_TYPES(OLD_BITWISE_REDUCTION, _xor)
+OLD_INTEGER_TYPES(OLD_REDUCTION, _and)
+OLD_INTEGER_TYPES(OLD_REDUCTION, _or)
+OLD_INTEGER_TYPES(OLD_REDUCTION, _xor)
 OLD_ORDERED_TYPES(OLD_REDUCTION, _max)
 OLD_ORDERED_TYPES(OLD_REDUCTION, _min)
 OLD_ARITHMETIC_TYPES(OLD_REDUCTION, _sum)

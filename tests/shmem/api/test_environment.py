@@ -32,7 +32,7 @@ class Environment(unittest.TestCase):
 
     def test_the_smallest_heap_holds_for_all(self):
         on_one_pe = f'[ $PMIX_RANK = 0 ] || exec prlimit --fsize={GIB} "$@"; exec "$@"'
-        result = launch(ONE_HOST, "sh", "-c", on_one_pe, "sh", PROGRAM, GIB, GIB // 2)
+        result = launch(ONE_HOST, "sh", "-c", on_one_pe, "sh", PROGRAM, GIB + MIB, GIB // 2)
         self.assertEqual((result.returncode, result.stderr), (0, ""))
         self.assertEqual(sorted(result.stdout.split()), ["full", "full", "room", "room"])
 
