@@ -52,6 +52,8 @@ class StatisticsTest(unittest.TestCase):
         self.assertEqual({(file["size"], file["failovers"], file["lost_peers"]) for file in files},
                          {(3, 0, 0)})
         self.assertRegex(self.report(), r"3 ranks on 2 hosts(?s:.*)\n  2 -> 0 .* 2.86 MiB .* tcp")
+        if os.environ["VIA"] == "pml":
+            self.assertRegex(self.report(), r"Collectives.*\n  allreduce +20 +160 B +[0-9.]+ .?s\n")
 
     def test_exit_without_closing_and_awkward_names(self):
         self.execute(JOB, "1", "bash", "-c", 'exec -a "$1" "$0" exit', TRAFFIC,

@@ -50,6 +50,18 @@ static json_t *rails_json(const struct summary *summary)
     return list;
 }
 
+static json_t *collectives_json(const struct summary *summary)
+{
+    json_t *list = json_array();
+    double ranks = summary->ranks_present;
+    for (size_t i = 0; i < summary->collective_count; i++) {
+        const struct collective *each = &summary->collectives[i];
+        append(list, json_pack("{ss sf sf sf}", "kind", each->kind, "calls", each->calls / ranks,
+                               "bytes", each->bytes / ranks, "time", each->time_us / ranks / 1000));
+    }
+    return list;
+}
+
 static json_t *traffic_json(struct traffic traffic)
 {
     return json_pack("{sf sf}", "operations", traffic.operations, "bytes", traffic.bytes);
@@ -101,6 +113,7 @@ static json_t *job_json(const struct summary *summary)
         {"hosts", hosts_json(summary)},
         {"rails", rails_json(summary)},
         {"sizes", sizes_json(summary)},
+        {"collectives", collectives_json(summary)},
         {"events", events_json(summary)},
         {"pairs", pairs_json(summary)},
     };

@@ -166,7 +166,7 @@ function zoomIn(pointer) {
   setView(around(view.top + row * view.step), around(view.left + column * view.step), span);
 }
 
-// ---- Rails, sizes and pairs ----
+// ---- Rails, collectives, sizes and pairs ----
 
 function drawRails() {
   const all = sum(job.rails.map((rail) => rail.sent));
@@ -175,6 +175,11 @@ function drawRails() {
     element("div", { className: "share", style: { width: share(rail.sent, all) } }),
     share(rail.sent, all), size(rail.sent), size(rail.received),
   ]), "Nothing went over the network.");
+}
+
+function drawCollectives() {
+  fillTable("collectives", ["Kind", "Calls", "Bytes", "Time"], job.collectives.map((each) =>
+    [each.kind, count(each.calls), size(each.bytes), time(each.time)]), "None ran on weft's own layer.");
 }
 
 function drawSizes() {
@@ -249,7 +254,8 @@ function showJob(index) {
   job = report.jobs[index];
   hostOf = new Map(job.hosts);
   setView(0, 0, job.ranks);
-  for (const draw of [drawHeader, drawTiles, drawRails, drawSizes, drawPairs, drawTimeline, drawFaults])
+  for (const draw of [drawHeader, drawTiles, drawRails, drawSizes, drawCollectives, drawPairs,
+    drawTimeline, drawFaults])
     draw();
 }
 

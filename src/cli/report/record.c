@@ -146,6 +146,23 @@ static void read_rails(struct reading *reading, struct record *record)
     }
 }
 
+/* The first release's files have none. */
+static void read_collectives(struct reading *reading, struct record *record)
+{
+    const json_t *json = record->json;
+    const json_t *list =
+        json_object_get(json, "collectives") ? list_at(reading, json, "collectives") : NULL;
+    record->collectives = allocate_or_die(json_array_size(list), sizeof *record->collectives);
+    while (!reading->failed && record->collective_count < json_array_size(list)) {
+        const json_t *row = json_array_get(list, record->collective_count);
+        record->collectives[record->collective_count++] =
+            (struct collective){.kind = text_at(reading, row, "kind"),
+                                .calls = count_at(reading, row, "calls"),
+                                .bytes = count_at(reading, row, "bytes"),
+                                .time_us = count_at(reading, row, "time_us")};
+    }
+}
+
 static void read_events(struct reading *reading, struct record *record)
 {
     const json_t *list = list_at(reading, record->json, "events");
@@ -179,6 +196,7 @@ static bool read_record(struct record *record, struct problem *problem)
     read_peers(&reading, record);
     read_sizes(&reading, record);
     read_rails(&reading, record);
+    read_collectives(&reading, record);
     read_events(&reading, record);
     return !reading.failed;
 }
@@ -200,5 +218,6 @@ void record_free(struct record *record)
     free(record->peers);
     free(record->rails);
     free(record->events);
+    free(record->collectives);
     free(record);
 }

@@ -28,6 +28,11 @@ struct rail {
     double mbit_per_s, sent, received;
 };
 
+struct collective {
+    const char *kind;
+    double calls, bytes, time_us;
+};
+
 struct event {
     double time_ms;
     const char *kind, *rail, *peer_host, *why;
@@ -48,7 +53,8 @@ struct record {
     struct record_peer *peers;
     struct rail *rails;
     struct event *events;
-    size_t id_count, peer_count, rail_count, event_count;
+    struct collective *collectives;
+    size_t id_count, peer_count, rail_count, event_count, collective_count;
 
     /* For sorting into jobs. */
     struct record *leader;           /* of the workers that are known to belong together */

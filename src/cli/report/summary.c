@@ -138,6 +138,35 @@ static void merge_rails(struct summary *summary)
     summary->rail_count = kept;
 }
 
+static int by_kind(const void *a, const void *b)
+{
+    return strcmp(((const struct collective *)a)->kind, ((const struct collective *)b)->kind);
+}
+
+static int by_duration(const void *left, const void *right)
+{
+    const struct collective *a = left, *b = right;
+    return COMPARE(b->time_us, a->time_us);
+}
+
+static void merge_collectives(struct summary *summary)
+{
+    struct collective *all = summary->collectives;
+    size_t kept = 0;
+    qsort(all, summary->collective_count, sizeof *all, by_kind);
+    for (size_t i = 0; i < summary->collective_count; i++) {
+        if (kept == 0 || !equal(all[kept - 1].kind, all[i].kind)) {
+            all[kept++] = all[i];
+            continue;
+        }
+        all[kept - 1].calls += all[i].calls;
+        all[kept - 1].bytes += all[i].bytes;
+        all[kept - 1].time_us += all[i].time_us;
+    }
+    summary->collective_count = kept;
+    qsort(all, kept, sizeof *all, by_duration);
+}
+
 static int by_time(const void *left, const void *right)
 {
     const struct event *a = left, *b = right;
@@ -147,12 +176,14 @@ static int by_time(const void *left, const void *right)
 
 static void make_room(struct summary *summary)
 {
-    size_t peers = 0, rails = 0, events = 0;
+    size_t peers = 0, rails = 0, events = 0, collectives = 0;
     for (size_t i = 0; i < summary->record_count; i++) {
         peers += summary->records[i]->peer_count;
         rails += summary->records[i]->rail_count;
         events += summary->records[i]->event_count;
+        collectives += summary->records[i]->collective_count;
     }
+    summary->collectives = allocate_or_die(collectives, sizeof *summary->collectives);
     summary->pairs = allocate_or_die(2 * peers, sizeof *summary->pairs);
     summary->rails = allocate_or_die(rails, sizeof *summary->rails);
     summary->events = allocate_or_die(events, sizeof *summary->events);
@@ -168,6 +199,8 @@ static void add_record(struct summary *summary, const struct record *record,
         summary->rails[summary->rail_count++] = record->rails[i];
     for (size_t i = 0; i < record->event_count; i++)
         summary->events[summary->event_count++] = record->events[i];
+    for (size_t i = 0; i < record->collective_count; i++)
+        summary->collectives[summary->collective_count++] = record->collectives[i];
 }
 
 struct summary summarise(const struct collection *collection, size_t first)
@@ -184,6 +217,7 @@ struct summary summarise(const struct collection *collection, size_t first)
     summary.ended_ms = fmax(summary.ended_ms, summary.started_ms);
     merge_pairs(&summary);
     merge_rails(&summary);
+    merge_collectives(&summary);
     qsort(summary.events, summary.event_count, sizeof *summary.events, by_time);
     advise(&summary);
     return summary;
@@ -194,5 +228,6 @@ void summary_free(struct summary *summary)
     free(summary->pairs);
     free(summary->rails);
     free(summary->events);
+    free(summary->collectives);
     words_free(&summary->advice);
 }

@@ -32,10 +32,11 @@ struct summary {
     struct counters counters; /* sums, but the peaks are the highest of any worker */
     int peak_messages_rank, peak_bytes_rank;
 
-    struct pair *pairs;   /* the busiest first */
-    struct rail *rails;   /* interfaces of one name count as one, with the lowest speed */
-    struct event *events; /* by time */
-    size_t pair_count, rail_count, event_count;
+    struct pair *pairs;             /* the busiest first */
+    struct rail *rails;             /* interfaces of one name count as one, with the lowest speed */
+    struct event *events;           /* by time */
+    struct collective *collectives; /* summed over the ranks, the longest first */
+    size_t pair_count, rail_count, event_count, collective_count;
     double rail_bytes;
 
     struct words advice;

@@ -98,6 +98,20 @@ static void print_sizes(const struct summary *summary)
     }
 }
 
+static void print_collectives(const struct summary *summary)
+{
+    double ranks = summary->ranks_present;
+    if (summary->collective_count > 0)
+        print_heading("\n%-18s %11s %11s %11s  (means over the ranks)", "Collectives", "calls",
+                      "bytes", "time");
+    for (size_t i = 0; i < summary->collective_count; i++) {
+        const struct collective *each = &summary->collectives[i];
+        printf("  %s %11s %11s %11s\n", padded(each->kind, 16).text,
+               human_count(each->calls / ranks).text, human_size(each->bytes / ranks).text,
+               human_time(each->time_us / ranks * USEC).text);
+    }
+}
+
 static void print_unexpected(const struct summary *summary)
 {
     const struct counters *counters = &summary->counters;
@@ -154,6 +168,7 @@ void print_summary(const struct summary *summary)
     print_rails(summary);
     print_pairs(summary);
     print_sizes(summary);
+    print_collectives(summary);
     print_unexpected(summary);
     print_faults(summary);
     if (summary->advice.count > 0)
