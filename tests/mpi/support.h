@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if MPI_VERSION >= 4
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 #define PERSISTENT(collective) MPI_##collective##_init
 #else
 #include <mpi-ext.h>
