@@ -73,11 +73,12 @@ static double seconds_per_step(const struct row *row)
 {
     double began = MPI_Wtime(), now = began;
     long steps = 0;
-    for (long batch = 1; now - began < SLICE_SECONDS; batch += batch / 4 + 1, now = MPI_Wtime()) {
+    for (long batch = 1; now - began < SLICE_SECONDS; batch += batch / 4 + 1) {
         for (long i = 0; i < batch; i++, steps++) {
             row->step(row->argument);
             MPI_Win_flush(1, window);
         }
+        now = MPI_Wtime();
     }
     return (now - began) / (double)steps;
 }

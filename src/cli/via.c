@@ -71,7 +71,9 @@ const char *component_obstacle(const struct launcher *launcher, struct path *sea
     if (launcher->mpi != OPEN_MPI)
         return "the direct component is for Open MPI alone";
     const struct build *build = nearest_build(launcher->version);
-    const char *reason = build ? misfit(build, launcher) : name_builds();
+    if (!build)
+        return name_builds();
+    const char *reason = misfit(build, launcher);
     if (reason)
         return reason;
     /* Each Open MPI reads these two words as its own directories. */

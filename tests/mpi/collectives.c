@@ -46,7 +46,7 @@ void check_same_bits(void)
         MPI_Bcast(first, count, MPI_FLOAT, 0, WORLD);
         for (int round = 0; round < 2 * WARM_UP; round++) {
             MPI_Request request = MPI_REQUEST_NULL;
-            usleep((useconds_t)(mix((uint64_t)(round * ranks + rank)) % 500));
+            usleep((useconds_t)(mix((uint64_t)round * ranks + rank) % 500));
             if (round % 2)
                 MPI_Allreduce(terms, sum, count, MPI_FLOAT, MPI_SUM, comm);
             else

@@ -70,13 +70,14 @@ static void copies_any_range(void **unused)
     static char memory[MEMORY], expected[MEMORY], packed[MEMORY];
     for (int trees = 0; trees < TREES; trees++) {
         plant();
+        const size_t total = tree.size;
         for (int ranges = 0; ranges < 20; ranges++) {
-            size_t offset = draw((uint32_t)tree.size), size = 1 + draw(tree.size - offset);
+            size_t offset = draw((uint32_t)total), size = 1 + draw(total - offset);
             for (size_t i = 0; i < size; i++)
                 expected[BASE + tree.places[offset + i]] = packed[i] = (char)draw(256);
             typemap_unpack(tree.nodes, (uintptr_t)memory + BASE, offset, packed, size);
-            typemap_pack(tree.nodes, (uintptr_t)memory + BASE, 0, packed, tree.size);
-            for (size_t i = 0; i < tree.size; i++)
+            typemap_pack(tree.nodes, (uintptr_t)memory + BASE, 0, packed, total);
+            for (size_t i = 0; i < total; i++)
                 assert_int_equal(packed[i], expected[BASE + tree.places[i]]);
         }
         assert_true(memcmp(memory, expected, MEMORY) == 0);

@@ -81,15 +81,19 @@ struct rider {
     char origin[];
 };
 
+static void hold_type(ompi_datatype_t *type, bool is_held)
+{
+    if (type && is_held)
+        OMPI_DATATYPE_RETAIN(type)
+    else if (type)
+        OMPI_DATATYPE_RELEASE(type)
+}
+
 static void hold_types(const struct access *access, bool is_held)
 {
-    ompi_datatype_t *types[] = {access->target.type, access->origin.type, access->result.type};
-    for (size_t i = 0; i < COUNT_OF(types); i++) {
-        if (types[i] && is_held)
-            OMPI_DATATYPE_RETAIN(types[i])
-        else if (types[i])
-            OMPI_DATATYPE_RELEASE(types[i])
-    }
+    hold_type(access->target.type, is_held);
+    hold_type(access->origin.type, is_held);
+    hold_type(access->result.type, is_held);
 }
 
 /* A short origin is copied, as it is when an access goes at once. */

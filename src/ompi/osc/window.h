@@ -149,7 +149,7 @@ struct window_request {
 int window_open(ompi_communicator_t *comm, struct window_request request, struct window **opened);
 int window_close(struct window *window);
 
-int target_new(struct window *window, int rank, struct target **target);
+int target_new(struct window *window, int rank, struct target **made);
 
 static ALWAYS_INLINE int target_of(struct window *window, int rank, struct target **target)
 {

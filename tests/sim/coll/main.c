@@ -97,11 +97,12 @@ static void prepare(const struct trial *trial, int me)
 {
     struct rank *rank = &job.ranks[me];
     struct coll_call *call = &rank->call;
-    *call = (struct coll_call){.kind = trial->kind,
-                               .root = trial->root,
-                               .is_varying = trial->is_varying,
-                               .is_in_place = trial->is_in_place,
-                               .reduction = {apply, trial->unit * WORD, trial->is_commutative}};
+    *call = (struct coll_call){
+        .kind = trial->kind,
+        .root = trial->root,
+        .is_varying = trial->is_varying,
+        .is_in_place = trial->is_in_place,
+        .reduction = {apply, trial->unit * WORD, .is_commutative = trial->is_commutative}};
     rank->source = lay_out(trial, me, true, &call->source);
     rank->dest = lay_out(trial, me, false, &call->dest);
     const struct operand *start = &call->source;
