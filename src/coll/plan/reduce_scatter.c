@@ -49,7 +49,8 @@ static bool pairwise_round(struct plan *plan)
     const struct placement *placement = plan->placement;
     size_t longest = longest_block(plan), hosts = (size_t)placement->hosts;
     size_t unit = call->reduction.unit;
-    size_t size = min_u64(ROUND_MAX / (size_t)placement->most / unit * unit, longest);
+    size_t size = min_u64(ROUND_MAX / (size_t)placement->most, longest) / unit * unit;
+    size = size > 0 ? size : unit;
     struct window window = {plan->round / hosts * size, size};
     int distance = (int)(plan->round % hosts);
 
