@@ -12,6 +12,7 @@ include(cmake/Optional.cmake)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(libsodium REQUIRED IMPORTED_TARGET libsodium)
+pkg_check_modules(libcrypto REQUIRED IMPORTED_TARGET libcrypto>=3)
 
 # The build tree has the layout of an install, so `weft` finds its provider in both.
 set(WEFT_PROVIDER_DIR lib/libfabric)

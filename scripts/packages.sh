@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Sourced by the scripts that need Debian or Ubuntu packages.
 
-build_packages=(gcc libc6-dev cmake ninja-build pkg-config libfabric-dev libsodium-dev
+build_packages=(gcc libc6-dev cmake ninja-build pkg-config libfabric-dev libsodium-dev libssl-dev
   libjansson-dev libpmix-dev openmpi-bin libopenmpi-dev iproute2)
 
 # Installs what is missing of the packages for a build, and of those given.

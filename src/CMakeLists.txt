@@ -12,7 +12,8 @@ add_library(weft-engine STATIC ${engine_sources})
 set_source_files_properties(proto/atomics.c PROPERTIES COMPILE_OPTIONS
   $<$<CONFIG:Release,RelWithDebInfo>:-O3>) # which vectorises its loops
 target_include_directories(weft-engine PUBLIC .)
-target_link_libraries(weft-engine PUBLIC PkgConfig::libsodium Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(weft-engine PUBLIC PkgConfig::libsodium PkgConfig::libcrypto Threads::Threads
+  ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE coll_sources CONFIGURE_DEPENDS coll/*.c)
 add_library(weft-coll STATIC ${coll_sources})

@@ -102,6 +102,11 @@ static bool parse_cma(const char *text, struct settings *settings)
     return parse_switch(span_of(text), &settings->cma);
 }
 
+static bool parse_encrypt(const char *text, struct settings *settings)
+{
+    return parse_switch(span_of(text), &settings->encrypt);
+}
+
 static bool parse_key_file(const char *text, struct settings *settings)
 {
     return span_copy(span_of(text), settings->key_file, sizeof settings->key_file);
@@ -186,6 +191,8 @@ const struct setting settings_table[] = {
      parse_congestion},
     {"FI_WEFT_CMA", "on", A_SWITCH, "Whether large messages may use cross-memory attach",
      parse_cma},
+    {"FI_WEFT_ENCRYPT", "off", A_SWITCH,
+     "Whether all traffic over TCP is encrypted and authenticated", parse_encrypt},
     {"FI_WEFT_KEY_FILE", "", "the path of a file", "A file with a secret that peers must also hold",
      parse_key_file},
     {"FI_WEFT_HELPER", "on", A_SWITCH,

@@ -32,6 +32,7 @@ struct settings {
     uint64_t peer_timeout_ns;
     char congestion[CONGESTION_NAME_SIZE]; /* empty to leave the choice to weft */
     bool cma;
+    bool encrypt;
     char key_file[PATH_MAX]; /* empty for none */
     bool helper;
     uint64_t helper_interval_ns;

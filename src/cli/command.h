@@ -4,6 +4,7 @@
 
 int run_command(char **arguments);
 int env_command(char **arguments); /* checks the settings itself */
+int key_command(char **arguments);
 int report_command(char **arguments);
 int info_command(char **arguments);
 int doctor_command(char **arguments);

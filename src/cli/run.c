@@ -16,6 +16,7 @@ static const char usage[] =
     "Every rank gets the FI_WEFT_* settings of this environment.\n"
     "\n"
     "  --dry-run       print the settings and the command as shell lines, and start nothing\n"
+    "  --encrypt       encrypt and authenticate all traffic between hosts; see also 'weft key'\n"
     "  --mpirun PATH   the launcher, which may be srun (default: mpirun or mpiexec from PATH)\n"
     "  --stats DIR     have each rank write its counters there, for 'weft report DIR'\n"
     "  --via WAY       pml, the direct Open MPI component, or provider, through libfabric\n"
@@ -24,7 +25,7 @@ static const char usage[] =
     "These options come first. All that follows them goes to the launcher unchanged.\n";
 
 struct options {
-    bool help, dry_run;
+    bool help, dry_run, encrypt;
     const char *mpirun, *stats, *via;
     char **rest;
 };
@@ -37,6 +38,8 @@ static struct options parse_options(char **words)
             options.help = true;
         } else if (equal(*words, "--dry-run")) {
             options.dry_run = true;
+        } else if (equal(*words, "--encrypt")) {
+            options.encrypt = true;
         } else if (!take_option(&words, "--mpirun", &options.mpirun) &&
                    !take_option(&words, "--stats", &options.stats) &&
                    !take_option(&words, "--via", &options.via)) {
@@ -67,6 +70,8 @@ int run_command(char **arguments)
         die(EXIT_USAGE, "there is no program to run; see 'weft run --help'");
     if (options.stats) /* a rank may start in another directory */
         set_variable("FI_WEFT_STATS", absolute_path(options.stats).text);
+    if (options.encrypt)
+        set_variable("FI_WEFT_ENCRYPT", "on");
 
     enum via wanted = via_named(options.via);
     struct launcher launcher = launcher_find(options.mpirun, options.rest);

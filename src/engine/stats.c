@@ -106,6 +106,7 @@ int stats_open(const struct settings *settings, struct stats **opened)
         return status;
     }
     stats->observer = (struct mesh_observer){.path_up = on_path_up, .failed_over = on_failed_over};
+    stats->is_encrypted = settings->encrypt;
     stats->started_ms = clock_wall() / MSEC;
     *opened = stats;
     return 0;

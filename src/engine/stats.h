@@ -60,6 +60,7 @@ struct stats {
     struct public_id ids[STATS_IDS_MAX]; /* the worker's, then its services' */
     size_t id_count;
     uint64_t started_ms;
+    bool is_encrypted;
     char directory[PATH_MAX];
 };
 

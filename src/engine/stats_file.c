@@ -117,6 +117,7 @@ static void put_worker(FILE *out, const struct stats *stats)
         fprintf(out, "%s\"" ID_FORMAT "\"", i ? ", " : "", stats->ids[i].words[0]);
     fputc(']', out);
     put_place_in_job(out);
+    fprintf(out, ",\n\"encrypted\": %s", stats->is_encrypted ? "true" : "false");
     put_number(out, ",\n\"started_ms\": ", stats->started_ms);
     put_number(out, ",\n\"ended_ms\": ", clock_wall() / MSEC);
 }

@@ -22,8 +22,7 @@ static void digest(void *out, size_t size, const struct key *key, const char *pu
 
 #define PART(object) ((struct iovec){(void *)&(object), sizeof(object)})
 
-/* What whoever may talk to this worker knows. */
-static struct key admission_key(const struct address *acceptor, const struct key *job_key)
+struct key admission_key(const struct address *acceptor, const struct key *job_key)
 {
     struct key key;
     digest(&key, sizeof key, job_key, "admission", PART(acceptor->token), PART(acceptor->version));
@@ -78,7 +77,7 @@ void introduction_seal(const struct introduction *plain, enum role speaker, cons
                                                        0, NULL, nonce, key->bytes);
 }
 
-static bool introduction_is_well_formed(const struct introduction *plain)
+bool introduction_is_well_formed(const struct introduction *plain)
 {
     if (address_check(&plain->address) < 0 ||
         !interfaces_are_valid(plain->interfaces, plain->interface_count) ||
@@ -127,6 +126,8 @@ int verdict_error(enum verdict verdict)
     case VERDICT_NO_DESCRIPTORS:
         return EMFILE;
     case VERDICT_WRONG_KEY:
+    case VERDICT_ENCRYPTS:
+    case VERDICT_IN_THE_CLEAR:
         return EACCES;
     default:
         return ECONNREFUSED;
@@ -143,6 +144,8 @@ const char *verdict_text(enum verdict verdict)
         [VERDICT_NO_SESSION] = "has closed, or has given this process up for lost",
         [VERDICT_NOT_WEFT] = "does not speak weft's protocol",
         [VERDICT_WRONG_KEY] = "holds a different key (compare FI_WEFT_KEY_FILE)",
+        [VERDICT_ENCRYPTS] = "has FI_WEFT_ENCRYPT=on, and this process has FI_WEFT_ENCRYPT=off",
+        [VERDICT_IN_THE_CLEAR] = "has FI_WEFT_ENCRYPT=off, and this process has FI_WEFT_ENCRYPT=on",
     };
     return texts[verdict];
 }

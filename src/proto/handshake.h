@@ -9,18 +9,18 @@
  * The sealing key hangs on the acceptor's token, the key file, both ids and both nonces, so a
  * recorded handshake opens nothing.
  *
+ * With encryption, the first two messages carry a Noise handshake in place of the proof. The
+ * introductions are its first transport messages, and records follow.
+ *
  * A look-up of a named service is the same exchange with a token of zeros. Its hello has zeros for
  * both ids, the dialler tells nothing of itself, and the connection ends after the answer. */
 #pragma once
 
 #include "proto/channel.h"
 #include "proto/interface.h"
+#include "proto/noise.h"
 
-enum { KEY_SIZE = 32, NONCE_SIZE = 16, PROOF_SIZE = 16 };
-
-struct key {
-    uint8_t bytes[KEY_SIZE];
-};
+enum { NONCE_SIZE = 16, PROOF_SIZE = TAG_SIZE };
 
 enum verdict {
     VERDICT_WELCOME,
@@ -29,6 +29,8 @@ enum verdict {
     VERDICT_NO_DESCRIPTORS,
     VERDICT_NO_SESSION, /* it has ended this session, or will not start one */
     VERDICT_WRONG_KEY,
+    VERDICT_ENCRYPTS,
+    VERDICT_IN_THE_CLEAR,
     VERDICT_NOT_WEFT,
 };
 
@@ -37,7 +39,8 @@ struct PACKED preamble {
     char magic[4];
     uint8_t version;
     uint8_t verdict; /* nothing follows unless it is a welcome */
-    uint16_t reserved;
+    uint8_t cipher;  /* of a hello: the dialler's choice, as an `enum cipher_kind` */
+    uint8_t reserved;
 };
 
 struct PACKED hello {
@@ -50,6 +53,16 @@ struct PACKED challenge {
     struct preamble preamble;
     uint8_t nonce[NONCE_SIZE];
     uint8_t proof[PROOF_SIZE];
+};
+
+struct PACKED encrypted_hello {
+    struct hello hello; /* the prologue */
+    struct noise_message noise;
+};
+
+struct PACKED encrypted_challenge {
+    struct preamble preamble;
+    struct noise_message noise;
 };
 
 struct PACKED introduction {
@@ -83,7 +96,10 @@ struct PACKED local_hello {
 struct preamble preamble_make(enum verdict verdict);
 enum verdict preamble_check(const struct preamble *preamble);
 
-/* `job_key` is the hash of the key file, or all zeros. */
+/* What whoever may talk to that worker knows. `job_key` is the hash of the key file, or all zeros.
+ */
+struct key admission_key(const struct address *acceptor, const struct key *job_key);
+
 struct key handshake_key(const struct address *acceptor, const struct key *job_key,
                          const struct hello *hello, const struct challenge *challenge);
 
@@ -92,6 +108,8 @@ bool challenge_verify(const struct challenge *challenge, const struct key *key);
 
 void introduction_seal(const struct introduction *plain, enum role speaker, const struct key *key,
                        struct sealed_introduction *sealed);
+
+bool introduction_is_well_formed(const struct introduction *plain);
 
 /* False unless it is authentic and well-formed. */
 bool introduction_open(const struct sealed_introduction *sealed, enum role speaker,

@@ -53,6 +53,8 @@ enum frame_type {
     FRAME_DROP,         /* TCP, wire_count: close the path with this id */
     FRAME_INTERFACES,   /* TCP, wire_count with the list's version, then the sender's interfaces */
     FRAME_SUSPEND,      /* TCP, wire_ack: the sender needs this idle connection's descriptor */
+    FRAME_DAMAGED, /* wire_ack: the last frame on a connection on which a record was not authentic
+                    */
 };
 
 enum frame_flag {

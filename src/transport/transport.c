@@ -1,53 +1,14 @@
 #include "transport/transport.h"
 
 #include "base/clock.h"
-#include "base/fd.h"
+#include "transport/key_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sodium.h>
 #include <stdio.h>
-#include <unistd.h>
 
-enum {
-    KEY_FILE_MAX = 64 * KIB,
-    TCP_PART =
-        16 * KIB, /* a frame that a read cuts in two is copied twice more, so keep it short */
-};
-
-static int hash_file(int fd, struct key *key)
-{
-    crypto_generichash_state state;
-    unsigned char block[KIB];
-    size_t total = 0;
-    crypto_generichash_init(&state, NULL, 0, sizeof *key);
-    for (ssize_t got; (got = read(fd, block, sizeof block)) != 0;) {
-        if (got < 0 && errno == EINTR)
-            continue;
-        if (got < 0)
-            return -errno;
-        if ((total += (size_t)got) > KEY_FILE_MAX)
-            return -EFBIG;
-        crypto_generichash_update(&state, block, (size_t)got);
-    }
-    crypto_generichash_final(&state, key->bytes, sizeof *key);
-    sodium_memzero(block, sizeof block);
-    return total > 0 ? 0 : -ENODATA;
-}
-
-static int load_key(const char *path, struct key *key)
-{
-    *key = (struct key){0};
-    if (!*path)
-        return 0;
-    int fd = fd_open(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    int status = fd < 0 ? fd : hash_file(fd, key);
-    fd_close(fd);
-    if (status < 0)
-        log_error("FI_WEFT_KEY_FILE: %s: %s; it takes a readable file of 1 byte to 64 KiB", path,
-                  error_text(-status));
-    return status < 0 ? -EINVAL : 0;
-}
+/* A frame that a read cuts in two is copied twice more, so keep it short. */
+enum { TCP_PART = 16 * KIB };
 
 int transport_open(struct transport *transport, const struct settings *settings, uint32_t endpoint,
                    const struct channel_events *events, void *context)
@@ -63,7 +24,7 @@ int transport_open(struct transport *transport, const struct settings *settings,
                                       .make_room = tcp_make_room,
                                       .tcp = &transport->tcp};
     randombytes_buf(transport->address.token, TOKEN_SIZE);
-    int status = load_key(settings->key_file, &config.job_key);
+    int status = key_file_load(settings, &config.job_key);
     if (status < 0)
         return status;
 

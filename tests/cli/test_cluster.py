@@ -50,6 +50,8 @@ CASES = {
                 ["no path between hosts", "dead rail"], "host1 and host2\n"),
     "keys": (2, "echo secret >/run/key; doctor env FI_WEFT_KEY_FILE=/run/key",
              ["keys differ between hosts"], "'/run/key' on host2"),
+    "encryption": (2, "doctor env FI_WEFT_ENCRYPT=on",
+                   ["only some hosts encrypt"], "'on' on host2"),
     "warnings": (2, "ip -n host2 link set rail1 mtu 1499; doctor prlimit --nofile=200: "
                     "env FI_WEFT_CMA=off FI_WEFT_PEER_TIMEOUT=1min",
                  [], r"(?s)^(?!.*PEER_TIMEOUT).*host2 allows 200 open files"

@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import subprocess
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -76,6 +77,26 @@ class HostTest(unittest.TestCase):
                     output += piece
             os.close(ours)
             self.assertEqual(b"\x1b" in output, expected)
+
+    def test_key_is_private_and_a_weak_one_does_not_encrypt(self):
+        bench = WEFT, "bench", "--time", "1us"
+        with tempfile.TemporaryDirectory() as directory:
+            key, other = Path(directory, "key"), Path(directory, "other")
+            env = {"FI_WEFT_KEY_FILE": str(key), "FI_WEFT_ENCRYPT": "on"}
+            self.output(WEFT, "key", key)
+            self.output(WEFT, "key", other)
+            secret = key.read_text()
+            self.assertNotEqual(secret, other.read_text())
+            self.assertEqual(key.stat().st_mode & 0o777, 0o600)
+            self.refused("File exists", WEFT, "key", key)
+            self.assertEqual(key.read_text(), secret)
+            self.output(*bench, **env)
+            key.chmod(0o640)
+            self.refused("others have access", *bench, **env)
+            key.chmod(0o600)
+            key.write_text("short")
+            self.refused("shorter than 32 bytes", *bench, **env)
+            self.output(*bench, FI_WEFT_KEY_FILE=str(key))
 
     def test_completion(self):
         def complete(*words):

@@ -185,6 +185,9 @@ class RunTest(unittest.TestCase):
             self.assertEqual(self.launched(self.execute("/bin/sh", "-c", script)),
                              self.launch("app", *AWKWARD, **env))
 
+    def test_encrypt_reaches_the_ranks(self):
+        self.assertEqual(self.launch("--encrypt", "app")[1]["FI_WEFT_ENCRYPT"], "on")
+
     def test_stats_directory_is_absolute(self):
         for given, meant in ("my stats", f"{os.getcwd()}/my stats"), ("/stats", "/stats"):
             self.assertEqual(self.launch("--stats", given, "app")[1]["FI_WEFT_STATS"], meant)

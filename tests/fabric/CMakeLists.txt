@@ -108,6 +108,7 @@ add_executable(fabric-faults
   faults/admission.c
   faults/allocation.c
   faults/delivery.c
+  faults/encryption.c
   faults/following.c
   faults/lanes.c
   faults/leaving.c

@@ -1,6 +1,6 @@
 # Other builds only compile the targets, so that they cannot fall behind the code.
 if(NOT WEFT_SANITIZE MATCHES fuzzer)
-  add_library(weft-fuzz OBJECT address.c frames.c handshake.c rig.c settings.c)
+  add_library(weft-fuzz OBJECT address.c frames.c handshake.c records.c rig.c settings.c)
   target_link_libraries(weft-fuzz PRIVATE weft-engine)
   return()
 endif()
@@ -15,6 +15,7 @@ function(weft_add_fuzzer name runs)
 endfunction()
 
 weft_add_fuzzer(address 200000)
+weft_add_fuzzer(records 20000)
 weft_add_fuzzer(settings 200000)
 weft_add_fuzzer(handshake 30000 rig.c)
 weft_add_fuzzer(frames 20000 rig.c)

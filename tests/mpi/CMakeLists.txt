@@ -13,7 +13,7 @@ function(add_mpi_program name)
 endfunction()
 
 add_mpi_program(mpi-checks checks.c collectives.c communicators.c datatypes.c delivery.c matching.c one_sided.c
-  progress.c reductions.c requests.c support.c window.c window_errors.c window_kinds.c
+  known_payload.c progress.c reductions.c requests.c support.c window.c window_errors.c window_kinds.c
   window_locks.c)
 set_target_properties(mpi-checks PROPERTIES ENABLE_EXPORTS ON) # its sched_yield()
 add_mpi_program(mpi-soak soak.c support.c)
@@ -151,6 +151,7 @@ if(pml IN_LIST roads)
     add_mpi_test(coll.huge ${job} 2 ${checks} huge_collectives TIMEOUT 300 LABELS huge)
   endif()
 
+  add_mpi_test(capture python3 ${CMAKE_CURRENT_SOURCE_DIR}/test_capture.py ${checks})
   add_mpi_test(clutter ${CMAKE_CURRENT_SOURCE_DIR}/faults clutter ${soak})
   add_mpi_test(spawn OMPI_MCA_rmaps_base_oversubscribe=1
     PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe ${job} 1,1 ${checks} spawn)

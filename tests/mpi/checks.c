@@ -46,6 +46,7 @@ static const struct {
     {"many_communicators", check_many_communicators},
     {"collective_threads", check_collective_threads},
     {"unusual_arguments", check_unusual_arguments},
+    {"known_payload", check_known_payload},
     {"idup", check_idup},
     {"disagreement", check_disagreement},
     {"huge_collectives", check_huge_collectives},

@@ -22,6 +22,7 @@ void check_absent_sender(void);
 void check_completed_sends(void);
 void check_early_exit(void);
 void check_fork(void);
+void check_known_payload(void);
 void check_crowded(void);
 
 void check_windows(void);

@@ -7,7 +7,8 @@ list(FILTER engine_sources EXCLUDE REGEX "/base/pool\\.c$")
 add_library(sim-engine STATIC ${engine_sources})
 target_compile_options(sim-engine PRIVATE -fsanitize-coverage=trace-pc)
 target_include_directories(sim-engine PUBLIC ${src})
-target_link_libraries(sim-engine PUBLIC PkgConfig::libsodium Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(sim-engine PUBLIC PkgConfig::libsodium PkgConfig::libcrypto Threads::Threads
+  ${CMAKE_DL_LIBS})
 # It has one thread, whose changes of stack would only confuse ThreadSanitizer.
 target_compile_options(sim-engine PUBLIC -UNDEBUG -U_FORTIFY_SOURCE -fno-sanitize=thread)
 target_link_options(sim-engine PUBLIC -fno-sanitize=thread)

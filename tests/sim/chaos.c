@@ -41,6 +41,8 @@ static void build_world(void)
         tuning.unexpected_budget = random_scale(64 * KIB, MIB);
     if (one_in(4))
         tuning.credit_window_max = random_scale(CREDIT_MIN, MIB);
+    world.encrypts = one_in(4);
+    tuning.aes = one_in(2);
     run.one_host = one_in(6);
     run.has_nat = !run.one_host && one_in(6);
     run.slot_count = one_in(4) ? 3 : 2;
@@ -186,6 +188,14 @@ static void reset_connection(struct contact *contact)
     net_reset_after(random_scale(1, run.size_max));
 }
 
+static void tamper(struct contact *contact)
+{
+    (void)contact;
+    world.paths_harmed |= world.encrypts;
+    if (world.encrypts)
+        net_tamper();
+}
+
 static void reset_handshakes(struct contact *contact)
 {
     (void)contact;
@@ -280,6 +290,7 @@ static const struct action {
     {change_delay, 4, false},
     {run_short_of_descriptors, 2, true},
     {reset_connection, 3, true},
+    {tamper, 1, false},
     {reset_handshakes, 5, true},
     {abort_one_end, 5, true},
     {silence_rail, 4, true},

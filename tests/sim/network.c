@@ -40,6 +40,7 @@ struct end {
     struct list outgoing, incoming;
     size_t unsent, unread;
     size_t reset_after; /* bytes, or 0 */
+    bool is_tampered_with;
     bool has_lost_first;
     unsigned losses; /* of the first packet, that took a time-out */
     uint64_t heard_at, stalled_until;
@@ -188,8 +189,31 @@ static void on_syn(struct end *end)
     transmit(end, PACKET_SYN_ACK, 0);
 }
 
+/* A handshake that has lost its end looks like a peer that is away, so that is spared. */
+static void tamper_with(struct end *end, struct packet *packet)
+{
+    size_t half = packet->size / 2;
+    uint64_t way = random_below(4);
+    trace("connection %u: tampering in way %u", end->number, (unsigned)way);
+    end->is_tampered_with = false;
+    if (way == 0 && half > 0 && end->delivered > 2 * sizeof(struct sealed_introduction) &&
+        end->far->delivered > 2 * sizeof(struct sealed_introduction) + packet->size) {
+        packet->size = 1 + random_below(packet->size - 1);
+    } else if (way == 1) {
+        memcpy(packet->bytes + half, packet->bytes, half);
+    } else if (way == 2) {
+        char first = packet->bytes[0];
+        memmove(packet->bytes, packet->bytes + 1, packet->size - 1);
+        packet->bytes[packet->size - 1] = first;
+    } else {
+        packet->bytes[random_below(packet->size)] ^= (char)(1 << random_below(7));
+    }
+}
+
 static void on_data(struct end *end, struct packet *packet)
 {
+    if (end->is_tampered_with)
+        tamper_with(end, packet);
     bool is_last = end->reset_after > 0 && end->reset_after <= packet->size;
     if (is_last)
         packet->size = end->reset_after;
@@ -627,6 +651,13 @@ void net_reset_after(size_t bytes)
     struct end *end = random_end();
     if (end)
         end->reset_after = bytes;
+}
+
+void net_tamper(void)
+{
+    struct end *end = random_end();
+    if (end)
+        end->is_tampered_with = true;
 }
 
 void net_abort_one_end(void)

@@ -66,5 +66,6 @@ void net_release_pages(const char *memory, size_t size);
 
 /* Each harms a random connection. */
 void net_reset_after(size_t bytes);
+void net_tamper(void); /* changes, reorders, repeats or drops bytes of the next packet to arrive */
 void net_abort_one_end(void);
 void net_stall(uint64_t duration);

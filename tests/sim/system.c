@@ -18,11 +18,14 @@ int __wrap_tcp_open(struct tcp *tcp, const struct transport_config *config)
                                  .context = config->context,
                                  .address = *config->address,
                                  .peer_timeout = config->settings->peer_timeout_ns,
+                                 .cipher = world.encrypts ? cipher_choose() : CIPHER_NONE,
                                  .rank = -1};
     random_fill(mesh->address.token, TOKEN_SIZE);
     memcpy(mesh->address.token, &process->index, sizeof process->index); /* for process_at() */
     snprintf(mesh->host, sizeof mesh->host, "host%u", process->node.host);
     node_open(&process->node, mesh);
+    if (world.encrypts)
+        process->node.network.write_zero_copy = NULL;
     *config->address = mesh->address;
     tcp->monitor.due = NEVER;
     tcp->mesh = process->mesh = mesh_open(mesh);

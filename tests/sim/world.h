@@ -14,6 +14,7 @@ struct world {
     uint64_t seed, random, now, steps;
     bool tracing;
     const char *actor; /* names the process that is running */
+    bool encrypts;
     bool paths_harmed; /* so a warning of a failed path has a cause */
     bool may_fail;     /* something has closed or been lost, so an error has a cause */
     unsigned warnings;

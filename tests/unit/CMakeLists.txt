@@ -1,4 +1,4 @@
-foreach(subject address buffer map match pool tuner typemap)
+foreach(subject address buffer cipher map match pool tuner typemap)
   add_executable(test-unit-${subject} ${subject}.c)
   target_link_libraries(test-unit-${subject} PRIVATE weft-engine PkgConfig::cmocka)
   weft_add_test(NAME unit.${subject} COMMAND test-unit-${subject})

@@ -21,6 +21,8 @@ static const struct finding_kind
          "kernel.yama.ptrace_scope to 1 or less, or allow process_vm_readv in the container."},
     other_key = {PROBLEM, "keys differ between hosts",
                  "give every host the same secret in FI_WEFT_KEY_FILE."},
+    other_encryption = {PROBLEM, "only some hosts encrypt",
+                        "give every host the same FI_WEFT_ENCRYPT, as 'weft run --encrypt' does."},
     other_setting = {WARNING, "settings differ between hosts",
                      "unless that is meant, start jobs with 'weft run', which passes them on."},
     duplicate =
@@ -58,7 +60,9 @@ static void compare_settings(const struct card *first, const struct card *card)
         const char *name = settings_table[i].name;
         const struct card_setting *a = &first->settings[i], *b = &card->settings[i];
         if (a->meaning != b->meaning)
-            found(equal(name, "FI_WEFT_KEY_FILE") ? &other_key : &other_setting,
+            found(equal(name, "FI_WEFT_KEY_FILE")  ? &other_key
+                  : equal(name, "FI_WEFT_ENCRYPT") ? &other_encryption
+                                                   : &other_setting,
                   "%s is '%s' on %s and '%s' on %s", name, a->text, first->name, b->text,
                   card->name);
     }

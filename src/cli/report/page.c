@@ -102,6 +102,7 @@ static json_t *job_json(const struct summary *summary)
         {"duration", json_real(summary->ended_ms - summary->started_ms)},
         {"shm", traffic_json(summary->shm)},
         {"tcp", traffic_json(summary->tcp)},
+        {"isEncrypted", json_boolean(summary->is_encrypted)},
         {"peakMessages", json_real(counters->unexpected_peak_messages)},
         {"peakBytes", json_real(counters->unexpected_peak_bytes)},
         {"peakRank", json_integer(summary->peak_bytes_rank)},

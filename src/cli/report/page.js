@@ -60,7 +60,7 @@ function drawTiles() {
     `${share(bytes, job.shm.bytes + job.tcp.bytes)} of bytes, ${count(operations)} operations`);
   fill(byId("tiles"), [
     transport("Shared memory", job.shm),
-    transport("TCP", job.tcp),
+    transport(job.isEncrypted ? "TCP, encrypted" : "TCP", job.tcp),
     tile("Unexpected messages, at peak", size(job.peakBytes),
       job.peakBytes ? `on rank ${job.peakRank}; longest queue ${count(job.peakMessages)}` : "none"),
     tile("Failovers", count(job.failovers),

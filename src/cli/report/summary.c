@@ -193,6 +193,7 @@ static void add_record(struct summary *summary, const struct record *record,
                        const struct map *by_id)
 {
     add_counters(summary, record);
+    summary->is_encrypted &= record->is_encrypted;
     for (size_t i = 0; i < record->peer_count; i++)
         add_peer(summary, record, &record->peers[i], map_get(by_id, record->peers[i].id));
     for (size_t i = 0; i < record->rail_count; i++)
@@ -206,7 +207,8 @@ static void add_record(struct summary *summary, const struct record *record,
 struct summary summarise(const struct collection *collection, size_t first)
 {
     struct record *const *records = collection->records + first;
-    struct summary summary = {.records = records, .record_count = 1, .started_ms = INFINITY};
+    struct summary summary = {
+        .records = records, .record_count = 1, .started_ms = INFINITY, .is_encrypted = true};
     while (first + summary.record_count < collection->count &&
            records[summary.record_count]->job_leader == records[0]->job_leader)
         summary.record_count++;

@@ -25,6 +25,7 @@ struct summary {
     double started_ms, ended_ms;
 
     struct traffic shm, tcp;
+    bool is_encrypted;       /* by every worker */
     double bytes_to_unknown; /* peers with no file in this job */
     double tcp_bytes_inside_hosts;
     struct peak busiest_sender;

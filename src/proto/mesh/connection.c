@@ -16,6 +16,15 @@ struct connection *connection_new(struct mesh *mesh)
     return connection;
 }
 
+void connection_discard(struct connection *connection)
+{
+    if (connection) {
+        handshake_end(connection);
+        encryption_free(connection->encryption);
+    }
+    free(connection);
+}
+
 void connection_set_local(struct connection *connection, int local)
 {
     connection->local = local;
@@ -68,7 +77,9 @@ void connection_close(struct connection *connection)
     connection_withdraw(connection);
     connection_stop_reading(connection);
     mesh->config.network->close(mesh->config.network, &connection->socket);
-    free(connection->handshake);
+    handshake_end(connection);
+    encryption_free(connection->encryption);
+    connection->encryption = NULL;
     free(connection->out.extra);
     connection->state = CONNECTION_CLOSED;
     list_remove(&connection->link);

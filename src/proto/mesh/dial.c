@@ -50,6 +50,8 @@ static bool is_better(const struct session *session, const struct route *a, cons
 {
     if (a->failures != b->failures)
         return a->failures < b->failures;
+    if (a->corruptions != b->corruptions)
+        return a->corruptions < b->corruptions;
     if (rank_of(session, a) != rank_of(session, b))
         return rank_of(session, a) > rank_of(session, b);
     return memcmp(&a->remote.ip, &b->remote.ip, sizeof(struct ip)) < 0;
@@ -60,7 +62,7 @@ static struct route *best_free_route(struct session *session, uint64_t now)
     struct route *best = NULL;
     for (size_t i = 0; i < session->route_count; i++) {
         struct route *route = &session->routes[i];
-        if (!route->dialling && now >= route->retry_at &&
+        if (!route->dialling && now >= route->retry_at && !route_is_shunned(session, route) &&
             (!best || is_better(session, route, best)) && !is_taken(session, route, now))
             best = route;
     }
@@ -114,8 +116,7 @@ int dial_route(struct session *session, struct route *route, enum dial_kind kind
         status = network->dial(network, &connection->socket, from, connection->remote_ip,
                                session->address.port);
     if (status < 0) {
-        free(connection->handshake);
-        free(connection);
+        connection_discard(connection);
         return status;
     }
     route->dialling |= !connection->is_lane;

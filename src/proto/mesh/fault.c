@@ -67,6 +67,8 @@ static const char *cause_of(int error)
     switch (error) {
     case ETIMEDOUT:
         return "it went silent";
+    case EBADMSG:
+        return "data was changed on the way";
     case ENOLINK:
         return "the peer found it dead";
     case EADDRNOTAVAIL:

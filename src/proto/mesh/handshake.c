@@ -12,12 +12,15 @@ union handshake_message {
     struct preamble preamble;
     struct hello hello;
     struct challenge challenge;
+    struct encrypted_hello encrypted_hello;
+    struct encrypted_challenge encrypted_challenge;
     struct sealed_introduction introduction;
 };
 
 struct handshake {
     struct hello hello;
-    struct key key;
+    struct key key;     /* without encryption */
+    struct noise noise; /* with it */
     union handshake_message in, out;
     size_t in_at, out_at, out_end;
 };
@@ -96,9 +99,36 @@ static void introduce(struct connection *connection, const struct session *sessi
     if (is_lookup(connection))
         plain.my_session = 1;
     struct sealed_introduction sealed;
-    introduction_seal(&plain, connection->dialled ? ROLE_DIALLER : ROLE_ACCEPTOR,
-                      &connection->handshake->key, &sealed);
+    if (!connection->encryption)
+        introduction_seal(&plain, connection->dialled ? ROLE_DIALLER : ROLE_ACCEPTOR,
+                          &connection->handshake->key, &sealed);
+    else if (!cipher_seal(&connection->encryption->ciphers.sending, (struct iovec){0},
+                          &(struct iovec){&plain, sizeof plain}, 1, &sealed))
+        memset(&sealed, 0, sizeof sealed); /* which the peer will refuse */
     queue_message(connection, &sealed, sizeof sealed);
+}
+
+static bool open_introduction(struct connection *connection, struct introduction *peer)
+{
+    const struct sealed_introduction *sealed = &connection->handshake->in.introduction;
+    if (!connection->encryption)
+        return introduction_open(sealed, connection->dialled ? ROLE_ACCEPTOR : ROLE_DIALLER,
+                                 &connection->handshake->key, peer);
+    return cipher_open(&connection->encryption->ciphers.receiving, (struct iovec){0}, sealed,
+                       sizeof *sealed, peer) &&
+           introduction_is_well_formed(peer);
+}
+
+static void start_noise(struct connection *connection, const struct address *acceptor)
+{
+    struct handshake *handshake = connection->handshake;
+    const struct mesh_config *config = &connection->mesh->config;
+    struct key secrets[2] = {admission_key(acceptor, &config->job_key)};
+    config->network->random(config->network, &secrets[1], sizeof *secrets);
+    noise_init(&handshake->noise, handshake->hello.preamble.cipher,
+               (struct iovec){&handshake->hello, sizeof handshake->hello}, &secrets[0],
+               &secrets[1]);
+    explicit_bzero(secrets, sizeof secrets);
 }
 
 static void adopt_introduction(struct connection *connection, const struct introduction *peer)
@@ -117,8 +147,7 @@ static void adopt_introduction(struct connection *connection, const struct intro
 static void become_ready(struct connection *connection)
 {
     memcpy(&connection->id, connection->handshake->hello.nonce, sizeof connection->id);
-    free(connection->handshake);
-    connection->handshake = NULL;
+    handshake_end(connection);
     if (connection->is_lane) {
         lanes_add(connection);
         return;
@@ -130,14 +159,31 @@ static void become_ready(struct connection *connection)
 
 /* ---- The dialler ---- */
 
-static void on_challenge(struct connection *connection)
+/* A peer that has once proved itself has the key, so with encryption this is damage on the way. */
+static void give_up_dial(struct connection *connection, enum verdict verdict)
+{
+    bool is_damage = connection->mesh->config.cipher && connection->session->peer_number != 0 &&
+                     (verdict_error(verdict) == EACCES || verdict == VERDICT_OTHER_VERSION);
+    dial_failed(connection, is_damage ? EBADMSG : ECONNABORTED, verdict);
+}
+
+static bool accept_challenge(struct connection *connection)
 {
     struct handshake *handshake = connection->handshake;
-    struct session *session = connection->session;
-    handshake->key = handshake_key(&session->address, &connection->mesh->config.job_key,
+    const struct mesh_config *config = &connection->mesh->config;
+    if (config->cipher)
+        return noise_conclude(&handshake->noise, &handshake->in.encrypted_challenge.noise,
+                              &connection->encryption->ciphers);
+    handshake->key = handshake_key(&connection->session->address, &config->job_key,
                                    &handshake->hello, &handshake->in.challenge);
-    if (!challenge_verify(&handshake->in.challenge, &handshake->key)) {
-        dial_failed(connection, ECONNABORTED, VERDICT_WRONG_KEY);
+    return challenge_verify(&handshake->in.challenge, &handshake->key);
+}
+
+static void on_challenge(struct connection *connection)
+{
+    struct session *session = connection->session;
+    if (!accept_challenge(connection)) {
+        give_up_dial(connection, VERDICT_WRONG_KEY);
         return;
     }
     if (session->is_unclaimed && !dial_back_claim(session))
@@ -187,19 +233,44 @@ static void reject(struct connection *connection, enum verdict verdict)
 {
     struct mesh *mesh = connection->mesh;
     uint64_t now = mesh_now(mesh);
-    /* Another wire version is a fault of the installation; the rest is a network's daily noise. */
-    bool worth_a_warning = verdict == VERDICT_OTHER_VERSION && now >= mesh->next_refusal_warning;
+    /* These are faults of the installation; the rest is a network's daily noise. */
+    bool is_mismatch = verdict == VERDICT_ENCRYPTS || verdict == VERDICT_IN_THE_CLEAR;
+    bool worth_a_warning =
+        (verdict == VERDICT_OTHER_VERSION || is_mismatch) && now >= mesh->next_refusal_warning;
     if (worth_a_warning)
         mesh->next_refusal_warning = now + 60 * SEC;
     log_line(worth_a_warning ? LEVEL_WARN : LEVEL_DEBUG, "turned away %s, which %s",
              ip_format(connection->remote_ip).text,
              verdict == VERDICT_SOMEONE_ELSE ? "asked for another process" : verdict_text(verdict));
-    if (verdict == VERDICT_OTHER_VERSION || verdict == VERDICT_SOMEONE_ELSE) {
+    if (is_mismatch) /* as the caller sees it */
+        verdict = mesh->config.cipher ? VERDICT_ENCRYPTS : VERDICT_IN_THE_CLEAR;
+    if (connection->state == CONNECTION_AWAITING_HELLO && verdict != VERDICT_NOT_WEFT) {
         struct preamble refusal = preamble_make(verdict);
         queue_message(connection, &refusal, sizeof refusal);
     }
     send_queued(connection);
     connection_close(connection);
+}
+
+static bool challenge(struct connection *connection, const struct address *self)
+{
+    struct handshake *handshake = connection->handshake;
+    const struct mesh_config *config = &connection->mesh->config;
+    if (config->cipher) {
+        struct encrypted_challenge answer = {.preamble = preamble_make(VERDICT_WELCOME)};
+        start_noise(connection, self);
+        if (!noise_respond(&handshake->noise, &handshake->in.encrypted_hello.noise, &answer.noise,
+                           &connection->encryption->ciphers))
+            return false;
+        queue_message(connection, &answer, sizeof answer);
+        return true;
+    }
+    struct challenge answer = {.preamble = preamble_make(VERDICT_WELCOME)};
+    config->network->random(config->network, answer.nonce, NONCE_SIZE);
+    handshake->key = handshake_key(self, &config->job_key, &handshake->hello, &answer);
+    challenge_sign(&answer, &handshake->key);
+    queue_message(connection, &answer, sizeof answer);
+    return true;
 }
 
 static void on_hello(struct connection *connection)
@@ -209,17 +280,17 @@ static void on_hello(struct connection *connection)
     handshake->hello = handshake->in.hello;
     bool is_for_us = id_equal(handshake->hello.acceptor, mesh->id) &&
                      !id_equal(handshake->hello.dialler, mesh->id);
-    if (is_lookup(connection) ? !mesh->config.answers_lookups : !is_for_us) {
+    if (is_lookup(connection) ? !mesh->config.answers_lookups : !is_for_us)
         reject(connection, VERDICT_SOMEONE_ELSE);
-        return;
-    }
-    struct challenge challenge = {.preamble = preamble_make(VERDICT_WELCOME)};
-    mesh->config.network->random(mesh->config.network, challenge.nonce, NONCE_SIZE);
-    handshake->key = handshake_key(is_lookup(connection) ? &lookup_address : &mesh->config.address,
-                                   &mesh->config.job_key, &handshake->hello, &challenge);
-    challenge_sign(&challenge, &handshake->key);
-    queue_message(connection, &challenge, sizeof challenge);
-    expect(connection, CONNECTION_AWAITING_INTRODUCTION);
+    else if (handshake->hello.preamble.cipher >= CIPHER_KINDS)
+        reject(connection, VERDICT_NOT_WEFT);
+    else if (!handshake->hello.preamble.cipher != !mesh->config.cipher)
+        reject(connection, mesh->config.cipher ? VERDICT_IN_THE_CLEAR : VERDICT_ENCRYPTS);
+    else if (!challenge(connection,
+                        is_lookup(connection) ? &lookup_address : &mesh->config.address))
+        reject(connection, VERDICT_WRONG_KEY);
+    else
+        expect(connection, CONNECTION_AWAITING_INTRODUCTION);
 }
 
 static struct session *admit(struct mesh *mesh, const struct address *address)
@@ -287,7 +358,11 @@ static void on_introduction(struct connection *connection, const struct introduc
     adopt_introduction(connection, peer);
     routes_update(session, peer->interfaces_version, peer->interfaces, peer->interface_count);
     connection->route = routes_find(session, connection->local, connection->remote_ip);
-    introduce(connection, session, VERDICT_WELCOME);
+    if (connection->route != NO_ROUTE &&
+        route_is_shunned(session, &session->routes[connection->route]))
+        connection_close(connection);
+    else
+        introduce(connection, session, VERDICT_WELCOME);
 }
 
 /* ---- Both ---- */
@@ -295,9 +370,19 @@ static void on_introduction(struct connection *connection, const struct introduc
 static void refuse(struct connection *connection, enum verdict verdict)
 {
     if (connection->dialled)
-        dial_failed(connection, ECONNABORTED, verdict);
+        give_up_dial(connection, verdict);
     else
         reject(connection, verdict);
+}
+
+/* A hello is read whole even if it is then refused, or a reset could overtake the refusal. */
+static size_t size_of_opening(const struct connection *connection)
+{
+    if (connection->dialled)
+        return connection->encryption ? sizeof(struct encrypted_challenge)
+                                      : sizeof(struct challenge);
+    return connection->handshake->in.preamble.cipher ? sizeof(struct encrypted_hello)
+                                                     : sizeof(struct hello);
 }
 
 /* The preamble is judged by itself, since other versions may send less or more after it. */
@@ -312,8 +397,7 @@ static int receive_opening(struct connection *connection)
         refuse(connection, verdict == VERDICT_NO_SESSION ? VERDICT_NOT_WEFT : verdict);
         return 0;
     }
-    status = receive_message(connection,
-                             connection->dialled ? sizeof(struct challenge) : sizeof(struct hello));
+    status = receive_message(connection, size_of_opening(connection));
     if (status == 0)
         (connection->dialled ? on_challenge : on_hello)(connection);
     return status;
@@ -326,9 +410,7 @@ static int receive_introduction(struct connection *connection)
     int status = receive_message(connection, sizeof handshake->in.introduction);
     if (status < 0)
         return status;
-    if (introduction_open(&handshake->in.introduction,
-                          connection->dialled ? ROLE_ACCEPTOR : ROLE_DIALLER, &handshake->key,
-                          &peer))
+    if (open_introduction(connection, &peer))
         (connection->dialled ? on_answer : on_introduction)(connection, &peer);
     else
         refuse(connection, VERDICT_WRONG_KEY);
@@ -366,24 +448,45 @@ bool handshake_continue(struct connection *connection)
     return status != -EAGAIN;
 }
 
-int handshake_start(struct connection *connection)
+static bool say_hello(struct connection *connection)
 {
     struct mesh *mesh = connection->mesh;
-    struct handshake *handshake = connection->handshake = calloc(1, sizeof *handshake);
-    if (!handshake)
-        return -ENOMEM;
-    connection->state = connection->dialled ? CONNECTION_CONNECTING : CONNECTION_AWAITING_HELLO;
-    if (connection->dialled) {
-        handshake->hello = (struct hello){.preamble = preamble_make(VERDICT_WELCOME)};
-        if (!address_is_named(&connection->session->address)) {
-            handshake->hello.dialler = mesh->id;
-            handshake->hello.acceptor = connection->session->id;
-        }
-        mesh->config.network->random(mesh->config.network, handshake->hello.nonce, NONCE_SIZE);
-        memcpy(&connection->id, handshake->hello.nonce, sizeof connection->id);
-        queue_message(connection, &handshake->hello, sizeof handshake->hello);
+    struct handshake *handshake = connection->handshake;
+    struct hello *hello = &handshake->hello;
+    *hello = (struct hello){.preamble = preamble_make(VERDICT_WELCOME)};
+    hello->preamble.cipher = (uint8_t)mesh->config.cipher;
+    if (!address_is_named(&connection->session->address)) {
+        hello->dialler = mesh->id;
+        hello->acceptor = connection->session->id;
     }
-    return 0;
+    mesh->config.network->random(mesh->config.network, hello->nonce, NONCE_SIZE);
+    memcpy(&connection->id, hello->nonce, sizeof connection->id);
+    struct encrypted_hello message = {.hello = *hello};
+    if (mesh->config.cipher) {
+        start_noise(connection, &connection->session->address);
+        if (!noise_initiate(&handshake->noise, &message.noise))
+            return false;
+    }
+    queue_message(connection, &message, mesh->config.cipher ? sizeof message : sizeof *hello);
+    return true;
+}
+
+int handshake_start(struct connection *connection)
+{
+    connection->state = connection->dialled ? CONNECTION_CONNECTING : CONNECTION_AWAITING_HELLO;
+    bool is_ready =
+        (connection->handshake = calloc(1, sizeof *connection->handshake)) &&
+        (!connection->mesh->config.cipher || (connection->encryption = encryption_new())) &&
+        (!connection->dialled || say_hello(connection));
+    return is_ready ? 0 : -ENOMEM;
+}
+
+void handshake_end(struct connection *connection)
+{
+    if (connection->handshake)
+        explicit_bzero(connection->handshake, sizeof *connection->handshake);
+    free(connection->handshake);
+    connection->handshake = NULL;
 }
 
 /* ---- Unauthenticated connections ---- */
@@ -397,7 +500,7 @@ struct socket *mesh_accept(struct mesh *mesh, void *handle, struct ip local, str
 {
     struct connection *connection = connection_new(mesh);
     if (!connection || handshake_start(connection) < 0) {
-        free(connection);
+        connection_discard(connection);
         return NULL;
     }
     connection->socket.handle = handle;

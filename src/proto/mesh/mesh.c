@@ -9,7 +9,8 @@ struct mesh *mesh_open(const struct mesh_config *config)
     struct mesh *mesh = calloc(1, sizeof *mesh);
     /* The kernel's buffers start on pages. On Zen its copy is up to 30 times slower to a place that
      * is 1 to 31 bytes further into a page, which is where malloc() would put this. */
-    char *read_buffer = aligned_alloc(4 * (size_t)KIB, READ_BUFFER_SIZE);
+    size_t for_records = config->cipher ? OPEN_BUFFER_SIZE + SEAL_BUFFER_SIZE : 0;
+    char *read_buffer = aligned_alloc(4 * (size_t)KIB, READ_BUFFER_SIZE + for_records);
     if (!mesh || !read_buffer) {
         free(mesh);
         free(read_buffer);
@@ -18,6 +19,10 @@ struct mesh *mesh_open(const struct mesh_config *config)
     mesh->config = *config;
     mesh->id = address_id(&config->address);
     mesh->read_buffer = read_buffer;
+    if (config->cipher) {
+        mesh->open_buffer = read_buffer + READ_BUFFER_SIZE;
+        mesh->seal_buffer = mesh->open_buffer + OPEN_BUFFER_SIZE;
+    }
     list_init(&mesh->dirty);
     list_init(&mesh->ticking);
     list_init(&mesh->connected);
@@ -58,6 +63,7 @@ void mesh_close(struct mesh *mesh)
     block_cache_destroy(&mesh->blocks);
     pool_destroy(&mesh->chunks);
     free(mesh->read_buffer);
+    explicit_bzero(&mesh->config, sizeof mesh->config);
     free(mesh);
 }
 

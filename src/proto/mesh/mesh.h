@@ -57,7 +57,8 @@ struct mesh_config {
     void *context; /* for events->admit */
     struct address address;
     struct key job_key;
-    bool answers_lookups; /* tells its address, token and all, to whoever holds the job key */
+    enum cipher_kind cipher; /* to dial with; CIPHER_NONE unless it encrypts */
+    bool answers_lookups;    /* tells its address, token and all, to whoever holds the job key */
     uint64_t peer_timeout;
     char host[HOST_NAME_SIZE];
     int rank; /* this process's number in its job, or negative */

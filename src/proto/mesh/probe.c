@@ -98,6 +98,8 @@ void probe_on_receipt(struct connection *connection)
 {
     struct session *session = connection->session;
     uint64_t now = mesh_now(connection->mesh);
+    if (!is_probed(connection))
+        return; /* it was encryption.c's */
     connection->probe.took = max_u64(now - connection->probe.sent_at, 1);
     if (is_probing(session) && session->probing.round_at != 0)
         compare_rails(session, now);

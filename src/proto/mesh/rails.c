@@ -249,6 +249,8 @@ bool rails_tick(struct session *session, uint64_t now)
         else if (connection->state == CONNECTION_READY && connection->has_unacked)
             examine(connection, now);
         busy |= connection->state == CONNECTION_READY && connection->has_unacked;
+        if (connection->state == CONNECTION_READY && connection->encryption)
+            busy |= encryption_tick(connection, now);
         if (connection->state == CONNECTION_READY && connection->load > 0 &&
             session_is_striped(session)) {
             session_urge(&session->channel); /* an idle connection may take over overdue chunks */

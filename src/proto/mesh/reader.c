@@ -72,6 +72,15 @@ static bool on_suspend(struct connection *connection, const struct wire_ack *ack
     return true;
 }
 
+static bool on_damaged(struct connection *connection, const struct wire_ack *ack)
+{
+    if (!on_ack(connection, ack))
+        return false;
+    encryption_note_damage(connection);
+    connection_failed(connection, EBADMSG);
+    return true;
+}
+
 static bool on_resume(struct connection *connection, uint64_t position)
 {
     struct session *session = connection->session;
@@ -106,6 +115,8 @@ static bool on_frame(struct connection *connection, struct frame frame, const vo
         return frame.size == sizeof(struct wire_ack) && on_ack(connection, body);
     if (frame.type == FRAME_SUSPEND)
         return frame.size == sizeof(struct wire_ack) && on_suspend(connection, body);
+    if (frame.type == FRAME_DAMAGED)
+        return frame.size == sizeof(struct wire_ack) && on_damaged(connection, body);
     if (frame.type == FRAME_INTERFACES)
         return on_interfaces(connection, body, frame.size);
     if (frame.size != sizeof *count)
@@ -165,14 +176,41 @@ static void parse(struct connection *connection, const char *bytes, size_t size)
     }
 }
 
+ALWAYS_INLINE char *connection_room(const struct connection *connection)
+{
+    _Static_assert(sizeof(struct frame) + HEADER_MAX + PAYLOAD_MAX + SEALED_MAX <= READ_BUFFER_SIZE,
+                   "a record fits behind part of a frame");
+    return connection->mesh->read_buffer + connection->in.partial_size;
+}
+
+ALWAYS_INLINE void connection_take(struct connection *connection, size_t size)
+{
+    struct inbound *in = &connection->in;
+    char *bytes = connection->mesh->read_buffer;
+    if (unlikely(in->chunk_at < in->chunk_end)) {
+        size_t payload = min_u64(size, in->chunk_end - in->chunk_at);
+        if (in->sink)
+            buffer_write(in->sink->buffer, in->chunk_at, bytes, payload);
+        advance_chunk(connection, payload);
+        bytes += payload;
+        size -= payload;
+    } else if (unlikely(in->partial)) {
+        memcpy(bytes, in->partial, in->partial_size);
+        size += in->partial_size;
+        drop_partial(in);
+    }
+    parse(connection, bytes, size);
+}
+
 /* After a write has taken a reset's error, a read shows only the end. An end inside a frame says
  * nothing either: that may be a SUSPEND which was cut short. */
 static int failed_read(struct connection *connection, ssize_t result)
 {
     if (result < 0)
         return (int)result;
-    connection->saw_fin =
-        (!connection->broken || connection->broken == EPIPE) && !connection->in.partial;
+    bool is_cut =
+        connection->in.partial || (connection->encryption && connection->encryption->partial.bytes);
+    connection->saw_fin = (!connection->broken || connection->broken == EPIPE) && !is_cut;
     return -ECONNRESET;
 }
 
@@ -182,9 +220,8 @@ static int read_frames(struct connection *connection)
 {
     struct network *network = connection->mesh->config.network;
     struct inbound *in = &connection->in;
-    char *read_buffer = connection->mesh->read_buffer;
     size_t kept = in->partial_size;
-    struct iovec room = {read_buffer + kept, READ_BUFFER_SIZE - kept};
+    struct iovec room = {connection_room(connection), READ_BUFFER_SIZE - kept};
     if (unlikely(connection->session->open_sinks > 0) && kept <= sizeof in->short_partial)
         room.iov_len = BEFORE_CHUNKS;
 
@@ -192,11 +229,7 @@ static int read_frames(struct connection *connection)
     if (got <= 0)
         return failed_read(connection, got);
     rail_count_received(connection->traffic, (size_t)got);
-    if (unlikely(kept > 0)) {
-        memcpy(read_buffer, in->partial, kept);
-        drop_partial(in);
-    }
-    parse(connection, read_buffer, kept + (size_t)got);
+    connection_take(connection, (size_t)got);
     return (size_t)got == room.iov_len;
 }
 
@@ -235,6 +268,23 @@ static int read_chunk(struct connection *connection)
     return (size_t)got == wanted + (wanted == left ? sizeof next : 0);
 }
 
+static NOINLINE int read_records(struct connection *connection)
+{
+    bool was_full = false;
+    ssize_t got = encryption_read(connection, &was_full);
+    if (got == -EBADMSG)
+        connection->broken = EBADMSG;
+    return got > 0 ? was_full : failed_read(connection, got);
+}
+
+static int read_once(struct connection *connection)
+{
+    if (unlikely(connection->encryption))
+        return read_records(connection);
+    return connection->in.chunk_at < connection->in.chunk_end ? read_chunk(connection)
+                                                              : read_frames(connection);
+}
+
 static void schedule_ack(struct session *session)
 {
     if (session->taken - session->taken_reported >= ACK_BY_ITSELF && session->ordered) {
@@ -249,8 +299,7 @@ bool connection_read(struct connection *connection)
     int status = 1;
     size_t reads = 0;
     while (status > 0 && reads++ < tuning.copies_per_turn && connection->state != CONNECTION_CLOSED)
-        status = connection->in.chunk_at < connection->in.chunk_end ? read_chunk(connection)
-                                                                    : read_frames(connection);
+        status = read_once(connection);
     if (status == -EAGAIN && reads == 1)
         return false;
     if (status < 0 && status != -EAGAIN)

@@ -135,7 +135,8 @@ bool session_is_blocked(const struct channel *channel)
 {
     const struct session *session = session_of(channel);
     const struct connection *connection = session->ordered;
-    return connection && !connection->broken && connection->out.frames_at != session->replay.end;
+    return connection && !connection->broken &&
+           (connection->out.frames_at != session->replay.end || has_unsent_records(connection));
 }
 
 bool session_is_dialling(const struct channel *channel)
@@ -236,6 +237,8 @@ static bool goodbye_is_enough(const struct session *session)
         ((const struct frame *)session->replay.next)[-1].type != FRAME_GONE)
         return false;
     bool was_written = !session->was_suspended || session->pushed_end == session->replay.end;
+    if (connection && has_unsent_records(connection))
+        return false;
     return (in_flight == sizeof(struct frame) && was_written) ||
            (connection && is_working_rail(connection) && !session->must_resume &&
             connection->out.frames_at == session->replay.end && !connection->has_unacked);

@@ -17,6 +17,7 @@
 #include "base/tuning.h"
 #include "proto/mesh/mesh.h"
 #include "proto/mesh/replay.h"
+#include "proto/record.h"
 
 enum {
     REPLAY_WINDOW = 2 * MIB, /* unacknowledged bytes at which a session to a near peer stops */
@@ -24,6 +25,10 @@ enum {
     DROPS_MAX = 4,
     NO_ROUTE = -1,
     READ_BUFFER_SIZE = 256 * KIB,
+    /* For records. Both stay in a core's cache, and the second has room in front for part of one.
+     */
+    SEAL_BUFFER_SIZE = 260 * KIB,
+    OPEN_BUFFER_SIZE = 68 * KIB + READ_BUFFER_SIZE,
 };
 
 #define LOOPBACK_LINK UINT32_MAX /* all ways to a peer on this host are one rail */
@@ -82,6 +87,7 @@ struct mesh {
 
     struct block_cache blocks;
     struct pool chunks;
+    char *seal_buffer, *open_buffer; /* null unless it encrypts */
     char *read_buffer; /* shared: a connection keeps only the start of an incomplete frame */
 };
 
@@ -96,6 +102,8 @@ struct route {
     unsigned failures;
     uint64_t retry_at;
     uint64_t stalled_at;  /* when a connection on it last went silent, or 0 */
+    unsigned corruptions; /* records that were not authentic, up to the last one's time */
+    uint64_t corrupted_at;
     uint16_t segment_max; /* 0 unless full packets have been found not to pass */
 };
 
@@ -191,15 +199,29 @@ struct lanes {
     double best_gain;
 };
 
+struct leftover {
+    char *bytes; /* null if there is none */
+    size_t at, end;
+};
+
+struct encryption {
+    struct ciphers ciphers;
+    struct leftover unsent,
+        partial;       /* sealed bytes that the socket did not take; part of a record */
+    uint64_t answers;  /* a sum that changes with each acknowledgement and receipt */
+    uint64_t probe_at; /* 0 while it awaits none, and NEVER once it has probed */
+};
+
 struct connection {
     struct socket socket;
     enum connection_state state;
     struct list link; /* in its session, among the unauthenticated, or among the closed */
     struct mesh *mesh;
     struct session *session;
-    struct handshake *handshake; /* until it is ready */
-    uint64_t id;                 /* the same at both ends */
-    uint64_t since;              /* of this state */
+    struct handshake *handshake;   /* until it is ready */
+    struct encryption *encryption; /* or null */
+    uint64_t id;                   /* the same at both ends */
+    uint64_t since;                /* of this state */
     bool dialled;
     bool is_lane;
     bool is_draining; /* a lane that closes once its chunks have arrived */
@@ -299,6 +321,7 @@ struct session {
     } fault; /* to log once it is clear that the session survives */
     struct {
         uint64_t since, lasted; /* 0 unless a rail has failed and nothing has arrived since */
+        uint64_t failed_at;
         unsigned failed_connections;
         int cause; /* of the last failure, once there have been several */
         bool is_hopeless;
@@ -381,6 +404,9 @@ void session_tick(struct session *session, uint64_t now, uint64_t elapsed);
 
 /* connection.c */
 struct connection *connection_new(struct mesh *mesh);
+/* For one that never had a socket, or null. */
+void connection_discard(struct connection *connection);
+
 void connection_set_local(struct connection *connection, int local);
 void connection_want_write(struct connection *connection, bool wanted);
 const struct socket_health *connection_check(struct connection *connection);
@@ -390,6 +416,7 @@ void connection_failed(struct connection *connection, int error);
 
 /* handshake.c */
 int handshake_start(struct connection *connection);
+void handshake_end(struct connection *connection);
 bool handshake_continue(struct connection *connection);
 void unauthenticated_forget(struct mesh *mesh, struct public_id id);
 void unauthenticated_tick(struct mesh *mesh, uint64_t now);
@@ -439,6 +466,31 @@ void rails_on_resume(struct connection *connection);
 bool has_working_rail(const struct session *session);
 bool rails_tick(struct session *session, uint64_t now);
 
+/* encryption.c */
+
+/* Null if memory has run out. */
+struct encryption *encryption_new(void);
+void encryption_free(struct encryption *encryption);
+
+/* As the network's write. It may take nothing, and send only what is left of the last. */
+ssize_t encryption_write(struct connection *connection, struct iovec *pieces, size_t count);
+
+/* As the network's read, but it hands what is authentic to connection_take(). */
+ssize_t encryption_read(struct connection *connection, bool *was_full);
+
+/* Either end has found a record on it that is not authentic. */
+void encryption_note_damage(struct connection *connection);
+
+bool encryption_tick(struct connection *connection, uint64_t now);
+
+/* It keeps corrupting data, and the session can do without it. */
+bool route_is_shunned(const struct session *session, const struct route *route);
+
+static inline bool has_unsent_records(const struct connection *connection)
+{
+    return unlikely(connection->encryption) && connection->encryption->unsent.bytes;
+}
+
 /* fault.c */
 void fault_note(struct connection *connection, int error);
 bool fault_is_unconfirmed(const struct session *session);
@@ -486,10 +538,14 @@ void suspend_tick(struct mesh *mesh, uint64_t now);
 
 /* reader.c, writer.c */
 bool connection_read(struct connection *connection);
+
+/* Where up to SEALED_MAX bytes that have arrived can be put; the second call parses them. */
+char *connection_room(const struct connection *connection);
+void connection_take(struct connection *connection, size_t size);
 void connection_stop_reading(struct connection *connection);
 bool connection_write(struct connection *connection);
 bool connection_has_unwritten(const struct connection *connection);
-void connection_write_suspend(struct connection *connection);
+void connection_write_last(struct connection *connection, enum frame_type type);
 bool connection_detach_frames(struct connection *connection);
 
 /* stripe.c */

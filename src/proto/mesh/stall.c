@@ -49,6 +49,7 @@ void stall_note_silence(struct connection *connection)
 void stall_note_failure(struct connection *connection, int error)
 {
     struct session *session = connection->session;
+    session->stall.failed_at = mesh_now(connection->mesh);
     if (session->stall.since == 0) {
         session->stall.since = mesh_now(connection->mesh);
         return;
@@ -66,6 +67,15 @@ void stall_note_failure(struct connection *connection, int error)
     session->stall.is_hopeless = session->stall.lasted >= connection->mesh->config.peer_timeout;
 }
 
+static bool has_seen_corruption(const struct session *session)
+{
+    for (size_t i = 0; i < session->route_count; i++)
+        if (session->routes[i].corruptions > 0 &&
+            session->routes[i].corrupted_at >= session->stall.since)
+            return true;
+    return false;
+}
+
 void stall_give_up(struct session *session)
 {
     char summary[256];
@@ -73,7 +83,8 @@ void stall_give_up(struct session *session)
              "nothing has been delivered for %g s (FI_WEFT_PEER_TIMEOUT), although connections "
              "come up: %s",
              (double)session->mesh->config.peer_timeout / SEC,
-             session->stall.cause == ETIMEDOUT
+             has_seen_corruption(session) ? "data is changed on the way"
+             : session->stall.cause == ETIMEDOUT
                  ? "they go silent, as when a firewall or a wrong MTU drops packets"
                  : "they are broken off, as by a firewall or proxy that inspects traffic");
     dial_give_up(session, EHOSTUNREACH, summary);
@@ -90,7 +101,9 @@ bool stall_tick(struct session *session, uint64_t now, uint64_t elapsed)
             stall_end(session);
         return true;
     }
-    session->stall.lasted += elapsed;
+    /* A long time with no failure is a peer that is away. */
+    if (now < session->stall.failed_at + 2 * tuning.dial_timeout)
+        session->stall.lasted += elapsed;
     if (!session->stall.is_hopeless)
         return true;
     stall_give_up(session);

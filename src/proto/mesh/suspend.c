@@ -154,7 +154,7 @@ bool mesh_close_idle(struct mesh *mesh)
         log_debug("descriptors are short: closing the idle connections to %s", session->host);
         list_for_each (link, &session->connections)
             if (connection_at(link)->state == CONNECTION_READY)
-                connection_write_suspend(connection_at(link));
+                connection_write_last(connection_at(link), FRAME_SUSPEND);
         suspend(session, now);
         return true;
     }

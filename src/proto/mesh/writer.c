@@ -214,23 +214,10 @@ static bool has_more_to_plan(const struct connection *connection)
             connection->out.frames_end != session->replay.end);
 }
 
-/* One write at most, so that reading gets its turn. */
-bool connection_write(struct connection *connection)
+static ssize_t write_plain(struct connection *connection, const struct iovec *pieces, size_t count,
+                           uint64_t zero_copy)
 {
-    struct session *session = connection->session;
     struct network *network = connection->mesh->config.network;
-    if (unlikely(connection->socket.wants_write || connection->broken))
-        return false;
-    if (likely(!has_unwritten(&connection->out)))
-        plan(connection);
-    if (unlikely(connection->broken))
-        return false;
-    struct iovec pieces[PIECES_MAX];
-    uint64_t zero_copy = 0;
-    size_t count = gather(connection, pieces, &zero_copy);
-    if (count == 0)
-        return false;
-
     ssize_t written =
         unlikely(zero_copy)
             ? network->write_zero_copy(network, &connection->socket, pieces, count, zero_copy)
@@ -238,6 +225,29 @@ bool connection_write(struct connection *connection)
     /* Piece by piece, until the one at fault is the first. */
     if (unlikely(written == -EFAULT) && count > 1)
         written = network->write(network, &connection->socket, pieces, 1);
+    rail_count_sent(connection->traffic, written > 0 ? (size_t)written : 0);
+    return written;
+}
+
+/* One write at most, so that reading gets its turn. */
+bool connection_write(struct connection *connection)
+{
+    struct session *session = connection->session;
+    if (unlikely(connection->socket.wants_write || connection->broken))
+        return false;
+    if (likely(!connection_has_unwritten(connection)))
+        plan(connection);
+    if (unlikely(connection->broken))
+        return false;
+    struct iovec pieces[PIECES_MAX];
+    uint64_t zero_copy = 0;
+    size_t count = gather(connection, pieces, &zero_copy);
+    if (count == 0 && !has_unsent_records(connection))
+        return false;
+
+    ssize_t written = unlikely(connection->encryption)
+                          ? encryption_write(connection, pieces, count)
+                          : write_plain(connection, pieces, count, zero_copy);
     connection->has_unacked = true;
     session_schedule_tick(session);
     if (unlikely(written < 0)) {
@@ -250,23 +260,22 @@ bool connection_write(struct connection *connection)
             session_urge(&session->channel);
         return false;
     }
-    rail_count_sent(connection->traffic, (size_t)written);
     consume(connection, (size_t)written);
-    if (has_unwritten(&connection->out) || has_more_to_plan(connection))
+    if (connection_has_unwritten(connection) || has_more_to_plan(connection))
         session_mark_dirty(session);
     return true;
 }
 
 bool connection_has_unwritten(const struct connection *connection)
 {
-    return has_unwritten(&connection->out);
+    return has_unwritten(&connection->out) || has_unsent_records(connection);
 }
 
 /* The last write on a connection with nothing unwritten. If it fails, the peer dials again. */
-void connection_write_suspend(struct connection *connection)
+void connection_write_last(struct connection *connection, enum frame_type type)
 {
     struct outbound *out = &connection->out;
     out->control_at = out->control_end = 0;
-    plan_ack(connection, FRAME_SUSPEND);
+    plan_ack(connection, type);
     connection_write(connection);
 }

@@ -16,8 +16,10 @@ int tcp_open(struct tcp *tcp, const struct transport_config *config)
     struct mesh_config *mesh = &tcp->config;
     tcp->network = real_network;
     /* A receiver may have to revalidate a zero-copy send, which needs an answer from this side. */
-    if (!settings->helper)
+    if (!settings->helper || settings->encrypt)
         tcp->network.write_zero_copy = NULL;
+    if (settings->encrypt && (mesh->cipher = cipher_choose()) == CIPHER_NONE)
+        return -ENOTSUP;
     tcp->poller = config->poller;
     tcp->keepalive_idle = (int)min_u64(max_u64(settings->peer_timeout_ns / SEC / 4, 1), 15);
 

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define WITH_STRANGER .ranks = 3, .hosts = {1, 2, 3}
@@ -124,7 +125,8 @@ static void hold_key(const char *secret)
 {
     char path[64];
     int file = memfd_create("key", 0);
-    check_equal(write(file, secret, strlen(secret)), strlen(secret));
+    check_ok(fchmod(file, S_IRUSR));
+    check_equal(dprintf(file, "%32s", secret), 32);
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
     check_ok(setenv("FI_WEFT_KEY_FILE", path, 1));
 }
@@ -186,7 +188,8 @@ TEST(listener_with_another_wire_version_is_named, WITH_STRANGER, .on = TCP_IPV4,
 }
 
 /* The relay ends after the handshake, and rank 0 then dials the addresses that it learnt there. */
-TEST(replayed_handshake_opens_nothing, WITH_STRANGER, .on = TCP_IPV4, .may_log = true)
+TEST(replayed_handshake_opens_nothing, WITH_STRANGER, .on = TCP_IPV4, .may_log = true,
+     .settings = {IN_THE_CLEAR})
 {
     struct node node;
     int listener = rank == STRANGER ? listen_as_mock() : -1;

@@ -160,18 +160,20 @@ static void transfer_with_bad_page(int owner, const char *complaint)
     leave(&node);
 }
 
-TEST(unreadable_buffer_fails_only_its_send, .on = TCP_IPV4, .may_log = true, .settings = {ONE_RAIL})
+TEST(unreadable_buffer_fails_only_its_send, .on = TCP_IPV4, .may_log = true,
+     .settings = {ONE_RAIL, IN_THE_CLEAR})
 {
     transfer_with_bad_page(0, "not readable");
 }
 
-TEST(unreadable_buffer_fails_only_its_striped_send, .on = TCP_IPV4, .may_log = true)
+TEST(unreadable_buffer_fails_only_its_striped_send, .on = TCP_IPV4, .may_log = true,
+     .settings = {IN_THE_CLEAR})
 {
     transfer_with_bad_page(0, "not readable");
 }
 
 TEST(unwritable_buffer_fails_only_its_receive, .on = TCP_IPV4, .may_log = true,
-     .settings = {ONE_RAIL})
+     .settings = {ONE_RAIL, IN_THE_CLEAR})
 {
     transfer_with_bad_page(1, "not writable");
 }

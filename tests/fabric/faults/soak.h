@@ -8,6 +8,7 @@ enum { BURST = 8 };
 /* The tests of this suite share the cores, so their ranks sleep while they wait. */
 #define DOZING ((struct options){.dozes = true})
 
+#define IN_THE_CLEAR "FI_WEFT_ENCRYPT=off"
 #define ONE_RAIL "FI_WEFT_IFACE=rail1"
 #define BOTH_RAILS "FI_WEFT_IFACE=rail*"
 

@@ -213,6 +213,8 @@ static void forget_inherited_settings(void)
         check_ok(unsetenv(name));
         free(name);
     }
+    if (getenv("WEFT_TEST_ENCRYPT"))
+        check_ok(setenv("FI_WEFT_ENCRYPT", "on", 1));
 }
 
 static void apply_settings(const char *const settings[SETTINGS_MAX])
