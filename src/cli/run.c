@@ -16,7 +16,7 @@ static const char usage[] =
     "Every rank gets the FI_WEFT_* settings of this environment.\n"
     "\n"
     "  --dry-run       print the settings and the command as shell lines, and start nothing\n"
-    "  --encrypt       encrypt and authenticate all traffic between hosts; see also 'weft key'\n"
+    "  --encrypt       encrypt and authenticate weft's traffic between hosts; see also 'weft key'\n"
     "  --mpirun PATH   the launcher, which may be srun (default: mpirun or mpiexec from PATH)\n"
     "  --stats DIR     have each rank write its counters there, for 'weft report DIR'\n"
     "  --via WAY       pml, the direct Open MPI component, or provider, through libfabric\n"

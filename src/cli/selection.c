@@ -151,7 +151,8 @@ static void apply(const struct selector *selector, enum scope scope, struct word
     const char *value = chosen_value(selector);
     if (!selector->is_optional && !equal(value, LEFT_ALONE))
         refuse_if_ruled_out(selector->name, value);
-    if (scope == FOR_ANY_MPI && selector->shared)
+    /* What is harmless otherwise would carry an encrypted job in the clear. */
+    if (scope == FOR_ANY_MPI && selector->shared && !checked_settings()->encrypt)
         value = selector->shared;
     if (!equal(value, LEFT_ALONE))
         set(selector->name, value, names);

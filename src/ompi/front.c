@@ -3,6 +3,7 @@
 #include "base/map.h"
 
 #include <sodium.h>
+#include <stdlib.h>
 
 struct front front;
 
@@ -27,7 +28,7 @@ static void on_lost_peer(void *owner, const struct peer *peer, int error)
         front.lost_peer(peer);
 }
 
-bool front_open(bool has_threads)
+static bool open_with(const struct settings *settings, bool has_threads)
 {
     static const struct endpoint_hooks hooks = {.lost_sends = on_lost_sends,
                                                 .lost_peer = on_lost_peer};
@@ -36,11 +37,9 @@ bool front_open(bool has_threads)
         log_error("%s; rebuild weft, or use weft run --via provider", misfit);
         return false;
     }
-    struct settings settings;
     list_init(&front.completions);
-    if (settings_load(&settings) < 0 ||
-        worker_open(&settings, has_threads ? WORKER_CONCURRENT : WORKER_SERIALISED, &front.worker) <
-            0)
+    if (worker_open(settings, has_threads ? WORKER_CONCURRENT : WORKER_SERIALISED, &front.worker) <
+        0)
         return false;
     worker_lock(front.worker);
     int status = endpoint_open(
@@ -51,12 +50,24 @@ bool front_open(bool has_threads)
     front.coll = coll_open(&(struct coll_config){
         .worker = front.worker, .endpoint = front.endpoint, .wait = front_wait_a_little});
     front.host = hash_of_host();
-    if (!settings.shm)
+    if (!settings->shm)
         randombytes_buf(&front.host, sizeof front.host);
     if (status == 0 && front.coll && processes_start() == OMPI_SUCCESS)
         return true;
     front_close();
     return false;
+}
+
+bool front_open(bool has_threads)
+{
+    struct settings settings;
+    bool is_open = settings_load(&settings) == 0 && open_with(&settings, has_threads);
+    if (!is_open && settings.encrypt) {
+        log_error("FI_WEFT_ENCRYPT is on, so this rank stops: any other transport would send in "
+                  "the clear");
+        exit(EXIT_FAILURE);
+    }
+    return is_open;
 }
 
 void front_close(void)

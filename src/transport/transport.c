@@ -34,6 +34,7 @@ int transport_open(struct transport *transport, const struct settings *settings,
         status = tcp_open(&transport->tcp, &config);
     if (status == 0)
         status = shm_open_transport(&transport->shm, &config);
+    sodium_memzero(&config.job_key, sizeof config.job_key);
     if (status < 0) {
         tcp_close(&transport->tcp);
         poller_close(&transport->poller);

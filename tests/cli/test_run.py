@@ -136,6 +136,10 @@ class RunTest(unittest.TestCase):
         self.assertEqual(self.launched(self.after_env("mpirun", **once))[1], once)
         self.assertEqual(self.launch("app", **once)[1]["OMPI_MCA_pml"], "cm")
 
+    def test_env_leaves_an_encrypted_job_no_other_transport(self):
+        env = self.launched(self.after_env("mpirun", FI_WEFT_ENCRYPT="on"))[1]
+        self.assertEqual((env["OMPI_MCA_pml"], env["FI_PROVIDER"]), ("cm", "weft"))
+
     def test_refusal_of_env_stops_a_script(self):
         for options, env, reason in [("", {"FI_PROVIDER": "tcp"}, "off weft"),
                                      ("", {"FI_WEFT_CMA": "maybe"}, "not valid"),

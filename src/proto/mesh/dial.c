@@ -50,8 +50,8 @@ static bool is_better(const struct session *session, const struct route *a, cons
 {
     if (a->failures != b->failures)
         return a->failures < b->failures;
-    if (a->corruptions != b->corruptions)
-        return a->corruptions < b->corruptions;
+    if (route_recent_corruptions(session, a) != route_recent_corruptions(session, b))
+        return route_recent_corruptions(session, a) < route_recent_corruptions(session, b);
     if (rank_of(session, a) != rank_of(session, b))
         return rank_of(session, a) > rank_of(session, b);
     return memcmp(&a->remote.ip, &b->remote.ip, sizeof(struct ip)) < 0;

@@ -75,16 +75,21 @@ ssize_t encryption_write(struct connection *connection, struct iovec *pieces, si
 
 /* ---- Reading ---- */
 
+unsigned route_recent_corruptions(const struct session *session, const struct route *route)
+{
+    bool is_recent = route->corruptions > 0 &&
+                     mesh_now(session->mesh) < route->corrupted_at + tuning.network_memory;
+    return is_recent ? route->corruptions : 0;
+}
+
 /* The others are dialled, so that there is somewhere to go if it keeps happening. */
 void encryption_note_damage(struct connection *connection)
 {
     struct session *session = connection->session;
-    uint64_t now = mesh_now(connection->mesh);
     if (connection->route != NO_ROUTE) {
         struct route *route = &session->routes[connection->route];
-        route->corruptions =
-            now < route->corrupted_at + tuning.network_memory ? route->corruptions + 1 : 1;
-        route->corrupted_at = now;
+        route->corruptions = route_recent_corruptions(session, route) + 1;
+        route->corrupted_at = mesh_now(session->mesh);
     }
     if (connection->is_lane)
         fault_note(connection, EBADMSG);
@@ -93,8 +98,7 @@ void encryption_note_damage(struct connection *connection)
 
 bool route_is_shunned(const struct session *session, const struct route *route)
 {
-    return route->corruptions >= CORRUPTIONS_MAX && has_working_rail(session) &&
-           mesh_now(session->mesh) < route->corrupted_at + tuning.network_memory;
+    return route_recent_corruptions(session, route) >= CORRUPTIONS_MAX && has_working_rail(session);
 }
 
 static int open_all(struct connection *connection, const char *bytes, size_t size)
@@ -148,8 +152,11 @@ bool encryption_tick(struct connection *connection, uint64_t now)
     struct session *session = connection->session;
     struct encryption *encryption = connection->encryption;
     uint64_t answers = session->acknowledged + connection->receipts;
-    bool is_waiting = connection->load > 0 ||
-                      (connection == session->ordered && session_in_flight(&session->channel) > 0);
+    /* A dialler that has sent only its introduction may lack the end of ours. */
+    bool is_unconfirmed = !connection->dialled && encryption->ciphers.receiving.nonce == 1;
+    bool is_waiting =
+        connection->load > 0 || (connection == session->ordered &&
+                                 (is_unconfirmed || session_in_flight(&session->channel) > 0));
     if (!is_waiting || answers != encryption->answers) {
         encryption->answers = answers;
         encryption->probe_at = 0;

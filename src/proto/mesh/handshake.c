@@ -323,6 +323,18 @@ static struct session *session_to_join(struct mesh *mesh, struct public_id id,
     return knows_ours && is_current ? session : NULL;
 }
 
+/* The peer may be calling because the other rails have died unnoticed. An ACK on each shows that.
+ */
+static void shun(struct connection *connection)
+{
+    struct session *session = connection->session;
+    list_for_each (link, &session->connections)
+        if (is_working_rail(connection_at(link)))
+            connection_at(link)->ack_due = true;
+    connection_close(connection);
+    session_urge(&session->channel);
+}
+
 static void on_introduction(struct connection *connection, const struct introduction *peer)
 {
     struct mesh *mesh = connection->mesh;
@@ -360,7 +372,7 @@ static void on_introduction(struct connection *connection, const struct introduc
     connection->route = routes_find(session, connection->local, connection->remote_ip);
     if (connection->route != NO_ROUTE &&
         route_is_shunned(session, &session->routes[connection->route]))
-        connection_close(connection);
+        shun(connection);
     else
         introduce(connection, session, VERDICT_WELCOME);
 }

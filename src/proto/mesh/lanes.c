@@ -42,7 +42,7 @@ void lanes_add(struct connection *lane)
     session_schedule_tick(session);
 }
 
-/* A failed lane is not reported. If the link has failed, an ACK on the rail will show that. */
+/* Only a damaged lane is reported. If the link has failed, an ACK on the rail will show that. */
 void lanes_remove(struct connection *lane)
 {
     struct session *session = lane->session;

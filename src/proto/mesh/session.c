@@ -237,11 +237,11 @@ static bool goodbye_is_enough(const struct session *session)
         ((const struct frame *)session->replay.next)[-1].type != FRAME_GONE)
         return false;
     bool was_written = !session->was_suspended || session->pushed_end == session->replay.end;
-    if (connection && has_unsent_records(connection))
-        return false;
+    /* The far kernel's acknowledgement says nothing of a record that its process will reject. */
     return (in_flight == sizeof(struct frame) && was_written) ||
-           (connection && is_working_rail(connection) && !session->must_resume &&
-            connection->out.frames_at == session->replay.end && !connection->has_unacked);
+           (connection && !connection->encryption && is_working_rail(connection) &&
+            !session->must_resume && connection->out.frames_at == session->replay.end &&
+            !connection->has_unacked);
 }
 
 void session_tick(struct session *session, uint64_t now, uint64_t elapsed)

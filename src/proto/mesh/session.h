@@ -480,6 +480,7 @@ ssize_t encryption_read(struct connection *connection, bool *was_full);
 
 /* Either end has found a record on it that is not authentic. */
 void encryption_note_damage(struct connection *connection);
+unsigned route_recent_corruptions(const struct session *session, const struct route *route);
 
 bool encryption_tick(struct connection *connection, uint64_t now);
 

@@ -258,6 +258,8 @@ bool connection_write(struct connection *connection)
             connection->broken = (int)-written;
         if (written == -EFAULT)
             session_urge(&session->channel);
+        if (written == -ENOMEM && connection->encryption)
+            session_fail_later(session, ENOMEM); /* the socket is sound, so the reader would not */
         return false;
     }
     consume(connection, (size_t)written);

@@ -85,6 +85,7 @@ void shm_close_transport(struct shm *shm)
     if (shm->segment)
         munmap(shm->segment, sizeof *shm->segment);
     fd_close(shm->segment_fd);
+    explicit_bzero(&shm->config.job_key, sizeof shm->config.job_key);
 }
 
 void shm_tick(struct shm *shm, uint64_t now)

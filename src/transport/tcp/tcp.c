@@ -55,6 +55,7 @@ void tcp_close(struct tcp *tcp)
     listeners_close(tcp);
     if (tcp->mesh)
         mesh_close(tcp->mesh);
+    explicit_bzero(&tcp->config.job_key, sizeof tcp->config.job_key);
 }
 
 struct channel *tcp_connect(struct tcp *tcp, const struct address *address,
