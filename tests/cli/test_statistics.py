@@ -52,6 +52,8 @@ class StatisticsTest(unittest.TestCase):
         self.assertEqual({(file["size"], file["failovers"], file["lost_peers"]) for file in files},
                          {(3, 0, 0)})
         self.assertRegex(self.report(), r"3 ranks on 2 hosts(?s:.*)\n  2 -> 0 .* 2.86 MiB .* tcp")
+        self.assertIn("encryption over TCP was " + os.environ.get("FI_WEFT_ENCRYPT", "off"),
+                      self.report())
         if os.environ["VIA"] == "pml":
             self.assertRegex(self.report(), r"Collectives.*\n  allreduce +20 +160 B +[0-9.]+ .?s\n")
 

@@ -67,7 +67,9 @@ static void read_worker(struct reading *reading, struct record *record)
     record->process = id_of(reading, json_object_get(json, "process"), "process");
     record->started_ms = number_up_to(reading, json, "started_ms", TIME_MAX);
     record->ended_ms = number_up_to(reading, json, "ended_ms", TIME_MAX);
-    record->is_encrypted = json_is_true(json_object_get(json, "encrypted"));
+    const json_t *encrypted = json_object_get(json, "encrypted");
+    record->knows_encryption = encrypted != NULL;
+    record->is_encrypted = json_is_true(encrypted);
     record->id_count = json_array_size(ids);
     expect(reading, record->id_count > 0, "ids", "a list that is not empty");
     record->ids = allocate_or_die(record->id_count, sizeof *record->ids);

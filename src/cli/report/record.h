@@ -42,7 +42,7 @@ struct event {
 struct record {
     json_t *json; /* owns the texts */
     const char *program, *host, *job;
-    bool has_launcher, is_encrypted;
+    bool has_launcher, knows_encryption, is_encrypted;
     int rank, size; /* the size is 0 if the launcher did not say */
     uint64_t process;
     double started_ms, ended_ms;

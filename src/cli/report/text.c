@@ -50,7 +50,8 @@ static void print_transports(const struct summary *summary)
     print_columns("Transports", "operations", "bytes");
     print_traffic("shared memory", summary->shm, share(summary->shm.bytes, all));
     print_traffic("TCP", summary->tcp, share(summary->tcp.bytes, all));
-    printf("  encryption over TCP was %s\n", summary->is_encrypted ? "on" : "off");
+    if (summary->records[0]->knows_encryption)
+        printf("  encryption over TCP was %s\n", summary->is_encrypted ? "on" : "off");
     if (summary->bytes_to_unknown > 0)
         printf("  %s of this was with peers that have no file in this job\n",
                human_size(summary->bytes_to_unknown).text);
