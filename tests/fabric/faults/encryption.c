@@ -68,6 +68,24 @@ TEST(peer_is_lost_if_every_rail_corrupts, .on = TCP_IPV4,
     leave(&node);
 }
 
+TEST(closing_waits_until_the_last_record_is_accepted, .on = TCP_IPV4,
+     .settings = {ENCRYPT, ONE_RAIL, "FI_WEFT_HELPER=off", "FI_WEFT_LOG=info"}, .may_log = true)
+{
+    enum { SIZE = 3 * SMALL };
+    struct node node = join_behind(REWRITE("rail1", 1));
+    if (rank == 0) {
+        uint8_t bytes[SIZE];
+        pattern_fill(bytes, SIZE, 1);
+        post(&node, fi_tinject(node.ep, bytes, SIZE, node.peers[1], 1));
+    } else {
+        sleep_ms(1500);
+        firewall_open();
+        recv_pattern(&node, 0, SIZE, 1);
+        check(times_logged("is up") > 1);
+    }
+    node_close(&node);
+}
+
 static void refuse_each_other(bool dialler_encrypts)
 {
     bool encrypts = (rank == 0) == dialler_encrypts;

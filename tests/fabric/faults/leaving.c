@@ -122,7 +122,7 @@ TEST(unreachable_peers_share_one_deadline, AMONG_MANY, .on = TCP_IPV4)
 }
 
 TEST(stopped_peer_that_is_owed_nothing_does_not_hold_up_closing, .on = SHM | TCP_IPV4,
-     .settings = {"FI_WEFT_PEER_TIMEOUT=600s"})
+     .settings = {"FI_WEFT_PEER_TIMEOUT=600s", IN_THE_CLEAR})
 {
     struct node node = node_join(DOZING);
     swap_burst(&node);
