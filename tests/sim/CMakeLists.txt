@@ -20,6 +20,7 @@ target_link_libraries(weft-sim PRIVATE sim-engine)
 set_target_properties(sim-engine weft-sim PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
 foreach(symbol
     malloc calloc realloc aligned_alloc asprintf free malloc_trim # memory.c
+    EVP_CIPHER_CTX_new EVP_CIPHER_CTX_free # memory.c
     tcp_open tcp_close poller_open poller_close poller_run # system.c
     log_line # world.c
     peer_lose peer_say_goodbye peer_on_gone) # contact.c

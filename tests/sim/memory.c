@@ -3,6 +3,7 @@
 
 #include "base/pool.h"
 
+#include <openssl/evp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,8 @@ enum { SPOILT_BYTES = KIB };
 
 void *__real_realloc(void *memory, size_t size);
 void __real_free(void *memory);
+EVP_CIPHER_CTX *__real_EVP_CIPHER_CTX_new(void);
+void __real_EVP_CIPHER_CTX_free(EVP_CIPHER_CTX *cipher);
 
 void *own_resize(void *memory, size_t size)
 {
@@ -51,6 +54,7 @@ void world_free_all(void)
 struct block {
     _Alignas(max_align_t) struct list link;
     size_t size;
+    EVP_CIPHER_CTX *cipher; /* that the block stands for */
 };
 
 static struct block *block_of(void *memory)
@@ -69,7 +73,7 @@ void *__wrap_malloc(size_t size)
     heap->bytes += size;
     heap->peak = max_u64(heap->peak, heap->bytes);
     struct block *block = own_alloc(sizeof *block + size);
-    block->size = size;
+    *block = (struct block){.size = size};
     list_append(&heap->blocks, &block->link);
     return block + 1;
 }
@@ -129,10 +133,32 @@ int __wrap_malloc_trim(size_t padding)
     return 0;
 }
 
+/* OpenSSL allocates for itself. A block for each cipher shows a leak, and frees a killed process's.
+ */
+EVP_CIPHER_CTX *__wrap_EVP_CIPHER_CTX_new(void)
+{
+    void *token = __wrap_malloc(1);
+    if (!token)
+        return NULL;
+    EVP_CIPHER_CTX *cipher = block_of(token)->cipher = __real_EVP_CIPHER_CTX_new();
+    EVP_CIPHER_CTX_set_app_data(cipher, token);
+    return cipher;
+}
+
+void __wrap_EVP_CIPHER_CTX_free(EVP_CIPHER_CTX *cipher)
+{
+    if (cipher)
+        __wrap_free(EVP_CIPHER_CTX_get_app_data(cipher));
+    __real_EVP_CIPHER_CTX_free(cipher);
+}
+
 void heap_clear(struct heap *heap)
 {
-    list_for_each_safe (link, &heap->blocks)
-        own_free(CONTAINER_OF(link, struct block, link));
+    list_for_each_safe (link, &heap->blocks) {
+        struct block *block = CONTAINER_OF(link, struct block, link);
+        __real_EVP_CIPHER_CTX_free(block->cipher);
+        own_free(block);
+    }
     list_init(&heap->blocks);
     heap->bytes = 0;
 }

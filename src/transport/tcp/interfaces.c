@@ -24,9 +24,11 @@ static uint32_t speed_of(int fd, const char *name)
 {
     struct ethtool_cmd settings = {.cmd = ETHTOOL_GSET};
     struct ifreq request = {.ifr_data = (void *)&settings};
-    bool known = ask_device(fd, name, SIOCETHTOOL, &request) &&
-                 ethtool_cmd_speed(&settings) != (uint32_t)SPEED_UNKNOWN;
-    return known ? ethtool_cmd_speed(&settings) : 0;
+    if (!ask_device(fd, name, SIOCETHTOOL, &request))
+        return 0;
+    /* Not ethtool_cmd_speed(), whose signed shift overflows when the speed is unknown. */
+    uint32_t speed = (uint32_t)settings.speed_hi << 16 | settings.speed;
+    return speed == (uint32_t)SPEED_UNKNOWN ? 0 : speed;
 }
 
 static bool is_virtual(int fd, const char *name)
