@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
-_Static_assert(KEY_SIZE == crypto_hash_sha256_BYTES && KEY_SIZE == crypto_scalarmult_BYTES, "");
+_Static_assert(KEY_SIZE == crypto_hash_sha256_BYTES, "a hash serves as a key");
+_Static_assert(KEY_SIZE == crypto_scalarmult_BYTES, "and so does a shared secret");
 
 static void mix_hash(struct noise *noise, const void *bytes, size_t size)
 {

@@ -73,8 +73,18 @@ foreach(place layout IN ZIP_LISTS places layouts)
   endif()
 endforeach()
 
-add_mpi_test(completed_sends FI_WEFT_HELPER_INTERVAL=1h FI_WEFT_TUNE=burst_gap=1s,batch_delay=1s
-  ${job} 1,1 ${checks} completed_sends)
+function(add_test_of_completed_sends roads)
+  add_mpi_test(completed_sends ${ARGN} ${job} 1,1 ${checks} completed_sends)
+endfunction()
+foreach(road IN LISTS roads)
+  # Only Open MPI 4 polls the provider in a wait for short sends. Others need the helper.
+  if(road STREQUAL pml OR launcher MATCHES "Open(RTE| MPI)\\) 4")
+    add_test_of_completed_sends(${road}
+      FI_WEFT_HELPER_INTERVAL=1h FI_WEFT_TUNE=burst_gap=1s,batch_delay=1s)
+  else()
+    add_test_of_completed_sends(${road})
+  endif()
+endforeach()
 add_mpi_test(completed_sends.no_helper FI_WEFT_HELPER=off ${job} 1,1 ${checks} completed_sends)
 add_mpi_test(soak.mixed ${job} 2,2 ${soak})
 add_mpi_test(one_sided.mixed ${job} 2,2 ${checks} windows shared_window exclusion)
@@ -89,6 +99,12 @@ add_mpi_test(nested.failover ${CMAKE_CURRENT_SOURCE_DIR}/faults failover $<TARGE
 if(launcher MATCHES "Open MPI\\) 5")
   add_mpi_program(mpi-sessions sessions.c support.c)
   add_mpi_test(sessions ${job} 2,1 $<TARGET_FILE:mpi-sessions>)
+  # mtl/ofi can give a later session the addresses of an earlier one.
+  if(pml IN_LIST roads)
+    weft_add_test(NAME mpi.pml.sessions.again COMMAND ${WEFT_CLUSTER} run 2
+      env WEFT=$<TARGET_FILE:weft> VIA=pml MPIEXEC=${MPIEXEC_EXECUTABLE}
+      ${job} 2,1 $<TARGET_FILE:mpi-sessions> again)
+  endif()
   # Its mtl/ofi asks the launcher for other ranks' numbers, which Debian 13's does not pass on.
   if(launcher MATCHES "Open MPI\\) 5\\.0\\.7")
     set_tests_properties(mpi.provider.sessions PROPERTIES DISABLED ON)

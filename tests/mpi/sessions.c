@@ -1,8 +1,10 @@
-/* MPI sessions, with no MPI_Init(): two at once, and then another after both have ended. */
+/* MPI sessions, with no MPI_Init(): two at once and, given "again", another after both have ended.
+ */
 #include "support.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static MPI_Comm open_session(MPI_Session *session, const char *tag)
 {
@@ -69,8 +71,9 @@ static void close_session(MPI_Session *session, MPI_Comm *comm)
     MPI_Session_finalize(session);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    bool again = argc > 1 && strcmp(argv[1], "again") == 0;
     MPI_Session first, second;
     MPI_Comm one = open_session(&first, "one"), two = open_session(&second, "two");
     use(one, 1000);
@@ -79,8 +82,10 @@ int main(void)
     use(two, 2000);
     close_session(&second, &two);
 
-    one = open_session(&first, "three");
-    use(one, 3000);
-    close_session(&first, &one);
+    if (again) {
+        one = open_session(&first, "three");
+        use(one, 3000);
+        close_session(&first, &one);
+    }
     puts("all correct");
 }

@@ -417,9 +417,8 @@ static int receive_opening(struct connection *connection)
 
 static int receive_introduction(struct connection *connection)
 {
-    struct handshake *handshake = connection->handshake;
     struct introduction peer;
-    int status = receive_message(connection, sizeof handshake->in.introduction);
+    int status = receive_message(connection, sizeof connection->handshake->in.introduction);
     if (status < 0)
         return status;
     if (open_introduction(connection, &peer))
