@@ -81,7 +81,8 @@ class Mistakes(unittest.TestCase):
         self.assert_fails(result, "PE 1 exited with status 0 without calling shmem_finalize")
 
     def test_a_death_ends_the_job(self):
-        self.assert_fails(launch(TWO_HOSTS, PROGRAM, "death"), "PE 1 is lost|rank 1 .* signal 9")
+        self.assert_fails(launch(TWO_HOSTS, PROGRAM, "death"),
+                          r"PE 1 is lost|rank 1 .*\ssignal 9")
 
     def test_global_exit_gives_the_job_its_status(self):
         self.assertEqual(run(PROGRAM, "global-exit").returncode, 42)
