@@ -1,7 +1,14 @@
 #include "base/pool.h"
 
-#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
+
+/* Clang has this header only if its sanitizers are installed. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
+#endif
 
 /* Slabs are mapped, because malloc would keep the memory of a burst. They are aligned to their
  * size, so an object's address gives its slab. */
