@@ -60,7 +60,7 @@ static ALWAYS_INLINE unsigned basic_type_of(unsigned id)
         BASIC(UINT16, UINT128)
         BASIC(FLOAT4, FLOAT)
         BASIC(FLOAT8, DOUBLE)
-        BASIC(FLOAT12, LONG_DOUBLE) /* x86's, in later releases of 5.0 */
+    case OPAL_DATATYPE_FLOAT12: /* x86's, in later releases of 5.0 */
         BASIC(FLOAT16, LONG_DOUBLE)
         BASIC(FLOAT_COMPLEX, FLOAT_COMPLEX)
         BASIC(DOUBLE_COMPLEX, DOUBLE_COMPLEX)
