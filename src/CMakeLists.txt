@@ -7,7 +7,8 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64"
   add_link_options(-mmemset-strategy=${strategy} -mmemcpy-strategy=${strategy})
 endif()
 
-file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS base/*.c proto/*.c transport/*.c engine/*.c)
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS base/*.c proto/*.c transport/*.c why/*.c
+  engine/*.c)
 add_library(weft-engine STATIC ${engine_sources})
 set_source_files_properties(proto/atomics.c PROPERTIES COMPILE_OPTIONS
   $<$<CONFIG:Release,RelWithDebInfo>:-O3>) # which vectorises its loops

@@ -12,19 +12,22 @@
 #define SEC UINT64_C(1000000000)
 #define NEVER UINT64_MAX
 
-static inline uint64_t clock_now(void)
+static inline uint64_t clock_read(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * SEC + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t clock_now(void)
+{
+    return clock_read(CLOCK_MONOTONIC);
 }
 
 /* Since 1970: only for what people read, because it may jump. */
 static inline uint64_t clock_wall(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)now.tv_sec * SEC + (uint64_t)now.tv_nsec;
+    return clock_read(CLOCK_REALTIME);
 }
 
 static inline struct timespec timespec_of(uint64_t nanoseconds)

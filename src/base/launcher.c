@@ -1,5 +1,8 @@
 #include "base/launcher.h"
 
+#include "base/parse.h"
+#include "base/process.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,11 +25,36 @@ int launcher_rank(void)
     return NO_RANK;
 }
 
-static FILE *open_in_proc(pid_t process, const char *name)
+static bool number_from(const char *variable, int *number)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", process, name);
-    return fopen(path, "re");
+    const char *text = variable ? getenv(variable) : NULL;
+    uint64_t value;
+    bool is_given = text && parse_number(span_of(text), INT32_MAX, &value);
+    if (is_given)
+        *number = (int)value;
+    return is_given;
+}
+
+/* Slurm comes last: the other launchers also run inside its allocations. */
+struct place_in_job launcher_place(void)
+{
+    static const struct {
+        const char *rank, *size, *job;
+    } launchers[] = {
+        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "PMIX_NAMESPACE"},
+        {"PMI_RANK", "PMI_SIZE", "PMI_JOBID"},
+        {"PMIX_RANK", NULL, "PMIX_NAMESPACE"},
+        {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_JOB_ID"},
+    };
+    struct place_in_job place = {.rank = NO_RANK};
+    for (size_t i = 0; place.rank == NO_RANK && i < COUNT_OF(launchers); i++) {
+        if (!number_from(launchers[i].rank, &place.rank))
+            continue;
+        place.job = getenv(launchers[i].job);
+        if (number_from(launchers[i].size, &place.size) && place.size <= place.rank)
+            place.size = 0;
+    }
+    return place;
 }
 
 static bool is_as_here(const char *entry, const char *name)
@@ -40,7 +68,7 @@ static bool is_as_here(const char *entry, const char *name)
 /* A wrapper was started with this very rank's variables, and the launcher was not. */
 static bool is_wrapper(pid_t process)
 {
-    FILE *environment = open_in_proc(process, "environ");
+    FILE *environment = process_open(process, "environ");
     if (!environment)
         return false;
     unsigned missing = 0;
@@ -55,27 +83,12 @@ static bool is_wrapper(pid_t process)
     return missing == 0;
 }
 
-/* 0 if it cannot be told. */
-static pid_t parent_of(pid_t process)
-{
-    static const char field[] = "PPid:";
-    FILE *status = open_in_proc(process, "status");
-    if (!status)
-        return 0;
-    pid_t parent = 0;
-    for (char line[256]; fgets(line, sizeof line, status);)
-        if (strncmp(line, field, sizeof field - 1) == 0)
-            parent = (pid_t)strtol(line + sizeof field - 1, NULL, 10);
-    fclose(status);
-    return parent;
-}
-
 pid_t launcher_process(void)
 {
     pid_t process = getppid();
     if (launcher_rank() == NO_RANK)
         return process;
-    for (pid_t parent; is_wrapper(process) && (parent = parent_of(process)) > 1;)
+    for (pid_t parent; is_wrapper(process) && (parent = process_facts(process).parent) > 1;)
         process = parent;
     return process;
 }

@@ -20,6 +20,14 @@ static inline uint64_t hash_u64(uint64_t value)
     return value ^ value >> 32;
 }
 
+/* Goes on from `hash`, which starts as 0. */
+static inline uint64_t hash_text(uint64_t hash, const char *text)
+{
+    while (*text)
+        hash = hash_u64(hash + (unsigned char)*text++);
+    return hash_u64(hash + 1);
+}
+
 void *map_get(const struct map *map, uint64_t key);
 
 /* Adds or replaces. Returns 0 or -ENOMEM. */

@@ -1,5 +1,6 @@
 #include "base/settings.h"
 
+#include "base/clock.h"
 #include "base/parse.h"
 #include "base/tuning.h"
 
@@ -142,6 +143,18 @@ static bool parse_stats(const char *text, struct settings *settings)
     return span_copy(span_of(text), settings->stats_directory, sizeof settings->stats_directory);
 }
 
+static bool parse_stall_timeout(const char *text, struct settings *settings)
+{
+    settings->stall_timeout_ns = NEVER;
+    return span_is(span_of(text), "off") ||
+           parse_duration(span_of(text), &settings->stall_timeout_ns);
+}
+
+static bool parse_abort_on_deadlock(const char *text, struct settings *settings)
+{
+    return parse_switch(span_of(text), &settings->aborts_on_deadlock);
+}
+
 static bool parse_log(const char *text, struct settings *settings)
 {
     static const char *const names[] = {[LEVEL_ERROR] = "error",
@@ -205,6 +218,10 @@ const struct setting settings_table[] = {
      "Where the helper thread runs", parse_helper_cpus},
     {"FI_WEFT_STATS", "", "the path of a directory",
      "A directory that gets a file of counters from each worker, for weft report", parse_stats},
+    {"FI_WEFT_STALL_TIMEOUT", "60s", "off, or " A_TIME,
+     "How long a whole job may stand still before one rank prints why", parse_stall_timeout},
+    {"FI_WEFT_ABORT_ON_DEADLOCK", "off", A_SWITCH,
+     "Whether a proven deadlock ends the job, with status 70", parse_abort_on_deadlock},
     {"FI_WEFT_LOG", "warn", "error, warn, info or debug", "How much is written to standard error",
      parse_log},
     {"FI_WEFT_TUNE", "", "NAME=VALUE pairs, such as spin_time=200us,helper_linger=1ms",

@@ -38,6 +38,8 @@ struct settings {
     uint64_t helper_interval_ns;
     cpu_set_t helper_cpus;          /* empty to inherit the caller's */
     char stats_directory[PATH_MAX]; /* empty for none */
+    uint64_t stall_timeout_ns;      /* NEVER if it is off */
+    bool aborts_on_deadlock;
     enum log_level log_level;
 
     /* Not from the environment: a named service's listeners, on these addresses or else on all. */

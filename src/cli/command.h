@@ -5,6 +5,8 @@
 int run_command(char **arguments);
 int env_command(char **arguments); /* checks the settings itself */
 int key_command(char **arguments);
+int why_command(char **arguments);
+int top_command(char **arguments);
 int report_command(char **arguments);
 int info_command(char **arguments);
 int doctor_command(char **arguments);

@@ -13,6 +13,8 @@ static const struct command {
     {"run", "start an MPI job on weft", run_command},
     {"env", "print what selects weft, for a shell, a module or Open MPI", env_command},
     {"key", "make a secret for FI_WEFT_KEY_FILE", key_command},
+    {"why", "ask a running job why it is stuck or slow", why_command},
+    {"top", "watch the ranks and rails of a running job", top_command},
     {"report", "summarise the statistics of a job", report_command},
     {"info", "show this host's interfaces, MPIs and settings", info_command},
     {"doctor", "check this host, or every rail of a cluster", doctor_command},

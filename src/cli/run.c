@@ -15,6 +15,8 @@ static const char usage[] =
     "Starts an Open MPI, MPICH or Intel MPI job on weft, for example: weft run -n 4 ./app\n"
     "Every rank gets the FI_WEFT_* settings of this environment.\n"
     "\n"
+    "  --abort-on-deadlock\n"
+    "                  explain a proven deadlock, and end the job with status 70\n"
     "  --dry-run       print the settings and the command as shell lines, and start nothing\n"
     "  --encrypt       encrypt and authenticate weft's traffic between hosts; see also 'weft key'\n"
     "  --mpirun PATH   the launcher, which may be srun (default: mpirun or mpiexec from PATH)\n"
@@ -25,7 +27,7 @@ static const char usage[] =
     "These options come first. All that follows them goes to the launcher unchanged.\n";
 
 struct options {
-    bool help, dry_run, encrypt;
+    bool help, dry_run, encrypt, aborts_on_deadlock;
     const char *mpirun, *stats, *via;
     char **rest;
 };
@@ -38,6 +40,8 @@ static struct options parse_options(char **words)
             options.help = true;
         } else if (equal(*words, "--dry-run")) {
             options.dry_run = true;
+        } else if (equal(*words, "--abort-on-deadlock")) {
+            options.aborts_on_deadlock = true;
         } else if (equal(*words, "--encrypt")) {
             options.encrypt = true;
         } else if (!take_option(&words, "--mpirun", &options.mpirun) &&
@@ -72,10 +76,16 @@ int run_command(char **arguments)
         set_variable("FI_WEFT_STATS", absolute_path(options.stats).text);
     if (options.encrypt)
         set_variable("FI_WEFT_ENCRYPT", "on");
+    if (options.aborts_on_deadlock)
+        set_variable("FI_WEFT_ABORT_ON_DEADLOCK", "on");
 
     enum via wanted = via_named(options.via);
     struct launcher launcher = launcher_find(options.mpirun, options.rest);
     struct selection selection = selection_choose(&launcher, wanted, FOR_ONE_JOB);
+    if (options.aborts_on_deadlock && selection.via != VIA_PML)
+        fputs("weft: through the provider no deadlock of MPI can be proven, so none ends the job; "
+              "FI_WEFT_STALL_TIMEOUT still explains one\n",
+              stderr);
     struct words names = {0};
     __auto_type build = launcher.is_srun ? srun_command_line : command_line_build;
     /* A first pass, since the launcher's options may change the selection. */

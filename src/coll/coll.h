@@ -1,4 +1,4 @@
-/* Collectives, as the fronts see them. No call here may be made with the worker's lock.
+/* Collectives, as the fronts see them. They take the worker's lock themselves.
  *
  * Errors are positive errno values. Unless it is ENOMEM, one reaches every rank whose result
  * depends on the rank that had it, so nobody is left waiting; EMSGSIZE means that the ranks' calls
@@ -6,7 +6,7 @@
 #pragma once
 
 #include "coll/call.h"
-#include "engine/engine.h"
+#include "engine/survey/member.h"
 
 struct coll; /* what a worker's groups share */
 struct coll_group;
@@ -64,6 +64,9 @@ struct collective *coll_new(struct coll_group *group, const struct coll_call *ca
  * persistent collective may start again once it is done, in any order among others. */
 bool coll_start(struct collective *collective);
 bool coll_resume(struct collective *collective);
+
+/* For a wait on it; this one needs the lock. */
+describe_wait coll_describe;
 
 int coll_error(const struct collective *collective);
 void coll_free(struct collective *collective);

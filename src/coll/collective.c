@@ -143,11 +143,24 @@ static ALWAYS_INLINE void finish(struct collective *collective)
         count_call(collective);
 }
 
+/* The error would end the job, with only this rank's side of the story. */
+static COLD bool is_held_for_explanation(struct coll *coll)
+{
+    if (!coll->held_until) {
+        coll->held_until = clock_now() + tuning.disagreement_hold;
+        worker_explain_soon(coll->config.worker);
+    }
+    return clock_now() < coll->held_until;
+}
+
 static enum coll_state advance(struct collective *collective)
 {
     collective->obstacle = NO_OBSTACLE;
     collective->effort = 0;
     collective->obstacle = take_rounds(collective);
+    if (unlikely(collective->error == EMSGSIZE) && collective->obstacle == NO_OBSTACLE &&
+        is_held_for_explanation(collective->group->coll))
+        collective->obstacle = HELD;
     switch (collective->obstacle) {
     case NO_OBSTACLE:
         finish(collective);
@@ -155,6 +168,7 @@ static enum coll_state advance(struct collective *collective)
     case CALLER:
         return COLL_NEEDS_CALLER;
     case BOARD:
+    case HELD:
         task_watch(worker_of(collective), &collective->task);
         break;
     case NEXT_POLL:
@@ -323,10 +337,13 @@ int coll_run(struct coll_group *group, const struct coll_call *call)
     collective->spins = worker_is_crowded(config->worker) ? 0 : tuning.board_spins;
     for (bool is_done = start(collective, is_planned); !is_done;) {
         enum coll_state state;
+        struct blocked_call blocked;
         worker_unlock(config->worker);
+        blocked_call_begin(&blocked, coll_describe, collective);
         for (unsigned turns = 0; (state = atomic_load_explicit(
                                       &collective->state, memory_order_acquire)) == COLL_RUNNING;)
             config->wait(&turns);
+        blocked_call_end(&blocked);
         worker_lock(config->worker);
         is_done = run_in_caller(collective, state);
     }

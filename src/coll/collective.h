@@ -12,6 +12,7 @@ struct coll {
     size_t spare_count;
     uint64_t groups_opened;
     uint64_t calls_to_poll;
+    uint64_t held_until; /* 0 until ranks have disagreed */
     struct boards boards;
 };
 
@@ -49,7 +50,7 @@ struct plan_key {
 };
 
 /* What a collective is waiting for. */
-enum obstacle { NO_OBSTACLE, MESSAGES, BOARD, TURN, NEXT_POLL, CALLER };
+enum obstacle { NO_OBSTACLE, MESSAGES, BOARD, TURN, NEXT_POLL, CALLER, HELD };
 
 struct collective {
     struct coll_group *group;

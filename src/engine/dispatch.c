@@ -4,6 +4,7 @@
 #include "engine/layout.h"
 #include "engine/payload.h"
 #include "engine/receive.h"
+#include "engine/survey/survey.h"
 #include "engine/target.h"
 
 #include <errno.h>
@@ -77,7 +78,8 @@ static bool dispatch_access(struct peer *peer, struct frame frame, const void *b
     }
 }
 
-static bool dispatch(struct peer *peer, struct frame frame, const void *body)
+/* The frames that the application of either side has caused. */
+static bool dispatch_work(struct peer *peer, struct frame frame, const void *body)
 {
     switch (frame.type) {
     case FRAME_MESSAGE:
@@ -108,6 +110,21 @@ static bool dispatch(struct peer *peer, struct frame frame, const void *body)
         return HAS(struct wire_status) && on_status(peer, frame, HEADER(struct wire_status));
     case FRAME_CONFIRMED:
         return HAS(struct wire_count) && peer_on_confirmed(peer, HEADER(struct wire_count).value);
+    default:
+        return dispatch_access(peer, frame, body);
+    }
+}
+
+static bool dispatch(struct peer *peer, struct frame frame, const void *body)
+{
+    switch (frame.type) {
+    case FRAME_QUESTION:
+        if (HAS(struct wire_question))
+            survey_on_question(peer, HEADER(struct wire_question));
+        return HAS(struct wire_question);
+    case FRAME_STATUS:
+        return HAS(struct wire_count) &&
+               survey_on_status(peer, HEADER(struct wire_count).value, PAYLOAD(struct wire_count));
     case FRAME_CREDIT:
         return HAS(struct wire_count) &&
                credit_on_grant(peer, HEADER(struct wire_count).value, frame.flags & FLAG_OVERDRAFT);
@@ -126,7 +143,8 @@ static bool dispatch(struct peer *peer, struct frame frame, const void *body)
         peer_on_gone(peer, frame.flags & FLAG_ABRUPT);
         return true;
     default:
-        return dispatch_access(peer, frame, body);
+        peer->is_used = true;
+        return dispatch_work(peer, frame, body);
     }
 }
 

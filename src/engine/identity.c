@@ -9,7 +9,8 @@ int identity_open(struct identity *identity, struct worker *worker, const struct
         return status;
     list_append(&worker->identities, &identity->link);
     identity->id = address_id(&identity->transport.address);
-    stats_add_identity(worker->stats, identity->id, &identity->transport);
+    stats_add_identity(worker->stats, identity->id);
+    transport_observe(&identity->transport, &worker->rails.observer);
     return 0;
 }
 

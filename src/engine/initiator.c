@@ -92,7 +92,7 @@ ALWAYS_INLINE void write_start(struct op *op, struct place place)
 {
     struct peer *peer = op->remote.peer;
     bool is_short = op->buffer.size <= INJECT_MAX;
-    stats_count_sent(peer->stats, op->buffer.size);
+    peer_count_sent(peer, op->buffer.size);
     prepare(op, place, 0, is_short ? transmit_whole_write : transmit_write);
     if (likely(is_short && peer_is_ready_for(peer, op) && transmit_short_write(peer, op)))
         channel_push(peer->channel);
@@ -117,7 +117,7 @@ void read_start(struct op *op, struct place place)
 {
     op->flags &= ~(uint32_t)(OP_COPY | OP_DATA);
     prepare(op, place, op->buffer.size, transmit_read);
-    stats_count_fetched(op->remote.peer->stats, op->buffer.size);
+    peer_count_fetched(op->remote.peer, op->buffer.size);
     peer_submit(op->remote.peer, op);
 }
 
@@ -132,7 +132,7 @@ ALWAYS_INLINE bool write_unanswered(struct endpoint *endpoint, struct remote to,
     *body = (struct wire_access){to.endpoint, endpoint->id, place.key, place.address, 0};
     channel_commit(channel, (struct frame){(uint32_t)(sizeof *body + size), FRAME_WRITE, 0, 0});
     channel_push(channel);
-    stats_count_sent(to.peer->stats, size);
+    peer_count_sent(to.peer, size);
     return true;
 }
 
@@ -191,7 +191,7 @@ void atomic_start(struct op *op, struct place place, const struct atomic_call *c
     size_t size = sizeof(struct wire_atomic) + operand_bytes(call);
     op->flags &= ~(uint32_t)OP_COPY;
     prepare(op, place, op->buffer.size, transmit_atomic);
-    stats_count_sent(peer->stats, size - sizeof(struct wire_atomic));
+    peer_count_sent(peer, size - sizeof(struct wire_atomic));
     struct wire_atomic *body =
         peer_is_ready_for(peer, op) ? channel_reserve(peer->channel, size) : NULL;
     if (unlikely(!body)) {
@@ -220,7 +220,7 @@ ALWAYS_INLINE bool atomic_unanswered(struct endpoint *endpoint, struct remote to
                                  (uint32_t)count};
     channel_commit(channel, (struct frame){(uint32_t)(sizeof *body + size), FRAME_ATOMIC, 0, 0});
     channel_push(channel);
-    stats_count_sent(to.peer->stats, size);
+    peer_count_sent(to.peer, size);
     return true;
 }
 

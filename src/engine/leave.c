@@ -82,6 +82,8 @@ bool peer_say_goodbye(struct peer *peer)
 static void start_leaving(struct peer *peer, void *unused)
 {
     (void)unused;
+    if (peer->channel && !channel_was_answered(peer->channel) && peer_is_only_surveyed(peer))
+        peer_drop_channel(peer, PEER_IDLE);
     peer_mark_busy(peer);
 }
 

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "engine/endpoint.h"
 #include "engine/payload.h"
+#include "engine/receive.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -41,7 +42,7 @@ static void fail_all(struct list *ops, int error)
     }
 }
 
-static bool has_pending(const struct peer *peer)
+bool peer_has_pending(const struct peer *peer)
 {
     return peer->request_count > 0 || !list_empty(&peer->awaiting) ||
            !list_empty(&peer->rendezvous) || !list_empty(&peer->lock_requests) || peer->assembly.op;
@@ -120,8 +121,35 @@ static void lose(struct peer *peer, int error, bool drops_sends, bool reports_no
         peer_revive(peer); /* the service may have started by the next send */
 }
 
+static bool is_named_by_receive(const struct peer *peer)
+{
+    for (size_t i = 0; i < 2 * peer->worker->endpoint_count; i++) {
+        const struct endpoint *endpoint = peer->worker->endpoints[i / 2].endpoint;
+        if (!endpoint)
+            continue;
+        list_for_each (link, &endpoint->posted[i % 2].entries)
+            if (receive_names(op_at(link), peer))
+                return true;
+    }
+    return false;
+}
+
+/* Ranks that share memory rely on a session to show a death, whoever opened it. */
+bool peer_is_only_surveyed(const struct peer *peer)
+{
+    return peer->is_surveyed && !peer->is_used && !peer_has_pending(peer) &&
+           !(peer->channel && channel_pid(peer->channel) && channel_was_answered(peer->channel)) &&
+           !is_named_by_receive(peer);
+}
+
 void peer_lose(struct peer *peer, int error, const char *why)
 {
+    if (peer_is_only_surveyed(peer)) {
+        peer->has_refused_survey = shows_peer_has_ended(error);
+        peer->error = 0;
+        peer_drop_channel(peer, PEER_IDLE);
+        return;
+    }
     /* A peer that has died may have received what it never acknowledged, so that is no lost send.
      */
     bool has_died = peer->channel && (error == ECONNRESET || error == ECONNREFUSED) &&
@@ -148,7 +176,7 @@ void peer_on_gone(struct peer *peer, bool abrupt)
 {
     if (abrupt) {
         keep_message(peer, "lost", "it has exited without closing weft");
-        lose(peer, ECONNRESET, false, has_pending(peer) && !peer->identity->closing);
+        lose(peer, ECONNRESET, false, peer_has_pending(peer) && !peer->identity->closing);
         return;
     }
     /* Receives stay posted: jobs often end with some, and failing them would report an error. */

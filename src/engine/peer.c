@@ -26,7 +26,7 @@ struct peer *peer_find_or_add(struct identity *identity, const struct address *a
         return NULL;
     }
     peer->id = id;
-    peer->last_sender = -1;
+    peer->last_sender = peer->known_rank = -1;
     peer->address = *address;
     peer->identity = identity;
     peer->worker = identity->worker;
@@ -106,12 +106,13 @@ void peer_drop_channel(struct peer *peer, enum peer_state state)
     struct channel *channel = peer->channel;
     if (channel) {
         peer->identity->channels--;
+        peer->known_rank = channel_rank(channel) >= 0 ? channel_rank(channel) : peer->known_rank;
         credit_close(peer);
         channel->ops->close(channel);
     }
     peer->channel = NULL;
     peer->sessions++;
-    peer->leaves_when_idle = false;
+    peer->leaves_when_idle = peer->is_surveyed = false;
     peer->awaited_bytes = 0;
     peer_merge_requests(peer);
     peer_drop_replies(peer);

@@ -37,6 +37,7 @@ struct peer {
     struct worker *worker;
     int64_t last_sender; /* the endpoint that hears of lost sends, or -1 */
     enum peer_state state;
+    bool is_used;   /* for more than surveys, by either side */
     unsigned users; /* remotes that the application holds */
     unsigned holds; /* its unexpected messages, and waits, which keep it from being freed */
     struct credit credit;
@@ -73,7 +74,10 @@ struct peer {
     struct ip_list *more_ips; /* from its long address, or null */
     const char *noun;         /* with `number`, its name in messages; or null */
     int number;
-    unsigned sessions; /* counts its channels, to recognise an RTS from an earlier one */
+    int known_rank;          /* as it last gave it, or negative */
+    bool is_surveyed;        /* its session has carried a question */
+    bool has_refused_survey; /* as one that has ended would */
+    unsigned sessions;       /* counts its channels, to recognise an RTS from an earlier one */
     struct list due_link;
     uint64_t due;
     bool leaves_when_idle; /* it is unused, but still has operations under way */
@@ -84,6 +88,23 @@ struct peer {
 static inline struct peer *peer_of(const struct channel *channel)
 {
     return channel->owner;
+}
+
+/* For a send or an access. */
+static ALWAYS_INLINE void peer_count_sent(struct peer *peer, size_t size)
+{
+    peer->is_used = true;
+    peer->worker->operations++;
+    peer->worker->bytes += size;
+    stats_count_sent(peer->stats, size);
+}
+
+static inline void peer_count_fetched(struct peer *peer, size_t size)
+{
+    peer->is_used = true;
+    peer->worker->operations++;
+    peer->worker->bytes += size;
+    stats_count_fetched(peer->stats, size);
 }
 
 /* The next poll serves it: sends what is queued, or connects, loses or frees it. */
@@ -143,6 +164,11 @@ void peer_lose(struct peer *peer, int error, const char *why);
 
 /* The same, after the handler or call in hand has returned. */
 void peer_lose_later(struct peer *peer, int error);
+
+bool peer_has_pending(const struct peer *peer);
+
+/* Whether its session exists only because the job was asked. Its end must then go unnoticed. */
+bool peer_is_only_surveyed(const struct peer *peer);
 
 void peer_fail_requests(struct peer *peer, int error);
 void peer_on_gone(struct peer *peer, bool abrupt);

@@ -277,6 +277,7 @@ static NOINLINE void receive_unexpected(struct op *op, struct match_queue *queue
 ALWAYS_INLINE void recv_start(struct op *op)
 {
     struct match_queue *unexpected = prepare(op);
+    op->endpoint->worker->steps++;
     if (unlikely(op->flags & OP_MULTI)) {
         start_multiple(op);
         return;

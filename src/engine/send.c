@@ -134,7 +134,7 @@ static NOINLINE int inject_slowly(struct endpoint *endpoint, struct remote to,
     op->complete = op_free;
     op->request.transmit = transmit_message;
     op->request.answer_size = 0;
-    stats_count_sent(peer->stats, size);
+    peer_count_sent(peer, size);
     peer_submit(peer, op);
     if (progress_has_unsent(peer))
         progress_attend_to_queue(peer);
@@ -179,7 +179,7 @@ static ALWAYS_INLINE bool send_at_once(struct endpoint *endpoint, struct remote 
         return false;
     credit_spend(&to.peer->credit, size);
     channel_push(channel);
-    stats_count_sent(to.peer->stats, size);
+    peer_count_sent(to.peer, size);
     return true;
 }
 
@@ -213,6 +213,6 @@ void send_start(struct op *op)
     op->request.from = op->endpoint->id;
     op->request.transmit = transmit_message;
     op->request.answer_size = 0;
-    stats_count_sent(op->remote.peer->stats, buffer->size);
+    peer_count_sent(op->remote.peer, buffer->size);
     peer_submit(op->remote.peer, op);
 }

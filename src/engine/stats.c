@@ -10,50 +10,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static void add_event(struct stats *stats, const char *kind, struct path_news path, const char *why)
+void stats_note_path(struct stats *stats, const char *kind, struct path_news path, const char *why)
 {
+    if (!stats)
+        return;
     struct stats_event *event = &stats->events[stats_event_slot(stats->event_count++)];
     event->time_ms = clock_wall() / MSEC;
     event->kind = kind;
     snprintf(event->rail, sizeof event->rail, "%s", path.rail);
     snprintf(event->host, sizeof event->host, "%s", path.host);
     snprintf(event->why, sizeof event->why, "%s", why);
-}
-
-static struct rail_stats *rail_of(struct stats *stats, struct path_news path)
-{
-    for (size_t i = 0; i < stats->rail_count; i++)
-        if (strcmp(stats->rails[i].name, path.rail) == 0)
-            return &stats->rails[i];
-    if (stats->rail_count == COUNT_OF(stats->rails))
-        return NULL;
-    struct rail_stats *rail = &stats->rails[stats->rail_count++];
-    snprintf(rail->name, sizeof rail->name, "%s", path.rail);
-    rail->speed = path.speed;
-    return rail;
-}
-
-/* Only a rail's first path is an event, and its first after a failure: a large job opens many. */
-static struct rail_traffic *on_path_up(struct mesh_observer *observer, struct path_news path)
-{
-    struct stats *stats = CONTAINER_OF(observer, struct stats, observer);
-    struct rail_stats *rail = rail_of(stats, path);
-    if (!rail)
-        return NULL;
-    if (!rail->is_up)
-        add_event(stats, "up", path, "");
-    rail->is_up = true;
-    return &rail->traffic;
-}
-
-static void on_failed_over(struct mesh_observer *observer, struct path_news path, const char *why)
-{
-    struct stats *stats = CONTAINER_OF(observer, struct stats, observer);
-    struct rail_stats *rail = rail_of(stats, path);
-    if (rail)
-        rail->is_up = false;
-    stats->failovers++;
-    add_event(stats, "failover", path, why);
 }
 
 /* A parent that cannot be made shows in the last step. */
@@ -105,7 +71,6 @@ int stats_open(const struct settings *settings, struct stats **opened)
         free(stats);
         return status;
     }
-    stats->observer = (struct mesh_observer){.path_up = on_path_up, .failed_over = on_failed_over};
     stats->is_encrypted = settings->encrypt;
     stats->started_ms = clock_wall() / MSEC;
     *opened = stats;
@@ -122,13 +87,10 @@ void stats_free(struct stats *stats)
     free(stats);
 }
 
-void stats_add_identity(struct stats *stats, struct public_id id, struct transport *transport)
+void stats_add_identity(struct stats *stats, struct public_id id)
 {
-    if (!stats)
-        return;
-    if (stats->id_count < STATS_IDS_MAX)
+    if (stats && stats->id_count < STATS_IDS_MAX)
         stats->ids[stats->id_count++] = id;
-    transport_observe(transport, &stats->observer);
 }
 
 struct peer_stats *stats_for_peer(struct stats *stats, struct public_id id)
@@ -160,5 +122,5 @@ void stats_note_loss(struct stats *stats, const char *why)
     if (!stats)
         return;
     stats->lost_peers++;
-    add_event(stats, "lost", (struct path_news){.rail = "", .host = ""}, why ? why : "");
+    stats_note_path(stats, "lost", (struct path_news){.rail = "", .host = ""}, why ? why : "");
 }

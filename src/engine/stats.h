@@ -6,6 +6,9 @@
 #include "base/settings.h"
 #include "transport/transport.h"
 
+#include <pthread.h>
+#include <stdio.h>
+
 enum {
     STATS_IDS_MAX = 16,
     STATS_SIZE_CLASSES = 63,
@@ -18,15 +21,9 @@ enum {
 struct peer_stats {
     struct stats *stats;
     uint64_t operations, sent, fetched;
+    uint64_t awaited;      /* for how long, in nanoseconds */
     const char *transport; /* null until it has had a channel */
     struct public_id id;
-};
-
-struct rail_stats {
-    char name[INTERFACE_NAME_SIZE];
-    uint32_t speed;
-    bool is_up;
-    struct rail_traffic traffic;
 };
 
 struct stats_event {
@@ -50,10 +47,7 @@ struct stats {
     struct collective_stats collectives[STATS_COLLECTIVES];
     struct map peers; /* by the first word of the peer's id */
 
-    struct mesh_observer observer;
-    struct rail_stats rails[INTERFACES_MAX + 1]; /* and the loopback */
-    size_t rail_count;
-    uint64_t failovers, lost_peers;
+    uint64_t lost_peers;
     struct stats_event events[STATS_EVENTS_MAX];
     uint64_t event_count; /* with those that were overwritten */
 
@@ -62,18 +56,34 @@ struct stats {
     uint64_t started_ms;
     bool is_encrypted;
     char directory[PATH_MAX];
+
+    /* A thread of its own saves them now and then, so that no rank waits for a file system. */
+    pthread_t saver;
+    pthread_mutex_t mutex; /* held while the file is written; taken after the worker's lock */
+    pthread_cond_t ended;
+    bool has_ended;
 };
+
+struct worker;
 
 /* Leaves `*opened` null if the setting is off. Logs why a directory will not do. */
 int stats_open(const struct settings *settings, struct stats **opened);
 
 /* These accept null for the statistics. */
 void stats_free(struct stats *stats);
-void stats_add_identity(struct stats *stats, struct public_id id, struct transport *transport);
+void stats_add_identity(struct stats *stats, struct public_id id);
 struct peer_stats *stats_for_peer(struct stats *stats, struct public_id id);
 void stats_note_channel(struct peer_stats *peer, const char *transport);
 void stats_note_loss(struct stats *stats, const char *why);
-void stats_save(const struct stats *stats);
+void stats_note_path(struct stats *stats, const char *kind, struct path_news path, const char *why);
+
+/* stats_saver.c. The second needs the worker's lock, and the others must not have it. */
+int stats_start_saving(struct worker *worker);
+void stats_save_last(struct worker *worker, const char *last);
+void stats_join_saver(struct stats *stats);
+
+/* stats_file.c, with the lock. `last` is what the rank was doing. */
+void stats_render(FILE *out, const struct worker *worker, const char *last, bool has_ended);
 
 /* The first half of the events stay, and the other half of the room holds the latest. */
 static inline size_t stats_event_slot(uint64_t number)

@@ -1,9 +1,9 @@
 /* Writes a worker's counters as JSON. Stored files must open in every later release: members may be
  * added, and any other change needs a new version. */
-#include "engine/stats.h"
+#include "engine/worker.h"
 
 #include "base/clock.h"
-#include "base/parse.h"
+#include "base/launcher.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -61,35 +61,15 @@ static void start_row(FILE *out, size_t *rows)
     fputs((*rows)++ ? ",\n  {" : "\n  {", out);
 }
 
-static bool number_from(const char *variable, uint64_t *number)
-{
-    const char *text = variable ? getenv(variable) : NULL;
-    return text && parse_number(span_of(text), INT32_MAX, number);
-}
-
-/* Slurm comes last: the other launchers also run inside its allocations. */
 static void put_place_in_job(FILE *out)
 {
-    static const struct {
-        const char *rank, *size, *job;
-    } launchers[] = {
-        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "PMIX_NAMESPACE"},
-        {"PMI_RANK", "PMI_SIZE", "PMI_JOBID"},
-        {"PMIX_RANK", NULL, "PMIX_NAMESPACE"},
-        {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_JOB_ID"},
-    };
-    for (size_t i = 0; i < COUNT_OF(launchers); i++) {
-        uint64_t rank, size;
-        if (!number_from(launchers[i].rank, &rank))
-            continue;
-        const char *job = getenv(launchers[i].job);
-        if (job)
-            put_text(out, ",\n\"job\": ", job);
-        put_number(out, ",\n\"rank\": ", rank);
-        if (number_from(launchers[i].size, &size) && size > rank)
-            put_number(out, ",\n\"size\": ", size);
-        return;
-    }
+    struct place_in_job place = launcher_place();
+    if (place.job)
+        put_text(out, ",\n\"job\": ", place.job);
+    if (place.rank != NO_RANK)
+        put_number(out, ",\n\"rank\": ", (uint64_t)place.rank);
+    if (place.size > 0)
+        put_number(out, ",\n\"size\": ", (uint64_t)place.size);
 }
 
 /* Process ids repeat from container to container, and two fronts in one process share no variable.
@@ -122,14 +102,14 @@ static void put_worker(FILE *out, const struct stats *stats)
     put_number(out, ",\n\"ended_ms\": ", clock_wall() / MSEC);
 }
 
-static void put_counters(FILE *out, const struct stats *stats)
+static void put_counters(FILE *out, const struct stats *stats, const struct rails *rails)
 {
     put_number(out, ",\n\"unexpected_messages\": ", stats->unexpected.total);
     put_number(out, ",\n\"unexpected_peak_messages\": ", stats->unexpected.peak);
     put_number(out, ",\n\"unexpected_peak_bytes\": ", stats->unexpected.peak_bytes);
-    put_number(out, ",\n\"replays\": ", stats->observer.replays);
-    put_number(out, ",\n\"replayed_bytes\": ", stats->observer.replayed_bytes);
-    put_number(out, ",\n\"failovers\": ", stats->failovers);
+    put_number(out, ",\n\"replays\": ", rails->observer.replays);
+    put_number(out, ",\n\"replayed_bytes\": ", rails->observer.replayed_bytes);
+    put_number(out, ",\n\"failovers\": ", rails->failovers);
     put_number(out, ",\n\"lost_peers\": ", stats->lost_peers);
 }
 
@@ -146,6 +126,22 @@ static void put_peers(FILE *out, const struct stats *stats)
         put_number(out, ", \"operations\": ", peer->operations);
         put_number(out, ", \"sent\": ", peer->sent);
         put_number(out, ", \"fetched\": ", peer->fetched);
+        fputc('}', out);
+    }
+    fputc(']', out);
+}
+
+static void put_waits(FILE *out, const struct stats *stats, uint64_t total)
+{
+    put_number(out, ",\n\"waited_us\": ", total / USEC);
+    fputs(",\n\"waits\": [", out);
+    for (size_t i = 0, rows = 0; i < stats->peers.capacity; i++) {
+        const struct peer_stats *peer = stats->peers.slots[i].value;
+        if (!peer || peer->awaited == 0)
+            continue;
+        start_row(out, &rows);
+        fprintf(out, "\"id\": \"" ID_FORMAT "\"", peer->id.words[0]);
+        put_number(out, ", \"time_us\": ", peer->awaited / USEC);
         fputc('}', out);
     }
     fputc(']', out);
@@ -183,11 +179,11 @@ static void put_collectives(FILE *out, const struct stats *stats)
     fputc(']', out);
 }
 
-static void put_rails(FILE *out, const struct stats *stats)
+static void put_rails(FILE *out, const struct rails *rails)
 {
     fputs(",\n\"rails\": [", out);
-    for (size_t i = 0, rows = 0; i < stats->rail_count; i++) {
-        const struct rail_stats *rail = &stats->rails[i];
+    for (size_t i = 0, rows = 0; i < rails->count; i++) {
+        const struct rail_record *rail = &rails->at[i];
         start_row(out, &rows);
         put_text(out, "\"name\": ", rail->name);
         put_number(out, ", \"mbit_per_s\": ", rail->speed);
@@ -218,34 +214,19 @@ static void put_events(FILE *out, const struct stats *stats)
     fputc(']', out);
 }
 
-static bool write_file(const char *path, const struct stats *stats)
+void stats_render(FILE *out, const struct worker *worker, const char *last, bool has_ended)
 {
-    FILE *out = fopen(path, "wxe");
-    if (!out)
-        return false;
+    const struct stats *stats = worker->stats;
     fputs("{\n\"format\": \"weft-statistics\",\n\"version\": 1", out);
     put_worker(out, stats);
-    put_counters(out, stats);
+    fprintf(out, ",\n\"complete\": %s", has_ended ? "true" : "false");
+    put_text(out, ",\n\"last\": ", last);
+    put_counters(out, stats, &worker->rails);
     put_peers(out, stats);
+    put_waits(out, stats, worker->waiting.total);
     put_sizes(out, stats);
     put_collectives(out, stats);
-    put_rails(out, stats);
+    put_rails(out, &worker->rails);
     put_events(out, stats);
     fputs("\n}\n", out);
-    bool is_whole = !ferror(out);
-    return fclose(out) == 0 && is_whole;
-}
-
-void stats_save(const struct stats *stats)
-{
-    if (!stats)
-        return;
-    char path[PATH_MAX + NAME_MAX], draft[PATH_MAX + NAME_MAX];
-    uint64_t id = stats->ids[0].words[0];
-    snprintf(path, sizeof path, "%s/weft-" ID_FORMAT ".json", stats->directory, id);
-    snprintf(draft, sizeof draft, "%s/.weft-" ID_FORMAT, stats->directory, id);
-    if (write_file(draft, stats) && rename(draft, path) == 0)
-        return;
-    log_error("FI_WEFT_STATS: cannot write %s: %s", path, error_text(errno));
-    unlink(draft);
 }

@@ -31,6 +31,7 @@ bool tasks_run(struct worker *worker)
         active |= likely(may_run(worker)) && task->run(task);
     }
     tasks->was_active |= active;
+    worker->steps += active;
     return active || tasks->has_ready;
 }
 

@@ -6,6 +6,7 @@
 #include "base/launcher.h"
 #include "engine/endpoint.h"
 #include "engine/payload.h"
+#include "engine/survey/member.h"
 #include "engine/unexpected.h"
 
 #include <errno.h>
@@ -49,6 +50,7 @@ static void worker_init(struct worker *worker, const struct settings *settings,
     pool_init(&worker->rendezvous_pool, sizeof(struct rendezvous));
     match_pool_init(&worker->match_nodes);
     unexpected_init(worker);
+    rails_init(&worker->rails);
 }
 
 static void worker_free(struct worker *worker)
@@ -62,6 +64,14 @@ static void worker_free(struct worker *worker)
     stats_free(worker->stats);
     free(worker->endpoints);
     free(worker);
+}
+
+static int start_threads(struct worker *worker)
+{
+    int status = worker->settings.helper ? helper_start(worker) : 0;
+    if (status == 0 && (status = stats_start_saving(worker)) < 0)
+        helper_stop(worker);
+    return status;
 }
 
 int worker_open(const struct settings *settings, enum worker_threads threads,
@@ -81,7 +91,7 @@ int worker_open_with_clock(const struct settings *settings, enum worker_threads 
     int status = stats_open(settings, &worker->stats);
     if (status == 0)
         status = identity_open(&worker->identity, worker, &worker->settings, 0);
-    if (status == 0 && settings->helper && (status = helper_start(worker)) < 0)
+    if (status == 0 && (status = start_threads(worker)) < 0)
         identity_close(&worker->identity);
     if (status < 0) {
         worker_free(worker);
@@ -100,11 +110,13 @@ void worker_close(struct worker *worker)
     list_remove(&worker->link);
     pthread_mutex_unlock(&workers_mutex);
 
-    helper_stop(worker);
     lock_enter_as_guest(&worker->lock);
+    helper_stop(worker);
+    worker_leave_job(worker);
     identity_shut_down(&worker->identity, worker->settings.peer_timeout_ns);
+    stats_save_last(worker, "finished");
     lock_leave_as_guest(&worker->lock);
-    stats_save(worker->stats);
+    stats_join_saver(worker->stats);
     identity_close(&worker->identity);
     worker_free(worker);
 }
@@ -128,6 +140,7 @@ ALWAYS_INLINE void worker_unlock(struct worker *worker)
 
 void worker_unlock_to_sleep(struct worker *worker)
 {
+    waiting_note_sleepers(worker);
     worker->sleepers++;
     worker_unlock(worker);
 }
@@ -135,6 +148,7 @@ void worker_unlock_to_sleep(struct worker *worker)
 void worker_lock_after_sleep(struct worker *worker)
 {
     worker_lock(worker);
+    waiting_note_sleepers(worker);
     worker->sleepers--;
 }
 
@@ -168,6 +182,7 @@ static void worker_exit(struct worker *worker, enum exit_manner manner)
     if (!worker_lock_for_exit(worker))
         return;
     helper_stop(worker);
+    worker_leave_job(worker);
     worker->exiting = true;
     worker->is_abrupt = manner == EXIT_ABRUPT;
     /* Regions and the buffers of pending operations may have gone with main()'s frame. */
@@ -181,7 +196,7 @@ static void worker_exit(struct worker *worker, enum exit_manner manner)
     list_for_each (link, &worker->identities)
         identity_shut_down(CONTAINER_OF(link, struct identity, link),
                            min_u64(worker->settings.peer_timeout_ns, tuning.exit_timeout));
-    stats_save(worker->stats);
+    stats_save_last(worker, worker->is_abrupt ? "exited without finalizing" : "finished");
     lock_leave_as_guest(&worker->lock);
 }
 

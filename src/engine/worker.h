@@ -7,7 +7,9 @@
 #include "engine/progress/batch.h"
 #include "engine/progress/helper.h"
 #include "engine/progress/progress.h"
+#include "engine/rails.h"
 #include "engine/stats.h"
+#include "engine/survey/waiting.h"
 #include "engine/task.h"
 #include "transport/transport.h"
 
@@ -35,6 +37,9 @@ struct worker {
     struct progress progress;
     struct batch batch;
     const struct clock *clock;
+
+    uint64_t operations, bytes; /* that the application has sent or fetched */
+    uint64_t steps;             /* its receives, and the steps of tasks */
 
     struct list busy_peers; /* with something to send, or due to be lost or freed */
     struct endpoint_slot *endpoints;
@@ -65,6 +70,10 @@ struct worker {
     unsigned sleepers; /* threads that are blocked in a wait */
     bool is_launched, has_awaited_launcher;
     atomic_bool awaits_launcher; /* the lock's holder does; read without the lock */
+
+    struct rails rails;
+    struct membership *membership; /* null unless it is a rank of a job */
+    struct waiting waiting;
 
     struct helper helper;
     struct list link; /* among the process's workers, under their own mutex */

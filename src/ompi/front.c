@@ -9,10 +9,7 @@ struct front front;
 
 uint64_t hash_of_host(void)
 {
-    uint64_t hash = 0;
-    for (const char *at = opal_process_info.nodename; at && *at; at++)
-        hash = hash_u64(hash + (unsigned char)*at);
-    return hash;
+    return hash_text(0, opal_process_info.nodename ? opal_process_info.nodename : "");
 }
 
 static void on_lost_sends(void *owner, int error)
@@ -73,6 +70,7 @@ bool front_open(bool has_threads)
 void front_close(void)
 {
     worker_lock(front.worker);
+    worker_leave_job(front.worker);
     if (front.endpoint) {
         endpoint_finish_sends(front.endpoint); /* those whose requests were freed */
         endpoint_close(front.endpoint);

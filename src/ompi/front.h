@@ -25,7 +25,9 @@ struct front {
     struct list completions;
     bool is_polled_alone; /* by MPI's only thread, which may complete a plain request at once */
     int lost_sends;       /* an errno */
-    void (*lost_peer)(const struct peer *peer); /* or null; runs as an endpoint's hook does */
+    /* Null until there is a window. They run as the engine's hooks do. */
+    void (*lost_peer)(const struct peer *peer);
+    void (*describe_windows)(struct status *status);
 };
 
 extern __attribute__((visibility("hidden"))) struct front front;
@@ -55,6 +57,20 @@ bool front_poll(void);
 /* For the body of a blocking call's loop. `polls` starts at 0. */
 void front_wait_a_little(unsigned *polls);
 
+/* ---- membership.c ---- */
+
+/* Once the job's processes have published their addresses. */
+void front_join_job(void);
+
+/* ---- waits.c: Open MPI's waits on requests, made known to the engine ---- */
+
+void waits_start(void);
+void waits_finish(void);
+
+/* Each adds what an unfinished request waits for, unless it is of another kind. With the lock. */
+bool pml_request_describe(ompi_request_t *base, struct status *status);
+bool coll_request_describe(ompi_request_t *base, struct status *status);
+
 /* ---- processes.c ---- */
 
 /* A rank of a communicator's remote group. */
@@ -68,6 +84,14 @@ void processes_finish(void);
 int members_open(ompi_communicator_t *comm);
 int members_close(ompi_communicator_t *comm);
 int member_meet(ompi_communicator_t *comm, int rank);
+
+/* Its number in this job, or OTHER_RANK. */
+int member_in_job(const ompi_communicator_t *comm, int rank);
+
+/* These three need the lock, and any thread may call them. The first two may return null. */
+struct peer *peer_in_job(int rank);
+const ompi_communicator_t *communicator_with(uint64_t context);
+bool knows_other_jobs(void);
 
 /* Its `front.host`. Without the lock. */
 int member_host(ompi_communicator_t *comm, int rank, uint64_t *host);

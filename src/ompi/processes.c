@@ -21,6 +21,14 @@ struct process {
     uint64_t host;
 };
 
+/* A communicator's `c_pml_comm` points at the last member. */
+struct communicator {
+    struct list link;
+    const ompi_communicator_t *comm;
+    struct member members[];
+};
+
+static struct list communicators = {&communicators, &communicators};
 static struct map own_job; /* from vpid to a `struct process` that holds it */
 
 /* Open MPI starts afresh for a session that follows the last, but PMIx goes on answering with what
@@ -65,27 +73,55 @@ void processes_finish(void)
     for (size_t i = 0; i < own_job.capacity; i++)
         free(own_job.slots[i].value);
     map_clear(&own_job);
+    list_for_each_safe (link, &communicators) /* that the program has not freed */
+        list_detach(link);
     restarts++;
 }
 
 int members_open(ompi_communicator_t *comm)
 {
-    struct member *members = calloc((size_t)ompi_group_size(comm->c_remote_group), sizeof *members);
-    comm->c_pml_comm = (void *)members;
-    return comm->c_pml_comm ? OMPI_SUCCESS : OMPI_ERR_OUT_OF_RESOURCE;
+    size_t size = (size_t)ompi_group_size(comm->c_remote_group);
+    struct communicator *entry = calloc(1, sizeof *entry + size * sizeof *entry->members);
+    if (!entry)
+        return OMPI_ERR_OUT_OF_RESOURCE;
+    entry->comm = comm;
+    comm->c_pml_comm = (void *)entry->members;
+    worker_lock(front.worker);
+    list_append(&communicators, &entry->link);
+    worker_unlock(front.worker);
+    return OMPI_SUCCESS;
 }
 
 int members_close(ompi_communicator_t *comm)
 {
-    struct member *members = (struct member *)comm->c_pml_comm;
+    if (!comm->c_pml_comm)
+        return OMPI_SUCCESS;
+    struct communicator *entry = CONTAINER_OF(comm->c_pml_comm, struct communicator, members);
     worker_lock(front.worker);
-    for (int rank = 0; members && rank < ompi_group_size(comm->c_remote_group); rank++)
-        if (members[rank].peer)
-            remote_close(remote_of(members[rank]));
+    for (int rank = 0; rank < ompi_group_size(comm->c_remote_group); rank++)
+        if (entry->members[rank].peer)
+            remote_close(remote_of(entry->members[rank]));
+    list_remove(&entry->link);
     worker_unlock(front.worker);
-    free(members);
+    free(entry);
     comm->c_pml_comm = NULL;
     return OMPI_SUCCESS;
+}
+
+const ompi_communicator_t *communicator_with(uint64_t context)
+{
+    list_for_each (link, &communicators)
+        if (context_of(CONTAINER_OF(link, struct communicator, link)->comm) == context)
+            return CONTAINER_OF(link, struct communicator, link)->comm;
+    return NULL;
+}
+
+bool knows_other_jobs(void)
+{
+    list_for_each (link, &communicators)
+        if (OMPI_COMM_IS_DYNAMIC(CONTAINER_OF(link, struct communicator, link)->comm))
+            return true;
+    return false;
 }
 
 static bool is_own(opal_process_name_t name)
@@ -139,6 +175,25 @@ static void keep_card(opal_process_name_t name, const struct card *card)
     if (remote_open_long(front.endpoint, &card->address, &kept->remote) < 0 ||
         map_put(&own_job, name.vpid, kept) < 0)
         free(kept);
+    else
+        remote_set_name(kept->remote, "rank", (int)name.vpid);
+}
+
+int member_in_job(const ompi_communicator_t *comm, int rank)
+{
+    opal_process_name_t name = ompi_group_get_proc_name(comm->c_remote_group, rank);
+    return is_own(name) ? (int)name.vpid : OTHER_RANK;
+}
+
+/* PMIx has the cards of this job at hand, and its thread never takes the worker's lock. */
+struct peer *peer_in_job(int rank)
+{
+    opal_process_name_t name = {OMPI_PROC_MY_NAME->jobid, (opal_vpid_t)rank};
+    struct card card;
+    if (!map_get(&own_job, name.vpid) && fetch_card(&name, &card) == OMPI_SUCCESS)
+        keep_card(name, &card);
+    const struct process *known = map_get(&own_job, name.vpid);
+    return known ? known->remote.peer : NULL;
 }
 
 static int card_of(opal_process_name_t name, struct card *card)
@@ -168,8 +223,6 @@ int member_meet(ompi_communicator_t *comm, int rank)
     worker_lock(front.worker);
     keep_card(name, &card);
     if (!entry->peer && remote_open_long(front.endpoint, &card.address, &remote) == 0) {
-        if (is_own(name))
-            remote_set_name(remote, "rank", (int)name.vpid);
         entry->endpoint = remote.endpoint;
         __atomic_store_n(&entry->peer, remote.peer, __ATOMIC_RELEASE); /* read without the lock */
     }

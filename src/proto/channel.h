@@ -72,6 +72,14 @@ struct channel_events {
     void (*ended)(struct channel *, int error, const char *why);
 };
 
+/* A time for which a peer has been out of reach. */
+struct outage {
+    uint64_t duration;
+    bool has_ended;    /* to all appearances, its process has */
+    const char *cause; /* of the first route */
+    char rails[48];    /* the local interfaces that were tried */
+};
+
 enum channel_kind { CHANNEL_SHM, CHANNEL_TCP };
 
 enum { HOST_NAME_SIZE = 64 };

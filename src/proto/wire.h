@@ -43,6 +43,8 @@ enum frame_type {
     FRAME_CREDIT_RETURN,  /* wire_count: the answer */
     FRAME_BYE,            /* the sender has no more use for the session, or agrees to end it */
     FRAME_STAY,           /* the answer to a BYE that came too early */
+    FRAME_QUESTION,       /* wire_question: what is the receiver doing? */
+    FRAME_STATUS,         /* wire_count with that question's survey, and a rank's status */
     FRAME_GONE,           /* the sender's worker is closing; keep this one last */
 
     /* The transports' own. */
@@ -160,6 +162,17 @@ struct PACKED wire_status {
 
 struct PACKED wire_count {
     uint64_t value;
+};
+
+enum { SUSPECTS_MAX = 8 };
+
+struct PACKED wire_question {
+    uint64_t survey;
+    uint64_t job; /* a hash of its name and size */
+    uint32_t first,
+        end;         /* the ranks to pass it on to; with `end` of UINT32_MAX, all that are known */
+    int32_t watcher; /* the rank that is watching for a stall, or negative */
+    int32_t suspects[SUSPECTS_MAX]; /* that did not answer the last one, or negative */
 };
 
 struct PACKED wire_chunk {

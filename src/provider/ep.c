@@ -3,6 +3,7 @@
 
 #include "provider/deferred.h"
 #include "provider/info.h"
+#include "provider/membership.h"
 #include "provider/refuse.h"
 
 #include <stdlib.h>
@@ -171,6 +172,7 @@ static int ep_retire(struct fid *fid)
             return -FI_EBUSY;
     ep_for_each_alias (each, ep)
         deferred_drop(each);
+    ep_leave_job(ep);
     /* libfabric lets closing drop what is pending. But MPI promises to deliver a send whose request
      * was freed, and MPICH closes without waiting for one. */
     if (worker_is_launched(ep->worker))

@@ -1,6 +1,7 @@
 /* What an endpoint is bound to: its vector, queues, counters and transmit context. */
 #include "provider/ep.h"
 #include "provider/eq.h"
+#include "provider/membership.h"
 #include "provider/stx.h"
 
 static int bind_av(struct ep *ep, struct av *av, uint64_t flags)
@@ -12,9 +13,11 @@ static int bind_av(struct ep *ep, struct av *av, uint64_t flags)
     if (ep->view.av)
         return -FI_EINVAL;
     int error = ep->caps & FI_SOURCE ? av_index_sources(av) : 0;
-    if (!error)
-        av_view_open(&ep->view, av, ep->endpoint);
-    return error;
+    if (error)
+        return error;
+    av_view_open(&ep->view, av, ep->endpoint);
+    ep_join_job(ep->original);
+    return 0;
 }
 
 static void bind_side(struct ep_side *side, struct cq *cq, uint64_t flags)

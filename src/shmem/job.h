@@ -25,6 +25,9 @@ _Noreturn void out_of_memory(const char *routine);
 /* Ends the job with that status and no message, and exits normally. */
 _Noreturn void job_exit(int status);
 
+/* The same at once, from any thread. */
+_Noreturn void job_abort(int status);
+
 /* Before _exit(), from any thread: flushes standard output, unless another thread holds it. */
 void flush_last_output(void);
 
@@ -51,6 +54,7 @@ void job_finish_at_exit(void);
 /* teams.c: after the job is up, and before it goes down. */
 void teams_start(void);
 void teams_finish(void);
+const char *team_name(uint64_t context);
 
 /* api/sync.c: quiet, and then a barrier of all PEs. */
 void barrier_all(const char *routine);

@@ -157,6 +157,7 @@ void net_finish(void)
 {
     worker_lock(net.worker);
     net.expects_departures = true;
+    worker_leave_job(net.worker);
     endpoint_close(net.endpoint);
     worker_unlock(net.worker);
     worker_close(net.worker);
@@ -184,10 +185,15 @@ void wait_a_little(unsigned *spins)
 
 void net_wait_until_at_most(const size_t *count, size_t limit)
 {
+    if (*count <= limit)
+        return;
+    struct blocked_call call;
+    blocked_call_begin(&call, describe_accesses, net.worker);
     while (*count > limit) {
         worker_wait(net.worker, NULL, NULL);
         worker_lock(net.worker);
     }
+    blocked_call_end(&call);
 }
 
 /* ---- Operations ---- */

@@ -35,6 +35,9 @@ void net_meet(const char *routine, int pe, const void *published, size_t size);
 /* Connects to the next PE, so that no PE's death goes unnoticed. */
 void net_watch_neighbour(const char *routine);
 
+/* membership.c: once every PE has been met. */
+void net_join_job(void);
+
 /* Has every PE flush its files, tells it that the job is ending, and stops the worker. */
 void net_announce_exit(int status);
 

@@ -47,6 +47,13 @@ static void abort_others(int status)
     launch_abort(status, "an OpenSHMEM PE has ended the job");
 }
 
+void job_abort(int status)
+{
+    flush_last_output();
+    abort_others(status);
+    _exit(status); /* exit handlers might call the library again */
+}
+
 void fatal(const char *routine, const char *format, ...)
 {
     char text[512];
@@ -59,9 +66,7 @@ void fatal(const char *routine, const char *format, ...)
             log_error("PE %d: %s: %s", job.me, routine, text);
         else
             log_error("%s: %s", routine, text);
-        flush_last_output();
-        abort_others(EXIT_FAILURE);
-        _exit(EXIT_FAILURE); /* exit handlers might call the library again */
+        job_abort(EXIT_FAILURE);
     }
     sleep(5); /* the thread that came first is ending the process */
     _exit(EXIT_FAILURE);
@@ -136,11 +141,8 @@ static void *allocate_per_pe(const char *routine, size_t size)
 static uint64_t host_number(void)
 {
     char name[HOST_NAME_MAX + 1] = "";
-    uint64_t number = 0;
     gethostname(name, sizeof name - 1);
-    for (const char *letter = name; *letter; letter++)
-        number = hash_u64(number + (unsigned char)*letter);
-    return number;
+    return hash_text(0, name);
 }
 
 static void unmap_neighbours(void)
@@ -251,6 +253,7 @@ void job_start(const char *routine, int thread_level)
     job.heaps = allocate_per_pe(routine, sizeof *job.heaps);
     job.domains = allocate_per_pe(routine, sizeof *job.domains);
     meet_everyone(routine, &settings, heap);
+    net_join_job();
     heap_start();
     net_watch_neighbour(routine);
     teams_start();

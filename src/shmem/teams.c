@@ -49,6 +49,19 @@ void team_destroy(struct weft_shmem_team *team)
     is_taken[team - teams] = false;
 }
 
+static uint64_t predefined_context(int slot)
+{
+    return hash_u64(~(uint64_t)slot);
+}
+
+const char *team_name(uint64_t context)
+{
+    if (context == predefined_context(WORLD_SLOT))
+        return "SHMEM_TEAM_WORLD";
+    return context == predefined_context(SHARED_SLOT) ? "SHMEM_TEAM_SHARED"
+                                                      : "a team or active set";
+}
+
 static void create_predefined(int slot)
 {
     static const char routine[] = "shmem_init";
@@ -58,7 +71,7 @@ static void create_predefined(int slot)
         if (slot == WORLD_SLOT || job.domains[pe] == job.domains[job.me])
             pes[size++] = pe;
     is_taken[slot] = true;
-    team_create(slot, group_open(routine, pes, size, hash_u64(~(uint64_t)slot)));
+    team_create(slot, group_open(routine, pes, size, predefined_context(slot)));
 }
 
 void teams_start(void)

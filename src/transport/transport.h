@@ -210,6 +210,17 @@ static inline bool channel_was_answered(const struct channel *channel)
     return channel->kind == CHANNEL_TCP ? *session_host(channel) : shm_was_answered(channel);
 }
 
+static inline bool channel_outage(const struct channel *channel, struct outage *outage)
+{
+    return channel->kind == CHANNEL_TCP && session_outage(channel, outage);
+}
+
+/* Of a peer on this host, or else 0. */
+static inline int channel_pid(const struct channel *channel)
+{
+    return channel->kind == CHANNEL_SHM ? shm_pid(channel) : 0;
+}
+
 /* As in FI_WEFT_TRANSPORTS. */
 static inline const char *channel_transport_name(const struct channel *channel)
 {

@@ -12,6 +12,12 @@ weft_add_test(NAME cli.report ENVIRONMENT ${report_environment}
 weft_add_test(NAME cli.page LABELS browser TIMEOUT 400 ENVIRONMENT ${report_environment}
   COMMAND ${WEFT_CLUSTER} run 1 ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_page.py)
 
+add_executable(mock-job mock_job.c)
+target_link_libraries(mock-job PRIVATE weft-engine)
+weft_add_test(NAME cli.large_jobs ENVIRONMENT ${report_environment}
+  COMMAND ${WEFT_CLUSTER} run 1 ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_large_jobs.py
+    $<TARGET_FILE:mock-job>)
+
 weft_add_test(NAME cli.host PROCESSORS 2 ENVIRONMENT WEFT=$<TARGET_FILE:weft>
   COMMAND ${WEFT_CLUSTER} run 1 ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_host.py)
 

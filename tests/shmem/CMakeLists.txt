@@ -15,6 +15,7 @@ endfunction()
 add_shmem_program(shmem-checks
   checks.c access.c atomics.c collectives.c reductions.c teams.c threads.c waiting.c)
 add_shmem_program(shmem-random-access ${PROJECT_SOURCE_DIR}/examples/random_access.c)
+add_shmem_program(shmem-stuck stuck.c)
 add_shmem_program(shmem-halo ${PROJECT_SOURCE_DIR}/examples/halo.c)
 add_shmem_program(shmem-bench ${PROJECT_SOURCE_DIR}/bench/shmembench.c)
 
@@ -55,6 +56,8 @@ add_shmem_test(mixed.7 3 ${job} 4,1,2 ${checks})
 add_shmem_test(failover 2 ${faults} failover ${checks})
 add_shmem_test(clutter 2 ${PROJECT_SOURCE_DIR}/tests/mpi/faults clutter
   $<TARGET_FILE:shmem-halo> 1)
+add_shmem_test(why 2 python3 -B ${PROJECT_SOURCE_DIR}/tests/cli/test_why.py
+  $<TARGET_FILE:shmem-stuck> OpenSHMEM)
 add_shmem_test(killed 2 ${faults} killed ${checks})
 add_shmem_test(global_exit 2 ${faults} global_exit ${checks})
 foreach(first mpi shmem)

@@ -47,6 +47,17 @@ static void advise_on_faults(struct summary *summary)
             printable(failover->peer_host).text);
 }
 
+static void advise_on_waiting(struct summary *summary)
+{
+    const struct waiter *least = summary->waiters;
+    if (summary->has_straggler)
+        say(summary,
+            "Rank %d on %s held the job up: it waited %.0f%% of the time, where a typical rank "
+            "waited %.0f%%. Give it less work, or see what else runs on its core.",
+            least->record->rank, printable(least->record->host).text, 100 * least->share,
+            100 * summary->usual_share);
+}
+
 static void advise_on_placement(struct summary *summary)
 {
     double all = summary->shm.bytes + summary->tcp.bytes, ranks = summary->ranks_present;
@@ -112,6 +123,7 @@ static void advise_on_messages(struct summary *summary)
 void advise(struct summary *summary)
 {
     advise_on_faults(summary);
+    advise_on_waiting(summary);
     advise_on_placement(summary);
     advise_on_rails(summary);
     advise_on_messages(summary);

@@ -62,6 +62,26 @@ static json_t *collectives_json(const struct summary *summary)
     return list;
 }
 
+static json_t *waiters_json(const struct summary *summary)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < min_u64(summary->waiter_count, WAITERS_SHOWN); i++) {
+        const struct waiter *each = &summary->waiters[i];
+        append(list, json_pack("{si sf sf si}", "rank", each->record->rank, "share", each->share,
+                               "awaited", each->awaited_us / 1000, "mostlyFor",
+                               each->mostly_for ? each->mostly_for->rank : -1));
+    }
+    return list;
+}
+
+static json_t *last_seen_json(const struct summary *summary)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < summary->last_seen_count; i++)
+        append(list, json_pack("[ss]", summary->last_seen[i].ranks, summary->last_seen[i].doing));
+    return list;
+}
+
 static json_t *traffic_json(struct traffic traffic)
 {
     return json_pack("{sf sf}", "operations", traffic.operations, "bytes", traffic.bytes);
@@ -111,6 +131,8 @@ static json_t *job_json(const struct summary *summary)
         {"lostPeers", json_real(counters->lost_peers)},
         {"eventsDropped", json_real(counters->events_dropped)},
         {"advice", words_json(&summary->advice)},
+        {"waiters", waiters_json(summary)},
+        {"lastSeen", last_seen_json(summary)},
         {"hosts", hosts_json(summary)},
         {"rails", rails_json(summary)},
         {"sizes", sizes_json(summary)},

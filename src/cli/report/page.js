@@ -166,6 +166,18 @@ function zoomIn(pointer) {
   setView(around(view.top + row * view.step), around(view.left + column * view.step), span);
 }
 
+// ---- Waiting ----
+
+function drawWaiters() {
+  fillTable("waiters", ["Rank", "", "Waited", "Mostly for", "Was awaited"], job.waiters.map((each) => [
+    nameRanks(each.rank),
+    element("div", { className: "share", style: { width: percent(each.share) } }),
+    share(each.share, 1), each.mostlyFor < 0 ? "" : `rank ${each.mostlyFor}`, time(each.awaited),
+  ]), "These files do not say.");
+  byId("cut-short").hidden = job.lastSeen.length === 0;
+  fillTable("last-seen", ["Ranks", "Doing"], job.lastSeen, "");
+}
+
 // ---- Rails, collectives, sizes and pairs ----
 
 function drawRails() {
@@ -254,8 +266,8 @@ function showJob(index) {
   job = report.jobs[index];
   hostOf = new Map(job.hosts);
   setView(0, 0, job.ranks);
-  for (const draw of [drawHeader, drawTiles, drawRails, drawSizes, drawCollectives, drawPairs,
-    drawTimeline, drawFaults])
+  for (const draw of [drawHeader, drawTiles, drawWaiters, drawRails, drawSizes, drawCollectives,
+    drawPairs, drawTimeline, drawFaults])
     draw();
 }
 

@@ -166,6 +166,26 @@ static void read_collectives(struct reading *reading, struct record *record)
     }
 }
 
+/* Nor have they any of this. */
+static void read_waits(struct reading *reading, struct record *record)
+{
+    const json_t *json = record->json;
+    if (!json_object_get(json, "last"))
+        return;
+    record->last = text_at(reading, json, "last");
+    record->is_cut_short = json_is_false(json_object_get(json, "complete"));
+    record->waited_us = count_at(reading, json, "waited_us");
+    const json_t *list = list_at(reading, json, "waits");
+    record->waits = allocate_or_die(json_array_size(list), sizeof *record->waits);
+    while (!reading->failed && record->wait_count < json_array_size(list)) {
+        const json_t *row = json_array_get(list, record->wait_count);
+        record->waits[record->wait_count++] =
+            (struct record_wait){.id = id_of(reading, json_object_get(row, "id"), "id"),
+                                 .time_us = count_at(reading, row, "time_us")};
+    }
+    json_object_del(record->json, "waits");
+}
+
 static void read_events(struct reading *reading, struct record *record)
 {
     const json_t *list = list_at(reading, record->json, "events");
@@ -200,6 +220,7 @@ static bool read_record(struct record *record, struct problem *problem)
     read_sizes(&reading, record);
     read_rails(&reading, record);
     read_collectives(&reading, record);
+    read_waits(&reading, record);
     read_events(&reading, record);
     return !reading.failed;
 }
@@ -219,6 +240,7 @@ void record_free(struct record *record)
     json_decref(record->json);
     free(record->ids);
     free(record->peers);
+    free(record->waits);
     free(record->rails);
     free(record->events);
     free(record->collectives);

@@ -18,6 +18,11 @@ struct record_peer {
     double operations, sent, fetched;
 };
 
+struct record_wait {
+    uint64_t id;
+    double time_us;
+};
+
 struct counters {
     double unexpected_messages, unexpected_peak_messages, unexpected_peak_bytes;
     double replays, replayed_bytes, failovers, lost_peers, events_dropped;
@@ -42,19 +47,22 @@ struct event {
 struct record {
     json_t *json; /* owns the texts */
     const char *program, *host, *job;
+    const char *last; /* what it was doing, or null in a file of the first release */
     bool has_launcher, knows_encryption, is_encrypted;
+    bool is_cut_short;
     int rank, size; /* the size is 0 if the launcher did not say */
     uint64_t process;
-    double started_ms, ended_ms;
+    double started_ms, ended_ms, waited_us;
     struct counters counters;
     struct traffic sizes[SIZE_CLASSES]; /* class k is up to 2^k bytes */
 
     uint64_t *ids;
     struct record_peer *peers;
+    struct record_wait *waits;
     struct rail *rails;
     struct event *events;
     struct collective *collectives;
-    size_t id_count, peer_count, rail_count, event_count, collective_count;
+    size_t id_count, peer_count, wait_count, rail_count, event_count, collective_count;
 
     /* For sorting into jobs. */
     struct record *leader;           /* of the workers that are known to belong together */

@@ -221,12 +221,14 @@ struct summary summarise(const struct collection *collection, size_t first)
     merge_rails(&summary);
     merge_collectives(&summary);
     qsort(summary.events, summary.event_count, sizeof *summary.events, by_time);
+    summarise_waiting(&summary, &collection->by_id);
     advise(&summary);
     return summary;
 }
 
 void summary_free(struct summary *summary)
 {
+    free(summary->waiters);
     free(summary->pairs);
     free(summary->rails);
     free(summary->events);

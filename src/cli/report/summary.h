@@ -16,6 +16,22 @@ struct peak {
     int rank;
 };
 
+/* One rank's part in the waiting. */
+struct waiter {
+    const struct record *record;     /* its worker that has waited longest */
+    double share;                    /* of its time */
+    double awaited_us;               /* by the others, together */
+    const struct record *mostly_for; /* or null */
+};
+
+/* Ranks that were last seen doing the same. */
+struct last_seen {
+    char ranks[128];
+    const char *doing; /* of the first */
+};
+
+enum { WAITERS_SHOWN = 8, LAST_SEEN_SHOWN = 8 };
+
 struct summary {
     struct record *const *records; /* by rank */
     size_t record_count;
@@ -40,12 +56,23 @@ struct summary {
     size_t pair_count, rail_count, event_count, collective_count;
     double rail_bytes;
 
+    struct waiter *waiters; /* those that waited least first; none for the first release's files */
+    size_t waiter_count;
+    bool has_straggler; /* which is then the first */
+    double usual_share; /* the median */
+    bool is_cut_short;
+    struct last_seen last_seen[LAST_SEEN_SHOWN]; /* only if it is */
+    size_t last_seen_count;
+
     struct words advice;
 };
 
 /* Of the job whose records start at `first` in a sorted collection. */
 struct summary summarise(const struct collection *collection, size_t first);
 void summary_free(struct summary *summary);
+
+/* waiting.c */
+void summarise_waiting(struct summary *summary, const struct map *by_id);
 
 /* advice.c */
 void advise(struct summary *summary);

@@ -44,6 +44,31 @@ static void print_title(const struct summary *summary)
            human_time((summary->ended_ms - summary->started_ms) * MSEC).text);
 }
 
+static void print_last_seen(const struct summary *summary)
+{
+    if (summary->is_cut_short)
+        print_heading("\nLast seen, as the job was cut short or still runs");
+    for (size_t i = 0; i < summary->last_seen_count; i++)
+        printf("  %-16s %s\n", summary->last_seen[i].ranks,
+               printable(summary->last_seen[i].doing).text);
+}
+
+static void print_waiters(const struct summary *summary)
+{
+    if (summary->waiter_count > 0)
+        print_heading("\n%-18s %11s %11s %7s  (those that waited least)", "Waiting", "mostly for",
+                      "was awaited", "share");
+    for (size_t i = 0; i < min_u64(summary->waiter_count, WAITERS_SHOWN); i++) {
+        const struct waiter *waiter = &summary->waiters[i];
+        char awaited[32] = "-";
+        if (waiter->mostly_for)
+            snprintf(awaited, sizeof awaited, "rank %d", waiter->mostly_for->rank);
+        printf("  rank %-11d %11s %11s", waiter->record->rank, awaited,
+               human_time(waiter->awaited_us * USEC).text);
+        end_with_bar(waiter->share);
+    }
+}
+
 static void print_transports(const struct summary *summary)
 {
     double all = summary->shm.bytes + summary->tcp.bytes;
@@ -166,6 +191,8 @@ static void print_item(const char *text)
 void print_summary(const struct summary *summary)
 {
     print_title(summary);
+    print_last_seen(summary);
+    print_waiters(summary);
     print_transports(summary);
     print_rails(summary);
     print_pairs(summary);

@@ -3,6 +3,7 @@
 
 #include "engine/counter.h"
 #include "engine/peer.h"
+#include "engine/survey/survey.h"
 #include "engine/unexpected.h"
 
 static struct transport *transport_at(struct list *link)
@@ -14,7 +15,8 @@ static struct transport *transport_at(struct list *link)
 
 static uint64_t next_deadline(struct worker *worker)
 {
-    return min_u64(peers_deadline(worker), unexpected_deadline(worker));
+    return min_u64(min_u64(peers_deadline(worker), unexpected_deadline(worker)),
+                   membership_deadline(worker));
 }
 
 static bool run_timers(struct worker *worker, uint64_t now)
@@ -23,6 +25,8 @@ static bool run_timers(struct worker *worker, uint64_t now)
         return false;
     peers_tick(worker, now);
     unexpected_tick(worker, now);
+    if (now >= membership_deadline(worker))
+        membership_tick(worker->membership, now);
     return true;
 }
 

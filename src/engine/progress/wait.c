@@ -42,12 +42,14 @@ static void yield_and_judge_crowding(struct worker *worker)
 
 static NOINLINE void unlock_and_yield(struct worker *worker)
 {
+    uint64_t start = waiting_note(worker);
     worker->progress.spun_for = 0;
     worker->progress.polls_to_clock = 0;
     worker_unlock(worker);
     helper_expect_return(&worker->helper, true);
     yield_and_judge_crowding(worker);
     helper_expect_return(&worker->helper, false);
+    waiting_note_yield(worker_now(worker) - start);
 }
 
 static ALWAYS_INLINE bool should_yield(const struct worker *worker)

@@ -40,6 +40,13 @@ static int free_request(ompi_request_t **handle)
     return OMPI_SUCCESS;
 }
 
+bool coll_request_describe(ompi_request_t *base, struct status *status)
+{
+    if (base->req_free == free_request)
+        coll_describe(request_of(base)->collective, status);
+    return base->req_free == free_request;
+}
+
 static int refuse_to_cancel(ompi_request_t *base, int unused)
 {
     (void)base, (void)unused;

@@ -148,7 +148,9 @@ int osc_complete(ompi_win_t *win)
 
 static void on_completed(struct op *op)
 {
-    struct window *window = ((struct target *)op->context)->window;
+    struct target *origin = op->context;
+    struct window *window = origin->window;
+    origin->is_exposed_to = false;
     if (op->error)
         window->exposure_error = op->error;
     window->unfinished_origins--;
@@ -158,8 +160,10 @@ static void on_completed(struct op *op)
 static int expose(struct target *origin, int assertions)
 {
     origin->window->unfinished_origins++;
+    origin->is_exposed_to = true;
     if (!expect_signal(origin, COMPLETED, on_completed)) {
         origin->window->unfinished_origins--;
+        origin->is_exposed_to = false;
         return MPI_ERR_NO_MEM;
     }
     return assertions & MPI_MODE_NOCHECK ? MPI_SUCCESS : send_signal(origin, POSTED);
@@ -188,8 +192,11 @@ int osc_wait(ompi_win_t *win)
     struct window *window = window_of(win);
     if (!window->is_exposed)
         return MPI_ERR_RMA_SYNC;
+    struct blocked_call call;
+    blocked_call_begin(&call, describe_exposure_wait, window);
     for (unsigned polls = 0; window->unfinished_origins > 0;)
         front_wait_a_little(&polls);
+    blocked_call_end(&call);
     window->is_exposed = false;
     return error_class(window->exposure_error);
 }

@@ -116,7 +116,7 @@ static const ompi_osc_base_component_t *component_named(const char *name)
 static int select_window(ompi_win_t *win, void **base, size_t size, int unit,
                          ompi_communicator_t *comm, opal_info_t *info, int flavor, int *model)
 {
-    struct window_request request = {flavor, base, size, unit, false};
+    struct window_request request = {win, flavor, base, size, unit, false};
     int is_given;
     opal_info_get_bool(win->super.s_info, "alloc_shared_noncontig", &request.wants_own_pages,
                        &is_given);

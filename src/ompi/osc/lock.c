@@ -63,12 +63,16 @@ static bool take_mapped(struct target *target)
 {
     struct guard *guard = target->guard;
     target->request = fair_lock_request(&guard->lock, is_exclusive(target));
-    uint64_t deadline = target->request.is_held ? 0 : overtaking_time(target);
+    if (target->request.is_held)
+        return true;
+    uint64_t deadline = overtaking_time(target);
+    struct blocked_call call;
     unsigned polls = 0;
-    while (!target->request.is_held &&
-           !fair_lock_try(&guard->lock, &target->request, clock_now() >= deadline) &&
+    blocked_call_begin(&call, describe_lock_wait, target);
+    while (!fair_lock_try(&guard->lock, &target->request, clock_now() >= deadline) &&
            !atomic_load(&guard->is_broken))
         front_wait_a_little(&polls);
+    blocked_call_end(&call);
     return target->request.is_held;
 }
 
@@ -205,6 +209,8 @@ static int act_on_answer(struct target *target)
 static void await_answer(struct target *target)
 {
     uint64_t deadline = is_exclusive(target) ? NEVER : overtaking_time(target);
+    struct blocked_call call;
+    blocked_call_begin(&call, describe_lock_wait, target);
     for (unsigned polls = 0; target->lock_answer == UNANSWERED; front_wait_a_little(&polls)) {
         if (clock_now() < deadline)
             continue;
@@ -213,6 +219,7 @@ static void await_answer(struct target *target)
             deadline = NEVER;
         worker_unlock(front.worker);
     }
+    blocked_call_end(&call);
 }
 
 int lock_settle(struct target *target)

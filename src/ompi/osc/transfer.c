@@ -120,10 +120,13 @@ static ALWAYS_INLINE int await_transfers(struct target *target, uint64_t last, b
 {
     if (has_unfinished(target, last, remotely)) {
         worker_unlock(front.worker);
+        struct blocked_call call;
         unsigned polls = 0;
+        blocked_call_begin(&call, describe_accesses, front.worker);
         do
             front_wait_a_little(&polls);
         while (has_unfinished(target, last, remotely));
+        blocked_call_end(&call);
         worker_lock(front.worker);
     }
     int error = target->error;

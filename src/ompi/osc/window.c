@@ -56,6 +56,7 @@ void target_enter(struct target *target, enum target_state state)
 {
     struct window *window = target->window;
     target->state = state;
+    target->takes_lock = state == TARGET_UNASKED;
     list_append(&window->reached, &target->epoch_link);
     if (state == TARGET_UNASKED && !target->guard)
         list_append(&window->unsettled, &target->unsettled_link);
@@ -69,8 +70,13 @@ void target_leave(struct target *target)
 
 void target_await_post(const struct target *target)
 {
+    if (target->state != TARGET_UNPOSTED)
+        return;
+    struct blocked_call call;
+    blocked_call_begin(&call, describe_post_wait, target);
     for (unsigned polls = 0; target->state == TARGET_UNPOSTED;)
         front_wait_a_little(&polls);
+    blocked_call_end(&call);
 }
 
 /* ---- Windows ---- */
@@ -88,6 +94,12 @@ static void on_lost_peer(const struct peer *peer)
             }
         }
     }
+}
+
+static void describe_windows(struct status *status)
+{
+    list_for_each (link, &windows)
+        describe_window(CONTAINER_OF(link, struct window, link), status);
 }
 
 static int exchange_cards(struct window *window, struct window_request request)
@@ -111,6 +123,7 @@ static int expose(struct window *window, void *base, size_t size)
     if (status == 0)
         list_append(&windows, &window->link);
     front.lost_peer = on_lost_peer;
+    front.describe_windows = describe_windows;
     worker_unlock(front.worker);
     return error_class(-status);
 }
@@ -176,6 +189,7 @@ int window_open(ompi_communicator_t *comm, struct window_request request, struct
     bool is_dynamic = request.flavor == MPI_WIN_FLAVOR_DYNAMIC;
     *window = (struct window){.size = ompi_comm_size(comm),
                               .rank = ompi_comm_rank(comm),
+                              .win = request.win,
                               .is_dynamic = is_dynamic,
                               .is_shared = request.flavor == MPI_WIN_FLAVOR_SHARED,
                               .region = {.key = __atomic_add_fetch(&last_key, 1, __ATOMIC_RELAXED),

@@ -55,11 +55,14 @@ struct target {
     int error;             /* an errno, until a synchronisation call reports it */
 
     int lock_type;
+    bool takes_lock;             /* in this epoch */
     bool must_release;           /* not if the application promised that nobody contends */
     struct fair_request request; /* of a mapped lock */
     atomic_int lock_answer;      /* an errno or 0, or negative until it has come */
     struct list riders;          /* accesses to repeat, should the lock not be granted at once */
     size_t rider_count;
+
+    bool is_exposed_to; /* it has yet to complete its access to this process */
 
     struct list epoch_link, unsettled_link, busy_link;
 };
@@ -83,7 +86,8 @@ struct window {
     int size, rank;
     bool is_dynamic, is_shared;
     ompi_communicator_t *comm; /* its own */
-    struct card *cards;        /* by rank */
+    const ompi_win_t *win;
+    struct card *cards; /* by rank */
 
     struct region region;
     struct mapping mapping;
@@ -138,6 +142,7 @@ static inline int first_failure(int status, int later)
 /* ---- window.c ---- */
 
 struct window_request {
+    const ompi_win_t *win;
     int flavor;
     void **base; /* in for a created window, out for an allocated or shared one */
     size_t size;
@@ -167,6 +172,14 @@ void target_enter(struct target *target, enum target_state state);
 void target_leave(struct target *target);
 
 void target_await_post(const struct target *target);
+
+/* ---- describe.c ---- */
+
+/* The subject of the first two is a target, and that of the third a window. */
+describe_wait describe_lock_wait, describe_post_wait, describe_exposure_wait;
+
+/* Names the window in the items, and adds the locks that it holds. */
+void describe_window(const struct window *window, struct status *status);
 
 /* ---- mapping.c ---- */
 

@@ -7,6 +7,7 @@ enum { PRIORITY = 60 };
 
 static int add_procs(ompi_proc_t **procs, size_t count)
 {
+    front_join_job();
     return mca_pml_base_pml_check_selected("weft", procs, count);
 }
 
@@ -71,6 +72,7 @@ static mca_pml_base_module_t *start(int *priority, bool has_progress_threads, bo
         front_close();
         return NULL;
     }
+    waits_start();
     *priority = PRIORITY;
     return &module;
 }
@@ -80,6 +82,7 @@ static int finish(void)
     if (!front.worker || worker_is_inherited(front.worker))
         return OMPI_SUCCESS;
     opal_progress_unregister(front_progress);
+    waits_finish();
     front_close();
     requests_finish();
     return OMPI_SUCCESS;

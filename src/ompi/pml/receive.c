@@ -82,7 +82,7 @@ static ALWAYS_INLINE int receive_and_wait(const struct call *call, struct messag
     if (unlikely(result != OMPI_SUCCESS))
         return result;
     start(op, call, claimed, source);
-    waited_op_wait(&waited);
+    waited_op_wait(&waited, describe_receive_wait);
     if (status != MPI_STATUS_IGNORE)
         describe_message(op, min_u64(op->length, op->buffer.size), status);
     release_data(&op->buffer);
@@ -175,12 +175,27 @@ int pml_improbe(int rank, int tag, ompi_communicator_t *comm, int *found, ompi_m
     return probe(rank, tag, comm, found, message, status);
 }
 
+/* The first look has met the source. */
+static void describe_probe(const void *subject, struct status *status)
+{
+    const struct call *call = subject;
+    struct op op;
+    struct remote source;
+    source_of(call->comm, call->rank, &source);
+    aim(&op, call->comm, source, call->tag);
+    status_await(status, item_for_message(ITEM_PROBE, &op));
+}
+
 int pml_mprobe(int rank, int tag, ompi_communicator_t *comm, ompi_message_t **message,
                ompi_status_public_t *status)
 {
     int result = OMPI_SUCCESS;
+    struct call call = {.comm = comm, .rank = rank, .tag = tag};
+    struct blocked_call blocked;
+    blocked_call_begin(&blocked, describe_probe, &call);
     for (int found = false; !found && result == OMPI_SUCCESS;)
         result = probe(rank, tag, comm, &found, message, status);
+    blocked_call_end(&blocked);
     return result;
 }
 

@@ -155,6 +155,7 @@ void request_skip(struct request *request)
 ALWAYS_INLINE void request_complete_at_next_poll(struct request *request)
 {
     request->op.error = 0;
+    request->op.remote.peer = NULL;
     buffer_set(&request->op.buffer, NULL, 0);
     request_activate(request);
     worker_lock(front.worker);
@@ -207,8 +208,36 @@ ALWAYS_INLINE void waited_op_init(struct waited_op *waited)
     atomic_init(&waited->is_done, false);
 }
 
-ALWAYS_INLINE void waited_op_wait(struct waited_op *waited)
+ALWAYS_INLINE void waited_op_wait(struct waited_op *waited, describe_wait *describe)
 {
-    for (unsigned polls = 0; !atomic_load_explicit(&waited->is_done, memory_order_acquire);)
+    if (atomic_load_explicit(&waited->is_done, memory_order_acquire))
+        return;
+    struct blocked_call call;
+    unsigned polls = 0;
+    blocked_call_begin(&call, describe, &waited->op);
+    do
         front_wait_a_little(&polls);
+    while (!atomic_load_explicit(&waited->is_done, memory_order_acquire));
+    blocked_call_end(&call);
+}
+
+/* ---- What they wait for ---- */
+
+void describe_receive_wait(const void *op, struct status *status)
+{
+    status_await(status, item_for_message(ITEM_RECEIVE, op));
+}
+
+void describe_send_wait(const void *op, struct status *status)
+{
+    status_await(status, item_for_message(ITEM_SEND, op));
+}
+
+bool pml_request_describe(ompi_request_t *base, struct status *status)
+{
+    if (base->req_free != free_request)
+        return false;
+    const struct request *request = request_of(base);
+    (request->is_receive ? describe_receive_wait : describe_send_wait)(&request->op, status);
+    return true;
 }

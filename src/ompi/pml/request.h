@@ -52,7 +52,10 @@ struct waited_op {
 };
 
 void waited_op_init(struct waited_op *waited);
-void waited_op_wait(struct waited_op *waited);
+void waited_op_wait(struct waited_op *waited, describe_wait *describe);
+
+/* Their subject is an operation. */
+describe_wait describe_receive_wait, describe_send_wait;
 
 static inline int error_of(const struct op *op)
 {

@@ -169,7 +169,7 @@ static NOINLINE int send_and_wait(struct call call)
     if (status != OMPI_SUCCESS)
         return status;
     start(&waited.op);
-    waited_op_wait(&waited);
+    waited_op_wait(&waited, describe_send_wait);
     release_data(&waited.op.buffer);
     return error_of(&waited.op);
 }

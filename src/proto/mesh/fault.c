@@ -35,6 +35,19 @@ bool fault_is_unconfirmed(const struct session *session)
     return session->fault.error == ETIMEDOUT || session->fault.error == ENOLINK;
 }
 
+/* Bytes are also sent again when the stream merely moves to a quicker rail. */
+void fault_count_replay(const struct session *session, uint64_t bytes)
+{
+    struct mesh_observer *observer = session->mesh->observer;
+    bool has_failed = session->fault.error;
+    list_for_each (link, &session->connections)
+        has_failed |= connection_at(link)->suspect;
+    if (observer && has_failed && bytes > 0) {
+        observer->replays++;
+        observer->replayed_bytes += bytes;
+    }
+}
+
 static bool link_works(const struct session *session, uint32_t local_link)
 {
     list_for_each (link, &session->connections)

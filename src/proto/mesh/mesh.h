@@ -146,6 +146,9 @@ void session_urge(struct channel *channel);
 /* Bytes of frames that the peer has yet to acknowledge. */
 size_t session_in_flight(const struct channel *channel);
 
+/* Whether no path to it works. One whose kernel takes the call is not out of reach. */
+bool session_outage(const struct channel *channel, struct outage *outage);
+
 /* As the peer calls itself, or empty before it has answered. */
 const char *session_host(const struct channel *channel);
 

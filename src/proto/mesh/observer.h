@@ -1,4 +1,4 @@
-/* How a mesh tells of its traffic and its paths, if anyone asks. */
+/* How a mesh tells of its traffic and its paths. */
 #pragma once
 
 #include "base/compiler.h"
@@ -32,12 +32,4 @@ static inline void rail_count_received(struct rail_traffic *traffic, size_t byte
 {
     if (unlikely(traffic))
         traffic->received += bytes;
-}
-
-static inline void observe_replay(struct mesh_observer *observer, uint64_t bytes)
-{
-    if (observer && bytes > 0) {
-        observer->replays++;
-        observer->replayed_bytes += bytes;
-    }
 }

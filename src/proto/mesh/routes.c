@@ -227,6 +227,30 @@ static const char *last_answer(const struct route *route)
     return route->error ? error_text(route->error) : "not tried";
 }
 
+static bool is_first_from_its_interface(const struct session *session, const struct route *route)
+{
+    const char *name = interface_name(session->mesh, route->local);
+    for (const struct route *earlier = session->routes; earlier < route; earlier++)
+        if (strcmp(interface_name(session->mesh, earlier->local), name) == 0)
+            return false;
+    return true;
+}
+
+bool session_outage(const struct channel *channel, struct outage *outage)
+{
+    const struct session *session = session_of(channel);
+    *outage = (struct outage){
+        .duration = max_u64(session->disconnected_for, session->stall.lasted),
+        .has_ended = session->refused_for > 0 && (session->saw_fin || !session->peer_number),
+        .cause = session->route_count > 0 ? last_answer(session->routes) : "no address"};
+    for (size_t i = 0, at = 0; i < session->route_count && at < sizeof outage->rails; i++)
+        if (is_first_from_its_interface(session, &session->routes[i]))
+            at += (size_t)snprintf(outage->rails + at, sizeof outage->rails - at, "%s%s",
+                                   at > 0 ? ", " : "",
+                                   interface_name(session->mesh, session->routes[i].local));
+    return outage->has_ended || outage->duration >= tuning.silence_timeout;
+}
+
 void routes_describe(const struct session *session, char *text, size_t size)
 {
     size_t at = (size_t)snprintf(text, size, "%s",

@@ -495,6 +495,7 @@ static inline bool has_unsent_records(const struct connection *connection)
 /* fault.c */
 void fault_note(struct connection *connection, int error);
 bool fault_is_unconfirmed(const struct session *session);
+void fault_count_replay(const struct session *session, uint64_t bytes);
 void fault_tick(struct session *session, uint64_t now);
 
 /* stall.c */

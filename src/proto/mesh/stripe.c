@@ -326,7 +326,7 @@ void stripe_release_connection(struct connection *connection)
         list_remove(link);
         list_append(&session->resend_queue, link);
         chunk->duplicated = false;
-        observe_replay(connection->mesh->observer, chunk_size(chunk));
+        fault_count_replay(session, chunk_size(chunk));
         session->bulk_waiting += chunk_size(chunk);
     }
     connection->load = 0;

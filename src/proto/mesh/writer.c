@@ -100,7 +100,7 @@ static void plan_stream(struct connection *connection)
                                      {session->acknowledged}};
         add_control(out, &resume, sizeof resume);
         out->frames_at = session->acknowledged;
-        observe_replay(connection->mesh->observer, session->pushed_end - session->acknowledged);
+        fault_count_replay(session, session->pushed_end - session->acknowledged);
         session->must_resume = false;
     }
     if (unlikely(connection->interfaces_told != connection->mesh->interfaces_version))

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "shmem/export.h"
 #include "shmem/memory.h"
+#include "shmem/net.h"
 
 struct __attribute__((may_alias)) queue_lock {
     uint32_t tail;  /* on the lock's home PE only: the last in the queue */
@@ -51,6 +52,30 @@ static uint32_t myself(void)
     return (uint32_t)job.me + 1;
 }
 
+struct place_in_queue {
+    const struct queue_lock *lock;
+    uint32_t ahead;
+};
+
+static void describe_queue(const void *subject, struct status *status)
+{
+    const struct place_in_queue *place = subject;
+    struct status_item item =
+        item_for_peer(ITEM_LOCK, place->ahead ? net.pes[place->ahead - 1].remote.peer : NULL);
+    item.scope = (uintptr_t)place->lock;
+    item.root = OTHER_RANK;
+    status_await(status, item);
+}
+
+static NOINLINE void await_turn(struct place_in_queue place)
+{
+    struct blocked_call call;
+    blocked_call_begin(&call, describe_queue, &place);
+    for (unsigned spins = 0; !(state_of(place.lock) & HELD);)
+        wait_a_little(&spins);
+    blocked_call_end(&call);
+}
+
 ROUTINE(void, shmem_set_lock, long *lock)
 {
     struct queue_lock *queue = checked(THIS_ROUTINE, lock);
@@ -63,8 +88,8 @@ ROUTINE(void, shmem_set_lock, long *lock)
         add_to_state(queue, myself() << SUCCESSOR_SHIFT, ahead);
     else
         add_to_state(queue, HELD, myself());
-    for (unsigned spins = 0; !(state_of(queue) & HELD);)
-        wait_a_little(&spins);
+    if (!(state_of(queue) & HELD))
+        await_turn((struct place_in_queue){queue, ahead});
 }
 
 ROUTINE(int, shmem_test_lock, long *lock)

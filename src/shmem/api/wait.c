@@ -1,4 +1,5 @@
 /* Waiting for this PE's variables to meet a condition, and testing whether they do. */
+#include "engine/survey/member.h"
 #include "shmem/api/arguments.h"
 #include "shmem/export.h"
 #include "shmem/memory.h"
@@ -64,6 +65,25 @@ static bool is_included(const struct watch *watch, size_t i)
     return !watch->status || watch->status[i] == 0;
 }
 
+/* By its first variable that fails the condition. */
+static void describe_watch(const void *subject, struct status *status)
+{
+    static const char comparisons[][3] = {
+        [LESS] = "<",    [LESS | EQUAL] = "<=",    [EQUAL] = "==",
+        [GREATER] = ">", [GREATER | EQUAL] = ">=", [LESS | GREATER] = "!="};
+    const struct watch *watch = subject;
+    size_t i = 0;
+    while (i + 1 < watch->count && (!is_included(watch, i) || is_met(watch, i)))
+        i++;
+    struct status_item item = {.kind = ITEM_VARIABLE,
+                               .peer = ANY_RANK,
+                               .scope = (uintptr_t)(watch->ivars + i * watch->size)};
+    uint64_t sign = (uint64_t)watch->is_signed << (8 * watch->size - 1);
+    item.value = load_key(watch, watch->values + i * watch->value_step) - sign;
+    memcpy(item.detail, comparisons[watch->accepted], sizeof *comparisons);
+    status_await(status, item);
+}
+
 /* After a look in vain. Even a test serves other PEs and yields, since it may be in a loop. */
 static ALWAYS_INLINE bool looks_again(enum patience patience, unsigned *spins)
 {
@@ -78,19 +98,30 @@ static ALWAYS_INLINE bool looks_again(enum patience patience, unsigned *spins)
 static ALWAYS_INLINE uint64_t wait_for_one(const struct watch *watch)
 {
     uint64_t against = load_key(watch, watch->values);
-    uint64_t key;
+    uint64_t key = load_key(watch, watch->ivars);
+    if (accepts(watch, key, against))
+        return key;
+    struct watch copy = *watch; /* so that the loop keeps its constants */
+    struct blocked_call call;
+    blocked_call_begin(&call, describe_watch, &copy);
     for (unsigned spins = 0; !accepts(watch, key = load_key(watch, watch->ivars), against);)
         wait_a_little(&spins);
+    blocked_call_end(&call);
     return key;
 }
 
 static NOINLINE bool watch_all(const struct watch *watch, enum patience patience)
 {
+    struct blocked_call call;
     unsigned spins = 0;
+    if (patience == WAIT)
+        blocked_call_begin(&call, describe_watch, watch);
     for (size_t i = 0; i < watch->count; i++)
         while (is_included(watch, i) && !is_met(watch, i))
             if (!looks_again(patience, &spins))
                 return false;
+    if (patience == WAIT)
+        blocked_call_end(&call);
     return true;
 }
 
@@ -100,7 +131,10 @@ static NOINLINE size_t watch_some(const struct watch *watch, enum patience patie
 {
     size_t found = 0;
     bool is_empty = true;
+    struct blocked_call call;
     unsigned spins = 0;
+    if (patience == WAIT)
+        blocked_call_begin(&call, describe_watch, watch);
     do {
         for (size_t seen = 0; seen < watch->count && found < limit; seen++) {
             size_t i = first + seen - (first + seen < watch->count ? 0 : watch->count);
@@ -111,6 +145,8 @@ static NOINLINE size_t watch_some(const struct watch *watch, enum patience patie
                 indices[found++] = i;
         }
     } while (found == 0 && !is_empty && looks_again(patience, &spins));
+    if (patience == WAIT)
+        blocked_call_end(&call);
     return found;
 }
 
