@@ -2,7 +2,7 @@
 
 #include <math.h>
 #include <mpi.h>
-#include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,8 +11,10 @@
 
 enum { SLICES = 7, WINDOW = 64, WINDOW_BYTES = 16 * MIB };
 
-static char *usual_rows[] = {"lat_8B_us",   "lat_1K_us",   "lat_16K_us", "lat_1M_us",
-                             "rate_8B_Mps", "bw_64K_GBps", "bw_4M_GBps", "match_4096_Mps"};
+static char *usual_rows[] = {"lat_8B_us",       "lat_1K_us",        "lat_16K_us",
+                             "lat_64K_us",      "lat_1M_us",        "fresh_lat_64K_us",
+                             "fresh_lat_1M_us", "rate_8B_Mps",      "bw_64K_GBps",
+                             "bw_4M_GBps",      "fresh_bw_4M_GBps", "match_4096_Mps"};
 
 static const struct {
     const char *prefix, *suffix;
@@ -35,8 +37,11 @@ static void fail(const char *problem, const char *name)
 
 void rows_start(int *argc, char ***argv)
 {
-    int ranks;
-    MPI_Init(argc, argv);
+    int ranks, level;
+    bool has_threads = *argc > 1 && strcmp((*argv)[1], "--threads") == 0;
+    MPI_Init_thread(argc, argv, has_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &level);
+    *argc -= has_threads;
+    *argv += has_threads;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     peer = 1 - rank;
@@ -46,6 +51,28 @@ void rows_start(int *argc, char ***argv)
         fail("two ranks with 128 MiB each are needed for", (*argv)[0]);
     for (size_t i = 0; i < ARENA; i++)
         out[i] = (unsigned char)((i * 2654435761U) >> 13 | 1);
+}
+
+static uint64_t checksum;
+
+/* It stores what is there already, so that the payload can still be checked. */
+void produce(size_t at, size_t size)
+{
+    static volatile uint64_t zero;
+    uint64_t *words = (uint64_t *)(out + at), change = zero;
+    for (size_t i = 0; i + 4 <= size / sizeof *words; i += 4)
+        for (size_t j = i; j < i + 4; j++)
+            words[j] ^= change;
+}
+
+void consume(size_t at, size_t size)
+{
+    const uint64_t *words = (const uint64_t *)(in + at);
+    uint64_t sums[4] = {0};
+    for (size_t i = 0; i + 4 <= size / sizeof *words; i += 4)
+        for (size_t j = 0; j < 4; j++)
+            sums[j] += words[i + j];
+    *(volatile uint64_t *)&checksum = sums[0] + sums[1] + sums[2] + sums[3];
 }
 
 /* Returns 0 unless the text is a number, perhaps with B, K or M, and then the suffix. */
@@ -64,23 +91,26 @@ static int window_for(int size)
     return size > WINDOW_BYTES ? 1 : size > WINDOW_BYTES / WINDOW ? WINDOW_BYTES / size : WINDOW;
 }
 
-static struct row parse_row(const char *name)
+static struct row parse_row(const char *whole_name)
 {
+    bool is_fresh = strncmp(whole_name, "fresh_", strlen("fresh_")) == 0;
+    const char *name = whole_name + (is_fresh ? strlen("fresh_") : 0);
     for (size_t i = 0; i < COUNT_OF(families); i++) {
         size_t length = strlen(families[i].prefix);
         enum pattern pattern = families[i].pattern;
         int amount = strncmp(name, families[i].prefix, length) == 0
                          ? parse_amount(name + length, families[i].suffix)
                          : 0;
-        if (amount == 0 || (pattern == DEEP_MATCH && amount > WINDOW_MAX) ||
+        if (amount == 0 || (is_fresh && pattern != PINGPONG && pattern != STREAM) ||
+            (pattern == DEEP_MATCH && amount > WINDOW_MAX) ||
             (pattern == STRIDED_PINGPONG &&
              (amount % STRIDED_BLOCK != 0 || amount / STRIDED_BLOCK > ARENA / STRIDE)))
             continue;
         if (pattern == DEEP_MATCH)
-            return (struct row){pattern, sizeof(double), amount};
-        return (struct row){pattern, amount, pattern == STREAM ? window_for(amount) : 1};
+            return (struct row){pattern, sizeof(double), amount, false};
+        return (struct row){pattern, amount, pattern == STREAM ? window_for(amount) : 1, is_fresh};
     }
-    fail("there is no row named", name);
+    fail("there is no row named", whole_name);
     return (struct row){0};
 }
 

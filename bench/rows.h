@@ -1,6 +1,7 @@
 /* The rows of the two-rank benchmarks: their names, their buffers and how one is timed. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum { KIB = 1024, MIB = KIB * KIB, ARENA = 64 * MIB, WINDOW_MAX = 4096 };
@@ -16,12 +17,17 @@ enum pattern {
 struct row {
     enum pattern pattern;
     int size, count; /* of the messages of one step */
+    bool is_fresh;   /* the sender writes each just before, and the receiver reads it after */
 };
 
 typedef void step_function(struct row row);
 
 extern int rank, peer;
 extern unsigned char *out, *in; /* ARENA bytes each */
+
+/* For a fresh row: the program's own work on the bytes from `at` on. */
+void produce(size_t at, size_t size);
+void consume(size_t at, size_t size);
 
 void rows_start(int *argc, char ***argv);
 

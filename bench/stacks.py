@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import shlex
 import subprocess
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -38,6 +37,7 @@ class Stack:
     arguments: tuple[str, ...] = ()  # the program's first
     oshcc: Path | None = None  # for an OpenSHMEM other than the MPI's
     sources: tuple[Path, ...] = ()  # in place of the scene's
+    setup: str = ":"  # a shell command, run on the cluster after the scene's
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Scene:
     rails: str = "rail1"
     setup: str = ":"  # a shell command, run on the cluster before the job
     cases: tuple[str, ...] = ()  # by default
+    options: tuple[str, ...] = ()  # the benchmark's
 
 
 def shaped(rate1: str, rate2: str) -> Scene:
@@ -57,6 +58,7 @@ def shaped(rate1: str, rate2: str) -> Scene:
 
 SCENES = {
     "host": Scene((2,), peers=("ob1", "ucx", "mpich", "intel", "psm3")),
+    "threads": Scene((2,), peers=("ob1", "ucx"), options=("--threads",)),
     "net": Scene((1, 1), peers=PEERS),
     "rails": shaped("2gbit", "500mbit"),
     "equal-rails": shaped("1gbit", "1gbit"),
@@ -74,11 +76,17 @@ SCENES = {
 }
 
 
-def output_of(command: Sequence[str], env: dict[str, str] | None = None) -> str:
-    job = subprocess.run(command, env=env, text=True, errors="replace", stdin=subprocess.DEVNULL,
-                         stdout=subprocess.PIPE, check=False)
+class Failure(SystemExit):
+    """Of a job. Unless it is caught, it ends the script with its text."""
+
+
+def output_of(command: Sequence[str], env: dict[str, str] | None = None,
+              folder: Path | None = None) -> str:
+    job = subprocess.run(command, env=env, cwd=folder, text=True, errors="replace",
+                         stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False)
     if job.returncode != 0:
-        sys.exit(f"{job.stdout}{' '.join(command)}\nfailed with status {job.returncode}")
+        raise Failure(f"{job.stdout[-2000:]}{' '.join(command)}\n"
+                      f"failed with status {job.returncode}")
     return job.stdout
 
 
@@ -122,6 +130,13 @@ def yielding(stack: Stack) -> Stack:
     """A peer with its best settings for more ranks than cores."""
     settings = mca(mpi_yield_when_idle="1") | {"I_MPI_THREAD_YIELD": "2", "I_MPI_SPIN_COUNT": "1"}
     return replace(stack, env=stack.env | settings)
+
+
+def without_bbr(stack: Stack) -> Stack:
+    """A peer with the congestion control that weft chooses."""
+    change = "ip -n $host route change 10.77.$rail.0/24 dev rail$rail congctl"
+    return replace(stack, setup=f"for host in host1 host2; do for rail in 1 2; do "
+                                f"{change} cubic 2>/dev/null || {change} reno; done; done")
 
 
 def bare() -> Stack:
@@ -185,18 +200,23 @@ def launcher(stack: Stack, layout: Sequence[int]) -> list[str]:
     return [*stack.wrapper, f"{root(stack.mpi)}/bin/{program}", *options, "-n", str(sum(layout))]
 
 
-def run(stack: Stack, scene: Scene, command: Sequence[str]) -> str:
-    """Runs one job, on a cluster of its own, and returns its output."""
-    cluster = ["timeout", str(JOB_SECONDS), CLUSTER, "run", str(len(scene.layout))]
-    setup = ["sh", "-c", f'{scene.setup}; exec "$@"', "sh"]
-    return output_of([*cluster, *setup, *launcher(stack, scene.layout), str(BENCH / "pin"),
-                      *command], env=os.environ | stack.env)
+def run(stack: Stack, scene: Scene, command: Sequence[str], folder: Path | None = None,
+        limit: float = JOB_SECONDS) -> tuple[str, float]:
+    """Runs one job, on a cluster of its own. Returns its output, and its time from the command to
+    the exit."""
+    cluster = ["timeout", str(limit), CLUSTER, "run", str(len(scene.layout))]
+    script = (f'{scene.setup}; {stack.setup}; start=$(date +%s%N); "$@" && '
+              'printf "\\n%s" $(($(date +%s%N) - start))')
+    output, _, time = output_of(
+        [*cluster, "sh", "-c", script, "sh", *launcher(stack, scene.layout), str(BENCH / "pin"),
+         *command], os.environ | stack.env, folder).rpartition("\n")
+    return output, int(time) / 1e9
 
 
 def measure(stack: Stack, scene: Scene, cases: Sequence[str]) -> dict[str, float]:
     """Builds and runs the scene's benchmark, and returns its "name value" lines."""
     program = build(stack.sources or scene.sources, stack.mpi, stack.oshcc)
-    output = run(stack, scene, [program, *stack.arguments, *cases])
+    output, _ = run(stack, scene, [program, *stack.arguments, *scene.options, *cases])
     lines = [line.split() for line in output.splitlines()]
     return {words[0]: float(words[1]) for words in lines
             if len(words) == 2 and "_" in words[0] and words[1][0].isdigit()}

@@ -6,6 +6,7 @@ import argparse
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import stacks
 
@@ -13,6 +14,7 @@ Figures = dict[str, float]
 Results = dict[str, list[Figures]]  # of each entrant, round by round
 
 LIMIT = "bare"
+WITHOUT_BBR = "ob1, no BBR"  # shown, but no rival: it takes root to set for a job
 
 
 def positive(text: str) -> int:
@@ -52,34 +54,54 @@ def values(runs: list[Figures], row: str) -> list[float]:
     return [run[row] for run in runs if row in run]
 
 
-def ratio(results: Results, row: str, ours: str, rivals: Iterable[str]) -> float | None:
-    """The median, over the rounds, of the ratio to the rival with the best median."""
+class Lead(NamedTuple):
+    """Over the rival with the best median: the ratio of the medians, and that of each round."""
+    middle: float
+    rounds: list[float]
+
+    def __str__(self) -> str:
+        middle, low, high = (f"{ratio:.2f}" if ratio < 9.995 else f"{ratio:.0f}"
+                             for ratio in (self.middle, min(self.rounds), max(self.rounds)))
+        return f"{middle} ({low}-{high}){' tie' if float(low) <= 1 <= float(high) else ''}"
+
+
+def lead(results: Results, row: str, ours: str, rivals: Iterable[str]) -> Lead | None:
     sign = -1 if row.endswith(("_us", "_s")) else 1
+    own = values(results[ours], row)
     columns = [column for name in rivals if (column := values(results[name], row))]
-    if not columns:
+    if not columns or not own:
         return None
     best = max(columns, key=lambda column: sign * median(column))
-    return median(float((a / b) ** sign) for a, b in zip(values(results[ours], row), best))
+    return Lead((median(own) / median(best)) ** sign, [(a / b) ** sign for a, b in zip(own, best)])
 
 
 def short(figure: float) -> str:
     return f"{figure:.3g}" if figure < 100 else f"{figure:.0f}"
 
 
-def print_table(title: str, results: Results) -> None:
-    """As Markdown. Leads are over the best peer, and the last column is a share of the limit."""
+def tabulate(title: str, results: Results) -> list[list[str]]:
+    """Leads are over the best peer, and the last column is a share of the limit."""
     ours = [name for name in results if is_ours(name)]
-    peers = [name for name in results if name not in (*ours, LIMIT)]
+    peers = [name for name in results if name not in (*ours, LIMIT, WITHOUT_BBR)]
     comparisons = {f"lead, {name}" if len(ours) > 1 else "lead": (name, peers) for name in ours}
     if LIMIT in results:
         comparisons[f"{ours[-1]} / {LIMIT}"] = (ours[-1], [LIMIT])
     lines = [[title, *results, *comparisons]]
     for row in results[ours[0]][0]:
         columns = (values(runs, row) for runs in results.values())
-        ratios = (ratio(results, row, *comparison) for comparison in comparisons.values())
+        leads = (lead(results, row, *comparison) for comparison in comparisons.values())
         lines.append([row, *(short(median(column)) if column else "-" for column in columns),
-                      *("-" if figure is None else f"{figure:.2f}" for figure in ratios)])
+                      *(str(each or "-") for each in leads)])
+    return lines
+
+
+def print_lines(lines: list[list[str]]) -> None:
+    """As Markdown."""
     first, *widths = (max(3, *map(len, column)) for column in zip(*lines))
-    lines.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
-    for name, *cells in lines:
-        print(f"| {name:{first}} | {' | '.join(map(str.rjust, cells, widths))} |")
+    rule = ["-" * first, *("-" * (width - 1) + ":" for width in widths)]
+    for name, *cells in [lines[0], rule, *lines[1:]]:
+        print(f"| {name:{first}} | {' | '.join(map(str.rjust, cells, widths))} |", flush=True)
+
+
+def print_table(title: str, results: Results) -> None:
+    print_lines(tabulate(title, results))

@@ -79,10 +79,18 @@ bool peer_say_goodbye(struct peer *peer)
     return true;
 }
 
+/* One that has only just been called may be about to answer, and would see a loss. */
+static bool ignores_survey(const struct peer *peer)
+{
+    return peer->channel && !channel_was_answered(peer->channel) &&
+           !channel_outlives_sender(peer->channel) && peer_is_only_surveyed(peer) &&
+           worker_now(peer->worker) - peer->surveyed_at > tuning.survey_retry_delay;
+}
+
 static void start_leaving(struct peer *peer, void *unused)
 {
     (void)unused;
-    if (peer->channel && !channel_was_answered(peer->channel) && peer_is_only_surveyed(peer))
+    if (ignores_survey(peer))
         peer_drop_channel(peer, PEER_IDLE);
     peer_mark_busy(peer);
 }

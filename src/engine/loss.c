@@ -137,7 +137,7 @@ static bool is_named_by_receive(const struct peer *peer)
 /* Ranks that share memory rely on a session to show a death, whoever opened it. */
 bool peer_is_only_surveyed(const struct peer *peer)
 {
-    return peer->is_surveyed && !peer->is_used && !peer_has_pending(peer) &&
+    return peer->surveyed_at && !peer->is_used && !peer_has_pending(peer) &&
            !(peer->channel && channel_pid(peer->channel) && channel_was_answered(peer->channel)) &&
            !is_named_by_receive(peer);
 }

@@ -195,9 +195,11 @@ static bool serve(struct peer *peer)
     /* Confirmations are not urged: they ride on the application's answer, or the next poll. */
     bool confirmed = peer->confirmations_owed > 0;
     peer_send_confirmations(peer);
+    size_t queued = peer->request_count;
     bool sent = send_replies(peer);
     sent |= send_requests(peer);
     if (sent) {
+        peer->worker->steps += peer->request_count != queued;
         channel_urge(peer->channel);
         peer_retry_leaving(peer);
     }

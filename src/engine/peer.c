@@ -112,7 +112,8 @@ void peer_drop_channel(struct peer *peer, enum peer_state state)
     }
     peer->channel = NULL;
     peer->sessions++;
-    peer->leaves_when_idle = peer->is_surveyed = false;
+    peer->leaves_when_idle = false;
+    peer->surveyed_at = 0;
     peer->awaited_bytes = 0;
     peer_merge_requests(peer);
     peer_drop_replies(peer);
@@ -168,6 +169,7 @@ void peer_schedule(struct peer *peer)
 
 int peer_await(struct peer *peer)
 {
+    peer->is_used = true;
     if (peer->state == PEER_IDLE)
         peer_schedule(peer);
     return peer->state == PEER_LOST ? peer_report_error(peer) : 0;

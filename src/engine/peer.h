@@ -75,7 +75,7 @@ struct peer {
     const char *noun;         /* with `number`, its name in messages; or null */
     int number;
     int known_rank;          /* as it last gave it, or negative */
-    bool is_surveyed;        /* its session has carried a question */
+    uint64_t surveyed_at;    /* when its session first carried a question, or 0 */
     bool has_refused_survey; /* as one that has ended would */
     unsigned sessions;       /* counts its channels, to recognise an RTS from an earlier one */
     struct list due_link;

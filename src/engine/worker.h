@@ -39,7 +39,7 @@ struct worker {
     const struct clock *clock;
 
     uint64_t operations, bytes; /* that the application has sent or fetched */
-    uint64_t steps;             /* its receives, and the steps of tasks */
+    uint64_t steps;             /* its receives, sends that leave a queue, and the steps of tasks */
 
     struct list busy_peers; /* with something to send, or due to be lost or freed */
     struct endpoint_slot *endpoints;

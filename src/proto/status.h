@@ -95,7 +95,7 @@ struct status {
     uint64_t cpu_time, waiters_cpu_time; /* of the application's threads, and of those that wait */
 
     uint64_t operations, bytes; /* that it has sent or fetched */
-    uint64_t steps;             /* rises with whatever the rank gets done through weft */
+    uint64_t steps;             /* changes with whatever the rank gets done through weft */
 
     char noun[8]; /* "rank" or "PE" */
     char host[64], program[32];

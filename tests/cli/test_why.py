@@ -178,6 +178,25 @@ class Faults(unittest.TestCase):
             job.ask = lambda *words: run("cluster", "on", "host2", WEFT, *words)
             job.says("^Straggler: ranks 0-2 are gone, and rank 3 has waited")
 
+    def test_a_long_transfer_is_no_deadlock(self):
+        run("cluster", "shape", "40mbit", "off")
+        with Job("long_transfer", IFACE="rail1", ABORT_ON_DEADLOCK="on") as job:
+            job.says("^Healthy")
+            run("cluster", "shape", "off", "off")
+            job.ends_well()
+
+    def test_another_user_learns_nothing(self):
+        if Path("/proc/self/uid_map").read_text().split()[2] == "1":
+            self.skipTest("this user namespace has no other user")
+        with Job("asleep", "4") as job:
+            name = re.search("@(weft-why .*)", Path("/proc/net/unix").read_text())[1]
+            stranger = subprocess.run(
+                [sys.executable, "-c", "import os, socket, sys; os.setuid(65534); "
+                 "call = socket.socket(socket.AF_UNIX); call.connect('\\0' + sys.argv[1]); "
+                 "print(call.recv(1))", name], text=True, capture_output=True, timeout=PATIENCE)
+            self.assertEqual(stranger.stdout, "b''\n", stranger.stderr)
+            job.ends_well()
+
     def test_network(self):
         with Job("healthy", IFACE="rail*") as job:
             used = json.loads(job.ask("top", "--json"))["rails"]

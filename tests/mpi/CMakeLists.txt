@@ -31,6 +31,7 @@ endforeach()
 add_mpi_program(rmabench ${PROJECT_SOURCE_DIR}/bench/rmabench.c)
 add_mpi_program(collbench ${PROJECT_SOURCE_DIR}/bench/collbench.c)
 add_mpi_program(mpi-scale ${PROJECT_SOURCE_DIR}/bench/scale.c)
+add_library(mpi-share MODULE ${PROJECT_SOURCE_DIR}/bench/mpi_share.c)
 add_mpi_program(fabric-bench ${PROJECT_SOURCE_DIR}/bench/fabricbench.c)
 target_link_libraries(fabric-bench PRIVATE PkgConfig::libfabric)
 

@@ -186,6 +186,17 @@ SCENE uneven(void)
     }
 }
 
+/* For a slow link: ranks 0 and 3 stay in one call, while its data flows. */
+SCENE long_transfer(void)
+{
+    static char bytes[64 << 20];
+    if (rank == 0)
+        MPI_Send(bytes, sizeof bytes, MPI_BYTE, 3, 0, WORLD);
+    if (rank == 3)
+        MPI_Recv(bytes, sizeof bytes, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Barrier(WORLD);
+}
+
 SCENE healthy(void)
 {
     for (sum = 0; !sum; word = is_released()) {
@@ -261,6 +272,7 @@ static const struct scene {
     {"computing", barrier, compute_until_released, false},
     {"asleep", barrier, sleep_until_released, false},
     {"uneven", uneven, NULL, false},
+    {"long_transfer", long_transfer, NULL, false},
     {"healthy", healthy, NULL, false},
     {"cycle_with_wildcard", cycle_with_wildcard, NULL, false},
     {"cycle_with_thread", cycle_with_thread, NULL, true},

@@ -233,6 +233,8 @@ static void inspect(struct peer *peer, void *context)
 {
     const struct inspection *inspection = context;
     struct outage outage = {0};
+    list_for_each (link, &peer->rendezvous)
+        inspection->status->steps += CONTAINER_OF(link, struct rendezvous, link)->transfer.moved;
     if (peer->channel && channel_outage(peer->channel, &outage) && !outage.has_ended) {
         struct status_item item = item_for_peer(ITEM_OUTAGE, peer);
         item.failed_for = outage.duration;

@@ -14,13 +14,19 @@ enum { RELAYED_MAX = REPLIES_MAX / 4, DIRECT_RETRIES_MAX = 256, TIMEOUTS_MAX = 4
 
 /* ---- Questions ---- */
 
+static void note_surveyed(struct peer *peer)
+{
+    if (!peer->surveyed_at)
+        peer->surveyed_at = worker_now(peer->worker);
+}
+
 /* A rank whose ring is full is not reading, and more would only delay this one's closing. */
 static void ask(struct membership *membership, size_t index, struct wire_question question)
 {
     struct peer *peer = membership->config.hooks->peer_at(membership->config.owner, index);
     if (!peer || id_equal(peer->id, peer->identity->id) || address_is_named(&peer->address))
         return;
-    peer->is_surveyed = true;
+    note_surveyed(peer);
     if (peer->state == PEER_IDLE)
         peer_connect(peer);
     if (peer->state != PEER_OPEN || peer->error || peer->reply_bytes > sizeof(struct status))
@@ -68,14 +74,25 @@ static struct question *find_question(struct membership *membership, uint64_t su
     return NULL;
 }
 
+static bool has_seen(const struct membership *membership, uint64_t survey)
+{
+    for (size_t i = 0; i < SURVEYS_REMEMBERED; i++)
+        if (membership->surveys_seen[i] == survey)
+            return true;
+    return false;
+}
+
 /* One that comes again in a tree has a new way back, as the old one has failed. */
 static void take_question(struct membership *membership, struct wire_question wire, uint64_t asker)
 {
     struct question *question = find_question(membership, wire.survey);
-    if (question && (wire.end == ALL_KNOWN || !question->asker))
+    if (!wire.survey || (question && !question->asker) ||
+        (wire.end == ALL_KNOWN && has_seen(membership, wire.survey)))
         return;
-    if (!question)
+    if (!question) {
+        membership->surveys_seen[membership->questions_seen % SURVEYS_REMEMBERED] = wire.survey;
         question = &membership->questions[membership->questions_seen++ % QUESTIONS_MAX];
+    }
     *question = (struct question){.wire = wire, .state = QUESTION_NEW, .asker = asker};
     membership->due = 0;
 }
@@ -84,7 +101,7 @@ static void take_question(struct membership *membership, struct wire_question wi
 void survey_on_question(struct peer *peer, struct wire_question question)
 {
     struct membership *membership = peer->worker->membership;
-    peer->is_surveyed = true;
+    note_surveyed(peer);
     if (!membership || peer->identity != &peer->worker->identity || question.job != membership->job)
         return;
     take_question(membership, question, peer->id.words[0]);
@@ -138,6 +155,7 @@ static void work_on(struct membership *membership, struct question *question, ui
     if (question->state == QUESTION_NEW) {
         question->state = QUESTION_PENDING;
         question->was_moving = status_is_moving(worker);
+        question->steps = status_steps(worker);
         question->asked_at = waiting_ask(worker);
         pass_on(membership, question);
     }
@@ -149,7 +167,8 @@ static void work_on(struct membership *membership, struct question *question, ui
     int32_t suspects[SUSPECTS_MAX];
     memcpy(suspects, question->wire.suspects, sizeof suspects);
     status_take(worker, suspects, &status);
-    status.flags |= (question->was_moving ? STATUS_IS_MOVING : 0) |
+    bool is_moving = question->was_moving || question->steps != status_steps(worker);
+    status.flags |= (is_moving ? STATUS_IS_MOVING : 0) |
                     (watchdog_has_explained(membership) ? STATUS_HAS_EXPLAINED : 0);
     question->state = QUESTION_ANSWERED;
     send_back(membership, question, &status);

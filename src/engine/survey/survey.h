@@ -6,7 +6,11 @@
 #include "engine/survey/member.h"
 #include "transport/listener.h"
 
-enum { QUESTIONS_MAX = 8, CALLERS_MAX = 4 };
+enum {
+    QUESTIONS_MAX = 8,
+    SURVEYS_REMEMBERED = 256, /* more than a ring holds for a rank that was stopped */
+    CALLERS_MAX = 4,
+};
 
 #define SURVEY_TICK (5 * MSEC)
 
@@ -15,7 +19,7 @@ struct question {
     struct wire_question wire;
     enum { QUESTION_ANSWERED, QUESTION_NEW, QUESTION_PENDING } state;
     uint64_t asker; /* the first word of its id, or 0 for this rank itself */
-    uint64_t asked_at;
+    uint64_t asked_at, steps;
     bool was_moving;
 };
 
@@ -54,6 +58,7 @@ struct membership {
     uint64_t job; /* a hash of its name and size */
     uint64_t due;
     struct question questions[QUESTIONS_MAX];
+    uint64_t surveys_seen[SURVEYS_REMEMBERED];
     size_t questions_seen;
     struct survey survey;
     struct inquiries inquiries;

@@ -8,6 +8,7 @@
 #define BLOCKED_PATIENCE (250 * MSEC) /* for a thread that is known to wait, and gets no core */
 
 enum {
+    SAMPLE_RARITY = 100, /* times its cost, of waiting, before the next */
     TIGHTNESS_MAX = 16,
     WORK_BETWEEN_POLLS = 4 /* times the polling, which is more than a loop */
 };
@@ -100,6 +101,7 @@ void waiting_note_sleepers(struct worker *worker)
 /* Describing a wait takes longer than a spin, so the statistics take samples. */
 static NOINLINE void attribute(struct worker *worker, const struct blocked_call *call)
 {
+    uint64_t start = worker_now(worker);
     struct status sample;
     sample.item_count = sample.flags = sample.unlisted_flags = 0;
     if (call)
@@ -111,6 +113,7 @@ static NOINLINE void attribute(struct worker *worker, const struct blocked_call 
     if (peer)
         peer->awaited += worker->waiting.unattributed;
     worker->waiting.unattributed = 0;
+    worker->waiting.sample_cost = min_u64(worker_now(worker) - start, MSEC);
 }
 
 /* ---- Reporting ---- */
@@ -170,7 +173,8 @@ uint64_t waiting_note(struct worker *worker)
     struct blocked_call *call = this_thread.call;
     uint64_t now = worker_now(worker), waited = time_waited(worker, call, now);
     waiting->total += waited;
-    if (worker->stats && (waiting->unattributed += waited) >= SAMPLE_INTERVAL)
+    if (worker->stats && (waiting->unattributed += waited) >=
+                             max_u64(SAMPLE_INTERVAL, SAMPLE_RARITY * waiting->sample_cost))
         attribute(worker, call);
     if (!call && !is_polling(waiting))
         return now;

@@ -16,6 +16,7 @@ struct waiting {
     const void *thread;      /* that noted it then */
     uint64_t yielded_before; /* by that thread */
     uint64_t unattributed;   /* to a peer, for the statistics */
+    uint64_t sample_cost;
     uint64_t sleepers_noted_at;
 
     /* Polls outside any blocked call may be a wait, or tests between steps of work. */

@@ -217,7 +217,12 @@ void dial_failed(struct connection *connection, int error, enum verdict verdict)
     abandon_handshake(connection);
     note_failure(session, route, error, verdict);
     /* With a working rail, the peer's last frames will say the same in order. */
-    if (verdict == VERDICT_NO_SESSION && !has_working_rail(session))
+    bool is_final = verdict == VERDICT_NO_SESSION && !has_working_rail(session);
+    bool is_stall_overdue = session->stall.cause && session->state == SESSION_OPEN &&
+                            session->stall.lasted >= session->mesh->config.peer_timeout / 2;
+    if (is_final && is_stall_overdue) /* the peer's time-out has merely come first */
+        stall_give_up(session);
+    else if (is_final)
         dial_give_up(session, ECONNREFUSED, "it refuses the session");
     else
         dial_more(session, mesh_now(session->mesh));
