@@ -185,7 +185,7 @@ static void move_through_socket(int from, size_t offset, size_t size)
 static void socket_step(int fd, struct row row)
 {
     current_socket = fd;
-    step_with(move_through_socket, (struct row){row.pattern, row.size * row.count, 1});
+    step_with(move_through_socket, (struct row){row.pattern, row.size * row.count, 1, false});
 }
 
 static void usual_step(struct row row)

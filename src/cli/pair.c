@@ -31,7 +31,7 @@ static void check(const char *what, int status)
 static struct introduction_card start_engine(const struct settings *settings)
 {
     static const struct endpoint_hooks no_hooks;
-    check("cannot start", worker_open(settings, WORKER_SERIALISED, &worker));
+    check("cannot start", worker_open(settings, &worker));
     worker_lock(worker);
     check("cannot start",
           endpoint_open(worker, &(struct endpoint_config){.hooks = &no_hooks}, &endpoint));

@@ -18,21 +18,15 @@ struct message;  /* one that arrived before its receive */
 
 /* ---- Workers ---- */
 
-enum worker_threads {
-    WORKER_SERIALISED, /* fastest for one thread at a time, and still safe for several */
-    WORKER_CONCURRENT,
-};
-
 /* Call both without the lock. Closing needs every endpoint closed, and delivers what was accepted.
  */
-int worker_open(const struct settings *settings, enum worker_threads threads,
-                struct worker **opened);
+int worker_open(const struct settings *settings, struct worker **opened);
 void worker_close(struct worker *worker);
 
 /* For a simulator: the worker's time is that of `clock`, which must outlive it. The helper thread,
  * shared memory and real sockets keep the system's time, so they must be off or replaced. */
-int worker_open_with_clock(const struct settings *settings, enum worker_threads threads,
-                           const struct clock *clock, struct worker **opened);
+int worker_open_with_clock(const struct settings *settings, const struct clock *clock,
+                           struct worker **opened);
 
 enum exit_manner {
     EXIT_ABRUPT,        /* peers count it as a loss */
@@ -57,8 +51,8 @@ void worker_count_collective(struct worker *worker, unsigned kind, const char *n
 void worker_lock(struct worker *worker);
 void worker_unlock(struct worker *worker);
 
-/* The same lock, for calls that any thread may make at any time, even on a serialised worker. There
- * they may cost a system call. */
+/* The same lock, for seldom calls that should not take it from the thread that uses it most.
+ * They may cost a system call. */
 void worker_lock_for_control(struct worker *worker);
 void worker_unlock_for_control(struct worker *worker);
 

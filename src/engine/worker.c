@@ -29,8 +29,7 @@ static void lock_workers(void)
     pthread_mutex_lock(&workers_mutex);
 }
 
-static void worker_init(struct worker *worker, const struct settings *settings,
-                        enum worker_threads threads)
+static void worker_init(struct worker *worker, const struct settings *settings)
 {
     worker->settings = *settings;
     worker->fork_generation = fork_generation();
@@ -40,8 +39,7 @@ static void worker_init(struct worker *worker, const struct settings *settings,
     list_init(&worker->ready_triggers);
     list_init(&worker->tasks.due);
     lock_init(&worker->lock);
-    worker->is_serialised = threads == WORKER_SERIALISED;
-    if (worker->is_serialised && !settings->helper)
+    if (!settings->helper)
         lock_allow_bias(&worker->lock); /* which a helper does beside the rest of the start */
     list_init(&worker->busy_peers);
     list_init(&worker->due_peers);
@@ -74,20 +72,19 @@ static int start_threads(struct worker *worker)
     return status;
 }
 
-int worker_open(const struct settings *settings, enum worker_threads threads,
-                struct worker **opened)
+int worker_open(const struct settings *settings, struct worker **opened)
 {
-    return worker_open_with_clock(settings, threads, &system_clock, opened);
+    return worker_open_with_clock(settings, &system_clock, opened);
 }
 
-int worker_open_with_clock(const struct settings *settings, enum worker_threads threads,
-                           const struct clock *clock, struct worker **opened)
+int worker_open_with_clock(const struct settings *settings, const struct clock *clock,
+                           struct worker **opened)
 {
     struct worker *worker = calloc(1, sizeof *worker);
     if (!worker)
         return -ENOMEM;
     worker->clock = clock;
-    worker_init(worker, settings, threads);
+    worker_init(worker, settings);
     int status = stats_open(settings, &worker->stats);
     if (status == 0)
         status = identity_open(&worker->identity, worker, &worker->settings, 0);

@@ -64,7 +64,6 @@ struct worker {
     bool has_overdue_rts;
 
     struct list due_peers; /* to connect to or to leave, soonest first */
-    bool is_serialised;
     bool exiting, is_abrupt;
     bool is_finishing_sends;
     unsigned sleepers; /* threads that are blocked in a wait */

@@ -25,7 +25,7 @@ static void on_lost_peer(void *owner, const struct peer *peer, int error)
         front.lost_peer(peer);
 }
 
-static bool open_with(const struct settings *settings, bool has_threads)
+static bool open_with(const struct settings *settings)
 {
     static const struct endpoint_hooks hooks = {.lost_sends = on_lost_sends,
                                                 .lost_peer = on_lost_peer};
@@ -35,8 +35,7 @@ static bool open_with(const struct settings *settings, bool has_threads)
         return false;
     }
     list_init(&front.completions);
-    if (worker_open(settings, has_threads ? WORKER_CONCURRENT : WORKER_SERIALISED, &front.worker) <
-        0)
+    if (worker_open(settings, &front.worker) < 0)
         return false;
     worker_lock(front.worker);
     int status = endpoint_open(
@@ -55,10 +54,10 @@ static bool open_with(const struct settings *settings, bool has_threads)
     return false;
 }
 
-bool front_open(bool has_threads)
+bool front_open(void)
 {
     struct settings settings;
-    bool is_open = settings_load(&settings) == 0 && open_with(&settings, has_threads);
+    bool is_open = settings_load(&settings) == 0 && open_with(&settings);
     if (!is_open && settings.encrypt) {
         log_error("FI_WEFT_ENCRYPT is on, so this rank stops: any other transport would send in "
                   "the clear");

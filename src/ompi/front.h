@@ -36,7 +36,7 @@ extern mca_pml_base_component_t mca_pml_weft_component;
 /* ---- front.c ---- */
 
 /* False, with the reason logged, if weft cannot run in this process. */
-bool front_open(bool has_threads);
+bool front_open(void);
 void front_close(void);
 
 uint64_t hash_of_host(void);

@@ -89,25 +89,16 @@ static struct fi_ops_domain domain_ops = {
     .endpoint2 = UNSUPPORTED,
 };
 
-static enum worker_threads threads_for(enum fi_threading threading)
+bool domain_is_ours(const struct fid_domain *fid)
 {
-    return threading == FI_THREAD_DOMAIN ? WORKER_SERIALISED : WORKER_CONCURRENT;
+    return fid->ops == &domain_ops;
 }
 
-bool domain_serves(const struct fid_domain *fid, enum fi_threading threading)
-{
-    return fid->ops == &domain_ops && (domain_of(fid)->threads == WORKER_CONCURRENT ||
-                                       threads_for(threading) == WORKER_SERIALISED);
-}
-
-static int start_worker(struct domain *domain, const struct fi_domain_attr *attr)
+static int start_worker(struct domain *domain)
 {
     struct settings settings;
     int error = provider_settings(&settings);
-    if (error)
-        return error;
-    domain->threads = threads_for(attr ? attr->threading : FI_THREAD_UNSPEC);
-    return worker_open(&settings, domain->threads, &domain->worker);
+    return error ? error : worker_open(&settings, &domain->worker);
 }
 
 int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **opened,
@@ -118,7 +109,7 @@ int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_doma
     struct domain *domain = calloc(1, sizeof *domain);
     if (!domain)
         return -FI_ENOMEM;
-    int error = start_worker(domain, info->domain_attr);
+    int error = start_worker(domain);
     if (error) {
         free(domain);
         return error;

@@ -112,7 +112,7 @@ static bool domain_limits_are_met(const struct fi_domain_attr *domain)
 static bool domain_is_met(const struct fi_domain_attr *domain)
 {
     return NEED(names_weft(domain->name)) && NEED(within(domain->caps, DOMAIN_CAPS)) &&
-           NEED(!domain->domain || domain_serves(domain->domain, domain->threading)) &&
+           NEED(!domain->domain || domain_is_ours(domain->domain)) &&
            domain_models_are_met(domain) && domain_limits_are_met(domain);
 }
 

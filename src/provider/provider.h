@@ -23,7 +23,6 @@ struct domain {
     struct fid_domain fid;
     struct fabric *fabric;
     struct worker *worker;
-    enum worker_threads threads;
     size_t children;
     struct mr_naming mr_naming;
     struct list deferred;
@@ -50,8 +49,7 @@ void fabric_give_error_data(const struct fabric *fabric, void **entry_data, size
 int domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **opened,
                 void *context);
 
-/* Whether this is a weft domain that may be used at that threading level. */
-bool domain_serves(const struct fid_domain *fid, enum fi_threading threading);
+bool domain_is_ours(const struct fid_domain *fid);
 
 /* Counts a new child, which keeps the domain open. Takes the lock. */
 void domain_adopt(struct domain *domain);

@@ -107,14 +107,10 @@ void net_start(const char *routine, const struct settings *settings, struct long
 {
     static const struct endpoint_hooks hooks = {.lost_peer = on_lost_peer};
     struct endpoint_config config = {.hooks = &hooks, .rights = ACCESS_READ | ACCESS_WRITE};
-    bool is_concurrent = job.thread_level == THREAD_LEVEL_MULTIPLE;
     memset(&net, 0, sizeof net);
     list_init(&net.dirty);
     net.pes = calloc((size_t)job.count, sizeof *net.pes);
-    int status = net.pes
-                     ? worker_open(settings, is_concurrent ? WORKER_CONCURRENT : WORKER_SERIALISED,
-                                   &net.worker)
-                     : -ENOMEM;
+    int status = net.pes ? worker_open(settings, &net.worker) : -ENOMEM;
     if (status < 0)
         fatal(routine, "cannot start weft: %s", error_text(-status));
     worker_lock(net.worker);

@@ -107,7 +107,7 @@ void rig_open(void)
                                      .random = fake_random};
     static const struct settings settings = {.peer_timeout_ns = SEC};
     rig = (struct rig){.address = address_of(1), .far_address = address_of(2), .now = SEC};
-    require(worker_open(&settings, WORKER_CONCURRENT, &rig.worker) == 0);
+    require(worker_open(&settings, &rig.worker) == 0);
     worker_lock(rig.worker);
     rig.mesh = mesh_open(&(struct mesh_config){.network = &network,
                                                .events = &peer_events,

@@ -162,8 +162,7 @@ struct process *process_start(unsigned host, uint16_t port)
 
     become(process);
     trace("starts on host %u at port %u", host, port);
-    int status =
-        worker_open_with_clock(&settings, WORKER_CONCURRENT, &simulated_clock, &process->worker);
+    int status = worker_open_with_clock(&settings, &simulated_clock, &process->worker);
     require(status == 0, "a worker cannot open");
     worker_lock(process->worker);
     open_endpoint(process);

@@ -73,7 +73,7 @@ static uint64_t raise_descriptor_limit(void)
 int card_try_engine(const struct settings *settings)
 {
     struct worker *worker;
-    int status = worker_open(settings, WORKER_SERIALISED, &worker);
+    int status = worker_open(settings, &worker);
     if (status == 0)
         worker_close(worker);
     return -status;

@@ -182,8 +182,7 @@ static void *run(void *argument)
     uint64_t unneeded_for = 0; /* how long the application has been present since there was work */
     uint64_t backed_off = 0;
     pthread_setname_np(pthread_self(), "weft-helper");
-    if (worker->is_serialised)
-        lock_allow_bias(&worker->lock);
+    lock_allow_bias(&worker->lock);
     helper->has_usual_policy = sched_getscheduler(0) == SCHED_OTHER;
     set_urgency(helper, true);
     while (!is_stopping(helper)) {

@@ -66,7 +66,8 @@ static int join_candidates(void)
 
 static mca_pml_base_module_t *start(int *priority, bool has_progress_threads, bool has_mpi_threads)
 {
-    if (!front_open(has_progress_threads || has_mpi_threads || opal_using_threads()))
+    (void)has_progress_threads, (void)has_mpi_threads;
+    if (!front_open())
         return NULL;
     if (requests_start() != OMPI_SUCCESS) {
         front_close();
