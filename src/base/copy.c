@@ -5,10 +5,15 @@
 #if defined(__x86_64__)
 #include <immintrin.h>
 
-enum { STRIDE = 4 * sizeof(__m256i), SHORTEST_LOOP = 4 * STRIDE, PREFETCH_DISTANCE = 4 * KIB };
+enum {
+    STRIDE = 4 * sizeof(__m256i),
+    SHORTEST_LOOP = 4 * STRIDE,
+    PREFETCH_DISTANCE = 4 * KIB,
+    CLAIM_DISTANCE = KIB, /* the destination is mostly in another core's cache, or in none */
+};
 
-static ALWAYS_INLINE __attribute__((target("avx2"))) void avx2_loop(char *to, const char *from,
-                                                                    size_t size, unsigned flags)
+static ALWAYS_INLINE __attribute__((target("avx2,prfchw"))) void
+avx2_loop(char *to, const char *from, size_t size, unsigned flags)
 {
     size_t at = -(uintptr_t)to % CACHE_LINE;
     if (at > 0) /* a line that is stored both ways is slow */
@@ -17,6 +22,9 @@ static ALWAYS_INLINE __attribute__((target("avx2"))) void avx2_loop(char *to, co
         __m256i lanes[4];
         for (size_t line = 0; (flags & COPY_PREFETCHING) && line < STRIDE; line += CACHE_LINE)
             __builtin_prefetch(from + at + line + PREFETCH_DISTANCE);
+        bool claims = !(flags & COPY_STREAMING) && at + CLAIM_DISTANCE + STRIDE <= size;
+        for (size_t line = 0; claims && line < STRIDE; line += CACHE_LINE)
+            __builtin_prefetch(to + at + line + CLAIM_DISTANCE, 1);
 #pragma GCC unroll 4
         for (size_t i = 0; i < COUNT_OF(lanes); i++)
             lanes[i] = _mm256_loadu_si256((const __m256i_u *)(from + at) + i);
@@ -34,8 +42,8 @@ static ALWAYS_INLINE __attribute__((target("avx2"))) void avx2_loop(char *to, co
 }
 
 /* A loop of its own for each combination, with no test inside. */
-static __attribute__((target("avx2"))) void avx2_copy(char *to, const char *from, size_t size,
-                                                      unsigned flags)
+static __attribute__((target("avx2,prfchw"))) void avx2_copy(char *to, const char *from,
+                                                             size_t size, unsigned flags)
 {
     if (flags == 0)
         avx2_loop(to, from, size, 0);
