@@ -4,10 +4,10 @@
 
 #include <sched.h>
 
+/* The mutex spins before it sleeps: most holders leave within a microsecond. */
 void lock_init(struct lock *lock)
 {
-    *lock = (struct lock){.bias = &lock->nobody};
-    pthread_mutex_init(&lock->mutex, NULL);
+    *lock = (struct lock){.mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, .bias = &lock->nobody};
 }
 
 void lock_allow_bias(struct lock *lock)
@@ -39,19 +39,36 @@ static void revoke_bias(struct lock *lock)
     barrier_heavy();
 }
 
-void lock_enter_as_guest(struct lock *lock)
+static void take_mutex(struct lock *lock)
 {
-    if (pthread_mutex_trylock(&lock->mutex) != 0) {
-        atomic_fetch_add(&lock->waiters, 1);
-        pthread_mutex_lock(&lock->mutex);
-        atomic_fetch_sub(&lock->waiters, 1);
-    }
+    if (pthread_mutex_trylock(&lock->mutex) == 0)
+        return;
+    atomic_fetch_add(&lock->waiters, 1);
+    pthread_mutex_lock(&lock->mutex);
+    atomic_fetch_sub(&lock->waiters, 1);
+}
+
+/* With the mutex. */
+static void await_owner(struct lock *lock)
+{
     if (lock->biasable) {
         revoke_bias(lock);
         while (owner_is_inside(lock))
             sched_yield();
     }
     lock_note_holder(lock, __builtin_thread_pointer());
+}
+
+static void note_guest(struct lock *lock, bool has_guest)
+{
+    atomic_store_explicit(&lock->has_guest, has_guest, memory_order_relaxed);
+}
+
+void lock_enter_as_guest(struct lock *lock)
+{
+    take_mutex(lock);
+    note_guest(lock, true);
+    await_owner(lock);
 }
 
 /* Counts an entry. Null unless the caller is due the bias, and has or can get a seat. */
@@ -75,9 +92,10 @@ static struct lock_seat *earn_seat(struct lock *lock)
     return NULL;
 }
 
-void lock_enter_slowly(struct lock *lock)
+/* With the mutex, which it lets go if the caller gets the bias. */
+static void enter(struct lock *lock)
 {
-    lock_enter_as_guest(lock);
+    await_owner(lock);
     if (!lock->biasable)
         return;
     struct lock_seat *seat = earn_seat(lock);
@@ -87,6 +105,23 @@ void lock_enter_slowly(struct lock *lock)
         atomic_store_explicit(&lock->bias, seat, memory_order_release);
         pthread_mutex_unlock(&lock->mutex);
     }
+}
+
+void lock_enter_slowly(struct lock *lock)
+{
+    take_mutex(lock);
+    enter(lock);
+}
+
+bool lock_enter_unless_busy(struct lock *lock)
+{
+    if (atomic_load(&lock->waiters) > 0 || pthread_mutex_trylock(&lock->mutex) != 0) {
+        if (!atomic_load_explicit(&lock->has_guest, memory_order_relaxed))
+            return false;
+        take_mutex(lock);
+    }
+    enter(lock);
+    return true;
 }
 
 /* The caller's own program order makes the barrier needless. */
@@ -111,6 +146,7 @@ bool lock_try_as_guest(struct lock *lock)
         pthread_mutex_unlock(&lock->mutex);
         return false;
     }
+    note_guest(lock, true);
     lock_note_holder(lock, __builtin_thread_pointer());
     return true;
 }
@@ -118,6 +154,7 @@ bool lock_try_as_guest(struct lock *lock)
 void lock_leave_as_guest(struct lock *lock)
 {
     lock_assert_held(lock);
+    note_guest(lock, false);
     lock_note_holder(lock, NULL);
     pthread_mutex_unlock(&lock->mutex);
 }

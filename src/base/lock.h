@@ -22,6 +22,7 @@ struct lock_seat {
 struct lock {
     pthread_mutex_t mutex;
     atomic_uint waiters; /* threads that found the mutex taken: a guest lets them go first */
+    atomic_bool has_guest;
     atomic_bool biasable;
     void *last_thread;        /* to enter slowly */
     unsigned entries_to_bias; /* that it has yet to make */
@@ -68,6 +69,9 @@ static ALWAYS_INLINE bool lock_enter_by_bias(struct lock *lock)
 }
 
 void lock_enter_slowly(struct lock *lock);
+
+/* The same, but false where it would have to wait for any thread other than a guest. */
+bool lock_enter_unless_busy(struct lock *lock);
 
 static ALWAYS_INLINE void lock_leave(struct lock *lock)
 {

@@ -130,6 +130,21 @@ ALWAYS_INLINE void worker_lock(struct worker *worker)
         lock_slowly(worker);
 }
 
+static NOINLINE bool lock_slowly_or_yield(struct worker *worker)
+{
+    bool has_lock = lock_enter_unless_busy(&worker->lock);
+    if (has_lock)
+        helper_step_back(worker);
+    else
+        sched_yield();
+    return has_lock;
+}
+
+ALWAYS_INLINE bool worker_lock_to_wait(struct worker *worker)
+{
+    return likely(lock_enter_by_bias(&worker->lock)) || lock_slowly_or_yield(worker);
+}
+
 ALWAYS_INLINE void worker_unlock(struct worker *worker)
 {
     lock_leave(&worker->lock);

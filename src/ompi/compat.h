@@ -50,6 +50,7 @@ static inline void opal_thread_yield(void)
 #define OPAL_PMIX_GLOBAL PMIX_GLOBAL
 #define PML_INTERFACE MCA_PML_BASE_VERSION_2_1_0
 #define COLL_INTERFACE MCA_COLL_BASE_VERSION_2_4_0
+#define IS_THREAD_MULTIPLE opal_using_threads()      /* which any session may turn on */
 #define RUNTIME_THREADS 1                            /* that it always starts: PMIx's */
 #define PML_FLAGS MCA_PML_BASE_FLAG_SUPPORTS_EXT_CID /* for sessions */
 typedef const char *info_text;
@@ -67,6 +68,7 @@ static inline uint32_t context_of(const ompi_communicator_t *comm)
 
 #define PML_INTERFACE MCA_PML_BASE_VERSION_2_0_0
 #define COLL_INTERFACE MCA_COLL_BASE_VERSION_2_0_0
+#define IS_THREAD_MULTIPLE ompi_mpi_thread_multiple
 #define RUNTIME_THREADS 2 /* that it always starts: PMIx's and its own */
 #define PML_FLAGS 0
 typedef char *info_text;

@@ -23,8 +23,8 @@ struct front {
     /* The helper thread may end an operation, and is no thread of MPI's. So what remains to do is
      * queued here, for the next call to front_progress(). */
     struct list completions;
-    bool is_polled_alone; /* by MPI's only thread, which may complete a plain request at once */
-    int lost_sends;       /* an errno */
+    bool is_polled_by_mpi; /* by a thread of MPI's, which may complete a plain request at once */
+    int lost_sends;        /* an errno */
     /* Null until there is a window. They run as the engine's hooks do. */
     void (*lost_peer)(const struct peer *peer);
     void (*describe_windows)(struct status *status);
@@ -78,6 +78,18 @@ struct member {
     struct peer *peer; /* null until first used */
     uint32_t endpoint;
 };
+
+struct communicator {
+    struct list link;
+    const ompi_communicator_t *comm;
+    size_t requests;         /* which together hold one reference on it */
+    struct member members[]; /* where its `c_pml_comm` points */
+};
+
+static inline struct communicator *communicator_of(const ompi_communicator_t *comm)
+{
+    return CONTAINER_OF(comm->c_pml_comm, struct communicator, members);
+}
 
 int processes_start(void);
 void processes_finish(void);

@@ -42,6 +42,8 @@ static void complete(void *owner, struct status *status)
     name_scopes(status);
     if (front.describe_windows)
         front.describe_windows(status);
+    if (!IS_THREAD_MULTIPLE)
+        status->flags &= (uint16_t)~STATUS_HAS_THREADS;
     if (knows_other_jobs())
         status->flags |= STATUS_HAS_OUTSIDERS;
 }
@@ -61,11 +63,10 @@ void front_join_job(void)
 {
     static const struct member_hooks hooks = {count, peer_at, complete, is_finishing, abort_job};
     worker_lock(front.worker);
-    worker_join_job(front.worker, &(struct member_config){
-                                      .hooks = &hooks,
-                                      .noun = "rank",
-                                      .rank = (int)OMPI_PROC_MY_NAME->vpid,
-                                      .size = (int)ompi_process_info.num_procs,
-                                      .idle_threads = opal_using_threads() ? RUNTIME_THREADS : -1});
+    worker_join_job(front.worker, &(struct member_config){.hooks = &hooks,
+                                                          .noun = "rank",
+                                                          .rank = (int)OMPI_PROC_MY_NAME->vpid,
+                                                          .size = (int)ompi_process_info.num_procs,
+                                                          .idle_threads = RUNTIME_THREADS});
     worker_unlock(front.worker);
 }

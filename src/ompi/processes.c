@@ -21,13 +21,6 @@ struct process {
     uint64_t host;
 };
 
-/* A communicator's `c_pml_comm` points at the last member. */
-struct communicator {
-    struct list link;
-    const ompi_communicator_t *comm;
-    struct member members[];
-};
-
 static struct list communicators = {&communicators, &communicators};
 static struct map own_job; /* from vpid to a `struct process` that holds it */
 
@@ -96,7 +89,7 @@ int members_close(ompi_communicator_t *comm)
 {
     if (!comm->c_pml_comm)
         return OMPI_SUCCESS;
-    struct communicator *entry = CONTAINER_OF(comm->c_pml_comm, struct communicator, members);
+    struct communicator *entry = communicator_of(comm);
     worker_lock(front.worker);
     for (int rank = 0; rank < ompi_group_size(comm->c_remote_group); rank++)
         if (entry->members[rank].peer)

@@ -29,15 +29,9 @@ static COLD void end_job(struct worker *worker)
     worker_lock(worker);
 }
 
-static ALWAYS_INLINE void begin_poll(struct worker *worker)
-{
-    worker_lock(worker);
-    front.is_polled_alone = !opal_using_threads();
-}
-
 static inline bool finish_poll(void *worker)
 {
-    front.is_polled_alone = false;
+    front.is_polled_by_mpi = false;
     bool has_completions = !list_empty(&front.completions);
     if (has_completions)
         complete_all(worker);
@@ -49,14 +43,17 @@ static inline bool finish_poll(void *worker)
 int front_progress(void)
 {
     struct worker *worker = front.worker;
-    begin_poll(worker);
+    if (unlikely(!worker_lock_to_wait(worker)))
+        return false;
+    front.is_polled_by_mpi = true;
     return worker_wait(worker, finish_poll, worker);
 }
 
 bool front_poll(void)
 {
     struct worker *worker = front.worker;
-    begin_poll(worker);
+    worker_lock(worker);
+    front.is_polled_by_mpi = true;
     bool active = worker_progress(worker);
     active |= finish_poll(worker);
     worker_unlock(worker);

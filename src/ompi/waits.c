@@ -2,6 +2,8 @@
  * the table that it keeps for that. */
 #include "ompi/front.h"
 
+#include "base/tuning.h"
+
 #include <ompi/request/request.h>
 
 struct awaited {
@@ -24,6 +26,24 @@ static void describe(const void *subject, struct status *status)
     }
 }
 
+/* Open MPI's own waits poll all its components, and with threads they hang a counter on each
+ * request. Most are over before either matters. */
+static ALWAYS_INLINE bool end_soon(ompi_request_t *const *requests, size_t count)
+{
+    unsigned polls = 0;
+    for (size_t i = 0, turns = 0; i < count; i++) {
+        for (; !REQUEST_COMPLETE(requests[i]); front_wait_a_little(&polls))
+            if (turns++ == tuning.request_spins)
+                return false;
+        bool is_plain = requests[i] == &ompi_request_empty ||
+                        (requests[i]->req_type == OMPI_REQUEST_PML && !requests[i]->req_persistent);
+        atomic_thread_fence(memory_order_acquire);
+        if (!is_plain || requests[i]->req_status.MPI_ERROR != MPI_SUCCESS)
+            return false;
+    }
+    return true;
+}
+
 static int wait_one(ompi_request_t **request, ompi_status_public_t *status)
 {
     if (REQUEST_COMPLETE(*request))
@@ -31,6 +51,7 @@ static int wait_one(ompi_request_t **request, ompi_status_public_t *status)
     struct awaited awaited = {request, 1, true};
     struct blocked_call call;
     blocked_call_begin(&call, describe, &awaited);
+    end_soon(request, 1);
     int result = wrapped.req_wait(request, status);
     blocked_call_end(&call);
     return result;
@@ -52,8 +73,14 @@ static int wait_all(size_t count, ompi_request_t **requests, ompi_status_public_
     struct awaited awaited = {requests, count, true};
     struct blocked_call call;
     blocked_call_begin(&call, describe, &awaited);
-    int result = wrapped.req_wait_all(count, requests, statuses);
+    bool have_ended = end_soon(requests, count);
+    int result = have_ended ? OMPI_SUCCESS : wrapped.req_wait_all(count, requests, statuses);
     blocked_call_end(&call);
+    for (size_t i = 0; have_ended && i < count; i++) {
+        if (statuses != MPI_STATUSES_IGNORE)
+            statuses[i] = requests[i]->req_status;
+        ompi_request_free(&requests[i]);
+    }
     return result;
 }
 

@@ -56,7 +56,7 @@ void ep_join_job(struct ep *ep)
     place = launcher_place();
     is_open_mpi = getenv("PMIX_RANK") && !getenv("PMI_RANK");
     worker_join_job(ep->worker, &(struct member_config){&hooks, ep, "rank", place.rank, place.size,
-                                                        .is_partial = true, .idle_threads = -1});
+                                                        .is_partial = true});
 }
 
 void ep_leave_job(struct ep *ep)

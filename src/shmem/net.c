@@ -165,8 +165,8 @@ void net_finish(void)
 
 void make_progress(void)
 {
-    worker_lock(net.worker);
-    worker_wait(net.worker, NULL, NULL);
+    if (worker_lock_to_wait(net.worker))
+        worker_wait(net.worker, NULL, NULL);
 }
 
 void wait_a_little(unsigned *spins)

@@ -27,10 +27,8 @@ struct member_config {
     void *owner;
     const char *noun; /* which must last */
     int rank, size;
-    bool is_partial; /* it declares no blocked calls, and gives its peers no names */
-    /* So many threads, beside weft's own, surely never communicate. Negative if none may while
-     * another is in a call. */
-    int idle_threads;
+    bool is_partial;  /* it declares no blocked calls, and gives its peers no names */
+    int idle_threads; /* so many, beside weft's own, surely never communicate */
 };
 
 /* With the lock. A failure only leaves the rank unable to answer. Closing the worker leaves too. */

@@ -284,10 +284,10 @@ static void describe_process(const struct worker *worker, struct status *status)
     if (facts.state == PROCESS_RUNNING && gettid() != status->pid)
         status->flags |= STATUS_IS_RUNNABLE;
 
-    int idle = worker->membership ? worker->membership->config.idle_threads : -1;
+    int idle = worker->membership ? worker->membership->config.idle_threads : 0;
     int known =
         idle + worker->helper.started + (worker->stats != NULL) + (int)status->waiting_threads;
-    if (idle >= 0 && facts.threads != known)
+    if (facts.threads != known)
         status->flags |= STATUS_HAS_THREADS;
 }
 

@@ -5,36 +5,49 @@
 
 enum { REQUESTS_AT_A_TIME = 64 };
 
-static opal_free_list_t spare_requests;
+/* With threads, each of Open MPI's counts and lists costs a locked instruction, while the worker's
+ * lock costs none as long as one thread has its bias. So that lock guards a request's references,
+ * the spare requests, and a count of its communicator's requests. */
+static opal_free_list_t request_memory;
+static struct list spare_requests;
+
+static ALWAYS_INLINE void lock_if_threaded(void)
+{
+    if (opal_using_threads())
+        worker_lock(front.worker);
+}
+
+static ALWAYS_INLINE void unlock_if_threaded(void)
+{
+    if (opal_using_threads())
+        worker_unlock(front.worker);
+}
 
 static struct request *request_of(ompi_request_t *base)
 {
     return CONTAINER_OF(base, struct request, base);
 }
 
-/* Open MPI's own macro goes through a volatile even with one thread. */
-static ALWAYS_INLINE int32_t add_references(struct request *request, int32_t count)
-{
-    if (unlikely(opal_using_threads()))
-        return __atomic_add_fetch(&request->references, count, __ATOMIC_ACQ_REL);
-    return request->references += count;
-}
-
-static NOINLINE void forget_arguments(struct request *request)
-{
-    OBJ_RELEASE(request->call.data.type);
-    request->base.req_persistent = false;
-}
-
+/* The last release of a type or a communicator may call the application. */
 ALWAYS_INLINE void request_release(struct request *request)
 {
-    if (add_references(request, -1) > 0)
-        return;
-    if (unlikely(request->base.req_persistent))
-        forget_arguments(request);
-    OBJ_RELEASE(request->base.req_mpi_object.comm);
-    OMPI_REQUEST_FINI(&request->base)
-    opal_free_list_return(&spare_requests, &request->base.super);
+    ompi_communicator_t *comm = NULL;
+    ompi_datatype_t *type = NULL;
+    lock_if_threaded();
+    if (--request->references == 0) {
+        if (unlikely(request->base.req_persistent))
+            type = request->call.data.type;
+        if (--communicator_of(request->base.req_mpi_object.comm)->requests == 0)
+            comm = request->base.req_mpi_object.comm;
+        request->base.req_persistent = false;
+        OMPI_REQUEST_FINI(&request->base)
+        list_prepend(&spare_requests, &request->completion.link);
+    }
+    unlock_if_threaded();
+    if (unlikely(type))
+        OBJ_RELEASE(type);
+    if (comm)
+        OBJ_RELEASE(comm);
 }
 
 static int free_request(ompi_request_t **base)
@@ -64,17 +77,30 @@ static ALWAYS_INLINE bool is_plain(const struct request *request)
            !request->base.req_complete_cb && request->references > 1;
 }
 
+/* As ompi_request_complete(), for a request with no callback. */
+static ALWAYS_INLINE void complete_plainly(ompi_request_t *base)
+{
+    void *waiter = (void *)base->req_complete;
+    if (opal_using_threads())
+        waiter =
+            (void *)__atomic_exchange_n(&base->req_complete, REQUEST_COMPLETED, __ATOMIC_ACQ_REL);
+    else
+        base->req_complete = REQUEST_COMPLETED;
+    if (waiter != REQUEST_PENDING)
+        wait_sync_update(waiter, 1, OMPI_SUCCESS);
+}
+
 static void on_ended(struct op *op)
 {
     struct request *request = CONTAINER_OF(op, struct request, op);
-    if (unlikely(!front.is_polled_alone || !is_plain(request))) {
+    if (unlikely(!front.is_polled_by_mpi || !is_plain(request))) {
         list_append(&front.completions, &request->completion.link);
         return;
     }
     describe_message(op, op->length, &request->base.req_status);
     request->base.req_status.MPI_ERROR = MPI_SUCCESS;
     request->references--;
-    ompi_request_complete(&request->base, true);
+    complete_plainly(&request->base);
 }
 
 static void complete_request(struct completion *completion)
@@ -113,36 +139,60 @@ static int construct_request(opal_free_list_item_t *item, void *unused)
 
 int requests_start(void)
 {
-    OBJ_CONSTRUCT(&spare_requests, opal_free_list_t);
-    return opal_free_list_init(&spare_requests, sizeof(struct request), CACHE_LINE,
+    list_init(&spare_requests);
+    OBJ_CONSTRUCT(&request_memory, opal_free_list_t);
+    return opal_free_list_init(&request_memory, sizeof(struct request), CACHE_LINE,
                                OBJ_CLASS(ompi_request_t), 0, 0, 0, -1, REQUESTS_AT_A_TIME, NULL, 0,
                                NULL, construct_request, NULL);
 }
 
 void requests_finish(void)
 {
-    OBJ_DESTRUCT(&spare_requests);
+    list_for_each_safe (link, &spare_requests)
+        opal_free_list_return(&request_memory,
+                              &CONTAINER_OF(link, struct request, completion.link)->base.super);
+    OBJ_DESTRUCT(&request_memory);
+}
+
+static NOINLINE void add_spare_request(void)
+{
+    opal_free_list_item_t *item = opal_free_list_get(&request_memory);
+    if (item)
+        list_prepend(&spare_requests,
+                     &request_of(CONTAINER_OF(item, ompi_request_t, super))->completion.link);
 }
 
 ALWAYS_INLINE struct request *request_new(ompi_communicator_t *comm, bool is_receive)
 {
-    opal_free_list_item_t *item = opal_free_list_get(&spare_requests);
-    if (unlikely(!item))
-        return NULL;
-    struct request *request = request_of(CONTAINER_OF(item, ompi_request_t, super));
-    OBJ_RETAIN(comm); /* its id must not be reused while the request can still match */
-    request->base.req_mpi_object.comm = comm;
-    request->base.req_complete_cb = NULL;
-    request->references = 1;
-    request->is_receive = is_receive;
+    struct request *request = NULL;
+    lock_if_threaded();
+    if (unlikely(list_empty(&spare_requests)))
+        add_spare_request();
+    if (likely(!list_empty(&spare_requests))) {
+        request = list_first(&spare_requests, struct request, completion.link);
+        list_remove(&request->completion.link);
+        if (communicator_of(comm)->requests++ == 0)
+            OBJ_RETAIN(comm); /* its id must not be reused while the request can still match */
+        request->base.req_mpi_object.comm = comm;
+        request->base.req_complete_cb = NULL;
+        request->references = 1;
+        request->is_receive = is_receive;
+    }
+    unlock_if_threaded();
     return request;
 }
 
+/* Another thread may still be ending a persistent one's last operation. */
 ALWAYS_INLINE void request_activate(struct request *request)
 {
+    bool is_shared = request->base.req_persistent;
     request->base.req_complete = REQUEST_PENDING;
     request->base.req_state = OMPI_REQUEST_ACTIVE;
-    add_references(request, 1);
+    if (unlikely(is_shared))
+        lock_if_threaded();
+    request->references++;
+    if (unlikely(is_shared))
+        unlock_if_threaded();
 }
 
 void request_skip(struct request *request)

@@ -31,7 +31,7 @@ void requests_finish(void);
 struct request *request_new(ompi_communicator_t *comm, bool is_receive);
 void request_release(struct request *request);
 
-/* Before its operation is started, with the lock or without. */
+/* Before its operation is started. Like the two above, it must not have the lock. */
 void request_activate(struct request *request);
 
 /* Makes it complete with no operation. */
