@@ -9,23 +9,29 @@ enum { REQUESTS_AT_A_TIME = 64 };
  * lock costs none as long as one thread has its bias. So that lock guards a request's references,
  * the spare requests, and a count of its communicator's requests. */
 static opal_free_list_t request_memory;
-static struct list spare_requests;
+static struct request *spare_requests;
 
 static ALWAYS_INLINE void lock_if_threaded(void)
 {
-    if (opal_using_threads())
+    if (unlikely(opal_using_threads()))
         worker_lock(front.worker);
 }
 
 static ALWAYS_INLINE void unlock_if_threaded(void)
 {
-    if (opal_using_threads())
+    if (unlikely(opal_using_threads()))
         worker_unlock(front.worker);
 }
 
 static struct request *request_of(ompi_request_t *base)
 {
     return CONTAINER_OF(base, struct request, base);
+}
+
+static NOINLINE ompi_datatype_t *forget_arguments(struct request *request)
+{
+    request->base.req_persistent = false;
+    return request->call.data.type;
 }
 
 /* The last release of a type or a communicator may call the application. */
@@ -36,17 +42,17 @@ ALWAYS_INLINE void request_release(struct request *request)
     lock_if_threaded();
     if (--request->references == 0) {
         if (unlikely(request->base.req_persistent))
-            type = request->call.data.type;
+            type = forget_arguments(request);
         if (--communicator_of(request->base.req_mpi_object.comm)->requests == 0)
             comm = request->base.req_mpi_object.comm;
-        request->base.req_persistent = false;
         OMPI_REQUEST_FINI(&request->base)
-        list_prepend(&spare_requests, &request->completion.link);
+        request->next_spare = spare_requests;
+        spare_requests = request;
     }
     unlock_if_threaded();
     if (unlikely(type))
         OBJ_RELEASE(type);
-    if (comm)
+    if (unlikely(comm))
         OBJ_RELEASE(comm);
 }
 
@@ -133,13 +139,11 @@ static int construct_request(opal_free_list_item_t *item, void *unused)
     request->op.complete = on_ended;
     request->completion.run = complete_request;
     request->op.context = &request->base;
-    request->staged = NULL;
     return OMPI_SUCCESS;
 }
 
 int requests_start(void)
 {
-    list_init(&spare_requests);
     OBJ_CONSTRUCT(&request_memory, opal_free_list_t);
     return opal_free_list_init(&request_memory, sizeof(struct request), CACHE_LINE,
                                OBJ_CLASS(ompi_request_t), 0, 0, 0, -1, REQUESTS_AT_A_TIME, NULL, 0,
@@ -148,33 +152,31 @@ int requests_start(void)
 
 void requests_finish(void)
 {
-    list_for_each_safe (link, &spare_requests)
-        opal_free_list_return(&request_memory,
-                              &CONTAINER_OF(link, struct request, completion.link)->base.super);
+    for (; spare_requests; spare_requests = spare_requests->next_spare)
+        opal_free_list_return(&request_memory, &spare_requests->base.super);
     OBJ_DESTRUCT(&request_memory);
 }
 
-static NOINLINE void add_spare_request(void)
+static NOINLINE struct request *request_from_memory(void)
 {
     opal_free_list_item_t *item = opal_free_list_get(&request_memory);
-    if (item)
-        list_prepend(&spare_requests,
-                     &request_of(CONTAINER_OF(item, ompi_request_t, super))->completion.link);
+    return item ? request_of(CONTAINER_OF(item, ompi_request_t, super)) : NULL;
 }
 
 ALWAYS_INLINE struct request *request_new(ompi_communicator_t *comm, bool is_receive)
 {
-    struct request *request = NULL;
     lock_if_threaded();
-    if (unlikely(list_empty(&spare_requests)))
-        add_spare_request();
-    if (likely(!list_empty(&spare_requests))) {
-        request = list_first(&spare_requests, struct request, completion.link);
-        list_remove(&request->completion.link);
+    struct request *request = spare_requests;
+    if (likely(request))
+        spare_requests = request->next_spare;
+    else
+        request = request_from_memory();
+    if (likely(request)) {
         if (communicator_of(comm)->requests++ == 0)
             OBJ_RETAIN(comm); /* its id must not be reused while the request can still match */
         request->base.req_mpi_object.comm = comm;
         request->base.req_complete_cb = NULL;
+        request->staged = NULL;
         request->references = 1;
         request->is_receive = is_receive;
     }

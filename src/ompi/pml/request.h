@@ -17,7 +17,10 @@ struct request {
     ompi_request_t base;
     int32_t references; /* the application's, and the operation's while it is pending */
     bool is_receive;
-    void *staged; /* a buffered send's copy */
+    union {
+        void *staged; /* a buffered send's copy */
+        struct request *next_spare;
+    };
     struct op op;
     struct completion completion;
     int (*start)(struct request *request, const struct call *call);
