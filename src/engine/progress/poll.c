@@ -207,6 +207,7 @@ ALWAYS_INLINE bool worker_progress(struct worker *worker)
     if (active) {
         /* A wait may be ending here, and the next poll may be far off. */
         progress->polls_to_clock = 0;
+        progress->was_vain_test = false;
         progress->idle_for = progress->spun_for = 0;
     }
     return active;

@@ -25,6 +25,11 @@ struct progress {
     /* Time spent polling in vain: since there was work, and since then or the last yield. */
     uint64_t idle_for, spun_for;
     atomic_uint crowding; /* above 0 while yielding lets others run; not under the lock */
+
+    /* On a crowded host. */
+    bool was_vain_test;       /* the last poll */
+    uint64_t operations_seen; /* by it */
+    uint64_t at_work_until;
 };
 
 /* Reading the clock costs as much as several polls or batched sends, so calls in quick succession

@@ -42,23 +42,38 @@ static void yield_and_judge_crowding(struct worker *worker)
 
 static NOINLINE void unlock_and_yield(struct worker *worker)
 {
-    uint64_t start = waiting_note(worker);
+    uint64_t start = worker->progress.now;
+    bool is_timed = waiting_note(worker, start);
     worker->progress.spun_for = 0;
     worker->progress.polls_to_clock = 0;
     worker_unlock(worker);
     helper_expect_return(&worker->helper, true);
     yield_and_judge_crowding(worker);
     helper_expect_return(&worker->helper, false);
-    waiting_note_yield(worker_now(worker) - start);
+    if (is_timed)
+        waiting_note_yield(worker_now(worker) - start);
 }
 
-static ALWAYS_INLINE bool should_yield(const struct worker *worker)
+/* A program that sends after a test that found nothing was not waiting in it. Its tests lie between
+ * steps of work, and to yield at each would cost far more than those. */
+static NOINLINE bool is_at_work(struct worker *worker)
 {
-    const struct progress *progress = &worker->progress;
+    struct progress *progress = &worker->progress;
+    bool is_test = waiting_is_test(worker);
+    if (is_test && progress->was_vain_test && progress->operations_seen != worker->operations)
+        progress->at_work_until = progress->now + tuning.dormant_time;
+    progress->was_vain_test = is_test;
+    progress->operations_seen = worker->operations;
+    return is_test && progress->now < progress->at_work_until;
+}
+
+static ALWAYS_INLINE bool should_yield(struct worker *worker)
+{
+    struct progress *progress = &worker->progress;
     if (likely(!worker_is_crowded(worker)))
         return progress->spun_for >= tuning.spin_time;
     /* A dormant worker is often polled beside a busy one, and must not give its turn away. */
-    return progress->idle_for < tuning.dormant_time ||
+    return (progress->idle_for < tuning.dormant_time && !is_at_work(worker)) ||
            progress->spun_for >= tuning.spin_time / tuning.backoff_divisor;
 }
 

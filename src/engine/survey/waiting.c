@@ -4,6 +4,7 @@
 
 #define SLACK (10 * USEC)             /* that a poll with a cold cache and a system call may take */
 #define ABSENCE (100 * MSEC)          /* longer than a thread that polls is kept from its core */
+#define WATCHED_FOR (600 * SEC)       /* after a question, as another may follow */
 #define SAMPLE_INTERVAL MSEC          /* of waiting, between looks at whom it is for */
 #define BLOCKED_PATIENCE (250 * MSEC) /* for a thread that is known to wait, and gets no core */
 
@@ -33,6 +34,11 @@ ALWAYS_INLINE void blocked_call_end(struct blocked_call *call)
     this_thread.call = call->outer;
     if (unlikely(call->worker))
         atomic_fetch_sub(&call->worker->waiting.blocked_calls, 1);
+}
+
+bool waiting_is_test(const struct worker *worker)
+{
+    return !this_thread.call && worker->membership && !worker->membership->config.is_partial;
 }
 
 /* ---- Counting the time ---- */
@@ -167,21 +173,21 @@ static NOINLINE void report(struct worker *worker, struct blocked_call *call)
     memcpy(report->caller, site.caller, sizeof report->caller);
 }
 
-uint64_t waiting_note(struct worker *worker)
+bool waiting_note(struct worker *worker, uint64_t now)
 {
     struct waiting *waiting = &worker->waiting;
     struct blocked_call *call = this_thread.call;
-    uint64_t now = worker_now(worker), waited = time_waited(worker, call, now);
+    uint64_t waited = time_waited(worker, call, now);
     waiting->total += waited;
     if (worker->stats && (waiting->unattributed += waited) >=
                              max_u64(SAMPLE_INTERVAL, SAMPLE_RARITY * waiting->sample_cost))
         attribute(worker, call);
     if (!call && !is_polling(waiting))
-        return now;
+        return true;
     if (worker->membership)
         watchdog_note_wait(worker->membership, call ? call->since : waiting->polling_since, now);
     waiting->is_asked &= now < waiting->asked_at + BLOCKED_PATIENCE;
     if (waiting->is_asked && (call ? call->reported != waiting->asked_at : !waiting->has_poller))
         report(worker, call);
-    return now;
+    return !call || worker->stats || (waiting->asked_at && now < waiting->asked_at + WATCHED_FOR);
 }

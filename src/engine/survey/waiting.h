@@ -30,10 +30,14 @@ struct waiting {
     struct status report;
 };
 
-/* Before a yield. It may let go of the lock meanwhile. Returns the time. */
-uint64_t waiting_note(struct worker *worker);
+/* Whether this thread is surely in no blocked call. The provider cannot tell. */
+bool waiting_is_test(const struct worker *worker);
 
-/* After it, without the lock. */
+/* Before a yield. It may let go of the lock meanwhile. Returns whether anybody needs that yield's
+ * duration. */
+bool waiting_note(struct worker *worker, uint64_t now);
+
+/* After it, if so. Without the lock. */
 void waiting_note_yield(uint64_t duration);
 
 /* Before the number of threads that sleep in a wait changes. */
