@@ -59,7 +59,7 @@ geometry
   H 1.680 -0.374 0.759
 end
 basis
-  * library 6-311++g**
+  * library 6-31++g**
 end
 task mp2 energy
 """
@@ -104,7 +104,7 @@ def hpcc(folder: Path, ranks: int) -> list[str]:
     """Debian's example, on a grid of these ranks."""
     rows = 1 if ranks < 4 else 2
     settings = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt").read_text()
-    for name, value in ("Ns", 1200), ("Ps", rows), ("Qs", ranks // rows):
+    for name, value in ("Ns", 800), ("Ps", rows), ("Qs", ranks // rows):
         settings = re.sub(rf"(?m)^\d+(\s+{name})$", rf"{value}\1", settings)
     (folder / "hpccinf.txt").write_text(settings)
     return ["hpcc"]

@@ -109,7 +109,7 @@ bool plan_broadcast(struct plan *plan)
                        block_part(data, at, ROUND_MAX));
         return at + ROUND_MAX < dest.size;
     }
-    if (dest.size > 2 * LATENCY_BYTES)
+    if (dest.size > 2 * LATENCY_BYTES && placement->size > 2) /* two ranks have no stages */
         return pipeline_round(plan, data, dest);
     if (dest.size > 0)
         broadcast_whole(plan, data, dest);

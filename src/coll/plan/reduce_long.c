@@ -80,6 +80,23 @@ static void gather_at_root(struct plan *plan, const struct circulant *circulant)
     }
 }
 
+/* With two hosts the root's link carries no more this way, and there is a third less to copy. */
+static void reduce_at_root(struct plan *plan, const struct circulant *circulant, int stage,
+                           struct block own, struct block incoming)
+{
+    const struct placement *placement = plan->placement;
+    int other = slice_rank(placement, circulant->slices, 1 - placement->host, circulant->slice);
+    bool is_root_host = placement->host == circulant->slices.root_host;
+    if (own.size == 0)
+        return;
+    if (stage == 1 && is_root_host)
+        add_receive(plan, other, incoming);
+    else if (stage == 1)
+        add_send(plan, other, own);
+    else if (is_root_host)
+        add_reduce(plan, circulant->whole, own, incoming);
+}
+
 /* Stage 1 is the first level. Each stage begins by reducing what the one before has received. */
 static void cross_hosts(struct plan *plan, const struct pipeline *pipeline, size_t segment,
                         int stage)
@@ -93,6 +110,10 @@ static void cross_hosts(struct plan *plan, const struct pipeline *pipeline, size
                              ? circulant.whole
                              : slice_of(pipeline, pipeline->source, segment, pipeline->slice);
     int levels = pipeline->levels;
+    if (pipeline->root != EVERYONE && plan->placement->hosts == 2) {
+        reduce_at_root(plan, &circulant, stage, first, incoming);
+        return;
+    }
     if (stage >= 2 && stage <= levels + 1)
         circulant_reduce(plan, &circulant, stage - 2, stage == 2 ? first : circulant.whole,
                          incoming);
