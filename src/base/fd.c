@@ -131,13 +131,15 @@ static size_t room_between(int open_fd, rlim_t low, rlim_t high)
     return high - min_u64((rlim_t)lowest, high);
 }
 
-size_t fd_room(int open_fd)
+/* Asking beyond FD_SETSIZE grows the kernel's table, which takes 10 ms in a process with threads.
+ */
+bool fd_has_room_beyond(int open_fd, size_t count)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur < limit.rlim_max)
-        return SIZE_MAX;
-    return room_between(open_fd, 0, min_u64(limit.rlim_cur, FD_SETSIZE)) +
-           room_between(open_fd, FD_SETSIZE, limit.rlim_cur);
+        return true;
+    size_t below = room_between(open_fd, 0, min_u64(limit.rlim_cur, FD_SETSIZE));
+    return below > count || below + room_between(open_fd, FD_SETSIZE, limit.rlim_cur) > count;
 }
 
 int fd_socket(int family, int type)

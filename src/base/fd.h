@@ -31,8 +31,8 @@ void fd_close(int fd);
 /* Doubles the soft limit, up to the hard one. False if it cannot rise. */
 bool fd_raise_limit(void);
 
-/* About how many more descriptors the process could open. It asks by duplicating `open_fd`. */
-size_t fd_room(int open_fd);
+/* Whether the process could open more than about so many. It asks by duplicating `open_fd`. */
+bool fd_has_room_beyond(int open_fd, size_t count);
 
 /* Differs in a forked child from its value in the parent. */
 unsigned fork_generation(void);

@@ -1,9 +1,12 @@
 #include "cli/via.h"
 
+#include "base/parse.h"
 #include "cli/subprocess.h"
 
+#include <elf.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #ifndef WEFT_COMPONENTS
@@ -13,7 +16,10 @@
 /* The Open MPIs that components were built for. */
 static const struct build {
     const char *version, *directory;
-} builds[] = {WEFT_COMPONENTS{NULL, NULL}};
+    const char *library; /* its libmpi, which then had this size and time */
+    off_t size;
+    time_t changed;
+} builds[] = {WEFT_COMPONENTS{0}};
 
 struct path installed_provider(void)
 {
@@ -25,7 +31,47 @@ static bool is_same_series(const char *version, const char *other)
     return strncmp(version, other, (size_t)(strrchr(version, '.') + 1 - version)) == 0;
 }
 
-/* The component itself judges, loaded beside the launcher's library. */
+/* Where the loader would find a bare name: on LD_LIBRARY_PATH, or else in the system's place. */
+static struct path locate(struct path library, const char *in_system)
+{
+    struct span rest = span_of(variable("LD_LIBRARY_PATH")), directory;
+    if (strchr(library.text, '/'))
+        return library;
+    while (rest.length > 0) {
+        span_split(&rest, ':', &directory);
+        struct path file =
+            path_format("%.*s/%s", (int)directory.length, directory.start, library.text);
+        if (access(file.text, F_OK) == 0)
+            return file;
+    }
+    return path_format("%s", starts_with(in_system, "/usr/lib") ? in_system : "");
+}
+
+/* Its table of sections comes last. */
+static bool is_whole_library(const char *path)
+{
+    Elf64_Ehdr header;
+    struct stat facts;
+    FILE *file = fopen(path, "re");
+    bool is_whole = file && fread(&header, sizeof header, 1, file) == 1 &&
+                    fstat(fileno(file), &facts) == 0 &&
+                    memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
+                    header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr) <= (uint64_t)facts.st_size;
+    if (file)
+        fclose(file);
+    return is_whole;
+}
+
+/* That spares loading it, which takes 150 ms where it links PSM2. */
+static bool is_built_against(const struct build *build, const struct launcher *launcher)
+{
+    struct stat facts;
+    return equal(build->version, launcher->version) &&
+           stat(locate(launcher_library(launcher), build->library).text, &facts) == 0 &&
+           facts.st_size == build->size && facts.st_mtime == build->changed;
+}
+
+/* Otherwise the component itself judges, loaded beside the launcher's library. */
 static const char *misfit(const struct build *build, const struct launcher *launcher)
 {
     static char reason[PATH_MAX];
@@ -35,6 +81,8 @@ static const char *misfit(const struct build *build, const struct launcher *laun
         snprintf(reason, sizeof reason, "%.256s is missing from this install", file.text);
         return reason;
     }
+    if (is_built_against(build, launcher) && is_whole_library(component.text))
+        return NULL;
     struct path library = launcher_library(launcher);
     struct answer answer = subprocess_ask(
         (const char *[]){judge.text, library.text, launcher->version, component.text, NULL});

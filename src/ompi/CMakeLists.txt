@@ -46,7 +46,12 @@ function(add_components target version directory libmpi)
     file(CREATE_LINK mca_pml_weft.so ${link} SYMBOLIC)
     install(FILES ${link} DESTINATION ${directory})
   endforeach()
-  set(built ${built} "{\"${version}\",\"${directory}\"}," PARENT_SCOPE)
+  file(REAL_PATH ${libmpi} library)
+  file(SIZE ${library} size)
+  file(TIMESTAMP ${library} changed "%s" UTC)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${library})
+  set(built ${built} "{\"${version}\",\"${directory}\",\"${library}\",${size},${changed}},"
+    PARENT_SCOPE)
 endfunction()
 
 # Debian keeps each MPI's headers and PMIx's under lib/, and a prefix has them all in include/.

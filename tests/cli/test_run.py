@@ -246,6 +246,14 @@ class RunTest(unittest.TestCase):
             self.refused(reason, "run", "--via", "pml", "app")
             self.assertNotEqual(self.launch("app")[1].get("OMPI_MCA_pml"), "weft")
 
+    def test_only_another_library_than_the_builds_is_loaded_to_judge(self):
+        self.install_component()
+        self.install(f"mpirun (Open MPI) {os.environ['WEFT_OPEN_MPI_VERSION']}")
+        self.script("../libexec/weft/weft-fit", "echo 'misfit: another layout'; exit 1")
+        self.assertEqual(self.launch("app")[1].get("OMPI_MCA_pml"), "weft")
+        (self.bin / "../lib/libmpi.so.40").write_text("another")
+        self.refused("another layout", "run", "--via", "pml", "app")
+
     def test_choice_of_launcher(self):
         self.install(MPICH, "mpiexec")
         self.assertIn("-x", self.launch("app")[0])

@@ -137,7 +137,8 @@ static const struct interface *own_interface(const struct tcp *tcp, struct ip ip
 /* With only a few connections, a worker would do nothing but open and close them. */
 bool tcp_has_descriptor(const struct tcp *tcp, size_t reserve)
 {
-    return fd_room(tcp->poller->fd) > (tcp->connections < CONNECTIONS_ASSURED ? 0 : reserve);
+    return fd_has_room_beyond(tcp->poller->fd,
+                              tcp->connections < CONNECTIONS_ASSURED ? 0 : reserve);
 }
 
 static int network_dial(struct network *network, struct socket *socket,
