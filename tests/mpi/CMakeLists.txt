@@ -24,6 +24,7 @@ add_mpi_program(mpi-ring ${PROJECT_SOURCE_DIR}/tests/cli/ring.c)
 add_mpi_program(mpi-stuck stuck.c)
 target_compile_options(mpi-stuck PRIVATE -fno-optimize-sibling-calls) # its callers are checked
 add_mpi_program(mpi-poisson ${PROJECT_SOURCE_DIR}/examples/poisson.c)
+add_mpi_program(mpi-wrong-tag ${PROJECT_SOURCE_DIR}/examples/wrong_tag.c)
 foreach(program mpibench limits)
   add_mpi_program(${program} ${PROJECT_SOURCE_DIR}/bench/${program}.c
     ${PROJECT_SOURCE_DIR}/bench/rows.c)
