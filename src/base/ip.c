@@ -1,5 +1,7 @@
 #include "base/ip.h"
 
+#include "base/fd.h"
+
 #include <arpa/inet.h>
 #include <limits.h>
 
@@ -82,4 +84,20 @@ socklen_t ip_to_socket(struct ip ip, uint16_t port, uint32_t scope, union socket
     address->v6.sin6_scope_id = ip_is_link_local(ip) ? scope : 0;
     memcpy(&address->v6.sin6_addr, ip.bytes, sizeof ip.bytes);
     return sizeof address->v6;
+}
+
+/* Connecting a datagram socket sends nothing. */
+int ip_routed_source(struct ip to, struct ip *source)
+{
+    enum { DISCARD_PORT = 9 };
+    union socket_address address;
+    socklen_t size = ip_to_socket(to, DISCARD_PORT, 0, &address);
+    int fd = fd_socket(address.any.sa_family, SOCK_DGRAM);
+    if (fd < 0)
+        return fd;
+    bool found = connect(fd, &address.any, size) == 0 && getsockname(fd, &address.any, &size) == 0;
+    fd_close(fd);
+    if (found)
+        *source = ip_from_socket(&address.any);
+    return found ? 0 : -ENETUNREACH;
 }

@@ -38,3 +38,6 @@ struct ip_text ip_format(struct ip ip);
 /* `address` must be AF_INET or AF_INET6. */
 struct ip ip_from_socket(const struct sockaddr *address);
 socklen_t ip_to_socket(struct ip ip, uint16_t port, uint32_t scope, union socket_address *address);
+
+/* The address that the routing table would send from. Returns 0 or a negative errno. */
+int ip_routed_source(struct ip to, struct ip *source);

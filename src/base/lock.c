@@ -33,10 +33,12 @@ static bool owner_is_inside(struct lock *lock)
 /* With the mutex. From then on the owner either shows as inside, or stays out. */
 static void revoke_bias(struct lock *lock)
 {
-    if (atomic_load(&lock->bias) == &lock->nobody)
+    struct lock_seat *seat = atomic_load(&lock->bias);
+    if (seat == &lock->nobody)
         return;
     atomic_store(&lock->bias, &lock->nobody);
-    barrier_heavy();
+    if (seat->thread != __builtin_thread_pointer()) /* or else program order is enough */
+        barrier_heavy();
 }
 
 static void take_mutex(struct lock *lock)

@@ -70,7 +70,7 @@ static ALWAYS_INLINE bool lock_enter_by_bias(struct lock *lock)
 
 void lock_enter_slowly(struct lock *lock);
 
-/* The same, but false where it would have to wait for any thread other than a guest. */
+/* The same, but false where it would have to queue for the mutex, unless a guest has that. */
 bool lock_enter_unless_busy(struct lock *lock);
 
 static ALWAYS_INLINE void lock_leave(struct lock *lock)

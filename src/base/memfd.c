@@ -10,11 +10,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int create(const char *name, size_t size, struct stat *status)
+bool file_size_is_allowed(size_t size)
 {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)
-        return -EFBIG; /* trying would raise SIGXFSZ */
+    return getrlimit(RLIMIT_FSIZE, &limit) < 0 || size <= limit.rlim_cur;
+}
+
+static int create(const char *name, size_t size, struct stat *status)
+{
+    if (!file_size_is_allowed(size))
+        return -EFBIG;
     int fd = fd_open(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (fd < 0 || (ftruncate(fd, (off_t)size) == 0 &&
                    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&

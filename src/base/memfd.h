@@ -9,6 +9,9 @@ struct memfd {
     int32_t pid, fd;
 };
 
+/* By `ulimit -f`. Trying would raise SIGXFSZ. */
+bool file_size_is_allowed(size_t size);
+
 /* The file is sealed at that size. On failure `fd` is a negative errno, which is also returned.
  * Close it with fd_close() once the others have mapped it. */
 int memfd_new(const char *name, size_t size, struct memfd *file);

@@ -31,10 +31,12 @@ static bool is_same_series(const char *version, const char *other)
     return strncmp(version, other, (size_t)(strrchr(version, '.') + 1 - version)) == 0;
 }
 
-/* Where the loader would find a bare name: on LD_LIBRARY_PATH, or else in the system's place. */
+/* Where the loader would find a bare name: on LD_LIBRARY_PATH, in /usr/local, or else in the
+ * system's place. */
 static struct path locate(struct path library, const char *in_system)
 {
-    struct span rest = span_of(variable("LD_LIBRARY_PATH")), directory;
+    struct path places = path_format("%.4000s:/usr/local/lib", variable("LD_LIBRARY_PATH"));
+    struct span rest = span_of(places.text), directory;
     if (strchr(library.text, '/'))
         return library;
     while (rest.length > 0) {

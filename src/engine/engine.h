@@ -51,12 +51,12 @@ void worker_count_collective(struct worker *worker, unsigned kind, const char *n
 void worker_lock(struct worker *worker);
 void worker_unlock(struct worker *worker);
 
-/* For a turn of a wait. If another thread of the application has the lock or wants it, this one
- * does not queue: it yields the processor, and returns false. That thread's polls serve both. */
+/* For a turn of a wait. While other threads have the lock and poll, this one does not queue for it:
+ * it yields the processor, and returns false. */
 bool worker_lock_to_wait(struct worker *worker);
 
-/* The same lock, for seldom calls that should not take it from the thread that uses it most.
- * They may cost a system call. */
+/* The same lock, for calls that should leave its bias with the thread that transfers data. On any
+ * other they may cost a system call. */
 void worker_lock_for_control(struct worker *worker);
 void worker_unlock_for_control(struct worker *worker);
 

@@ -130,14 +130,20 @@ ALWAYS_INLINE void worker_lock(struct worker *worker)
         lock_slowly(worker);
 }
 
+/* Threads that only send never poll, so this one queues if nobody has since it last stood back. */
 static NOINLINE bool lock_slowly_or_yield(struct worker *worker)
 {
-    bool has_lock = lock_enter_unless_busy(&worker->lock);
-    if (has_lock)
+    static _Thread_local unsigned polls_seen;
+    if (lock_enter_unless_busy(&worker->lock)) {
         helper_step_back(worker);
-    else
+    } else if (worker_polls(worker) == polls_seen) {
+        lock_slowly(worker);
+    } else {
+        polls_seen = worker_polls(worker);
         sched_yield();
-    return has_lock;
+        return false;
+    }
+    return true;
 }
 
 ALWAYS_INLINE bool worker_lock_to_wait(struct worker *worker)

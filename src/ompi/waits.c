@@ -27,18 +27,20 @@ static void describe(const void *subject, struct status *status)
 }
 
 /* Open MPI's own waits poll all its components, and with threads they hang a counter on each
- * request. Most are over before either matters. */
+ * request. Most waits for messages are over before either matters. */
 static ALWAYS_INLINE bool end_soon(ompi_request_t *const *requests, size_t count)
 {
     unsigned polls = 0;
     for (size_t i = 0, turns = 0; i < count; i++) {
-        for (; !REQUEST_COMPLETE(requests[i]); front_wait_a_little(&polls))
+        const ompi_request_t *request = requests[i];
+        if (request != &ompi_request_empty &&
+            (request->req_type != OMPI_REQUEST_PML || request->req_persistent))
+            return false;
+        for (; !REQUEST_COMPLETE(request); front_wait_a_little(&polls))
             if (turns++ == tuning.request_spins)
                 return false;
-        bool is_plain = requests[i] == &ompi_request_empty ||
-                        (requests[i]->req_type == OMPI_REQUEST_PML && !requests[i]->req_persistent);
         atomic_thread_fence(memory_order_acquire);
-        if (!is_plain || requests[i]->req_status.MPI_ERROR != MPI_SUCCESS)
+        if (request->req_status.MPI_ERROR != MPI_SUCCESS)
             return false;
     }
     return true;

@@ -1,6 +1,7 @@
 /* Creating and destroying contexts, and their sessions. Options and hints change nothing: every
  * context may be used by any thread that may call the library, and all batch their operations. */
 #include "shmem/context.h"
+#include "shmem/net.h"
 #include "shmem/teams.h"
 
 #include <pthread.h>
@@ -80,6 +81,9 @@ ROUTINE(void, shmem_ctx_session_start, shmem_ctx_t ctx, long options,
 ROUTINE(void, shmem_ctx_session_stop, shmem_ctx_t ctx)
 {
     require_init(THIS_ROUTINE);
-    if (ctx != SHMEM_CTX_INVALID)
-        make_progress(); /* sends the batch on its way */
+    if (ctx == SHMEM_CTX_INVALID)
+        return;
+    worker_lock(net.worker);
+    worker_progress(net.worker); /* sends the batch on its way */
+    worker_unlock(net.worker);
 }

@@ -45,11 +45,6 @@ size_t ulimits_fit_heap(size_t size, int local_pes)
     return min_u64(size, max_u64(most / MIB, 1) * MIB);
 }
 
-bool ulimits_allow_file(size_t size)
-{
-    return size <= limit_of(RLIMIT_FSIZE);
-}
-
 bool ulimits_allow_mapping(size_t size, int count)
 {
     return count == 0 || size <= free_address_space() / 4 * 3 / (uint64_t)count;

@@ -6,8 +6,5 @@
 /* The largest heap of at most `size` that suits the limits, where a host has so many PEs. */
 size_t ulimits_fit_heap(size_t size, int local_pes);
 
-/* Whether the heap can be a file, as it must be for neighbours to map it. */
-bool ulimits_allow_file(size_t size);
-
 /* Whether mapping so many more heaps would leave the program some address space of its own. */
 bool ulimits_allow_mapping(size_t size, int count);

@@ -38,6 +38,14 @@ def rail(name, sent):
     return {"name": name, "mbit_per_s": 10000, "sent": sent, "received": sent}
 
 
+def held_up(last):
+    """Four ranks that were killed while they waited for rank 2."""
+    return [worker(rank, 4, complete=False, last="computing" if rank == 2 else last,
+                   waited_us=0 if rank == 2 else 1500000,
+                   waits=[] if rank == 2 else [{"id": worker_id(0, 2), "time_us": 1000000}])
+            for rank in range(4)]
+
+
 def stencil(size):
     """A three-dimensional halo exchange with 32 ranks on each host."""
     return [worker(rank, size, host=f"node{rank // 32}",

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import unittest
 
-from made_up_jobs import SAMPLE, ReportCase, rail, stencil, worker
+from made_up_jobs import SAMPLE, ReportCase, held_up, rail, stencil, worker
 
 HOSTILE = "</script><img src=x onerror=document.title=1><!--é"
 
@@ -51,6 +51,13 @@ class PageTest(ReportCase):
         shutil.rmtree(self.directory / "profile", ignore_errors=True)
         self.assertNotIn(":CONSOLE", browser.stderr)
         return json.loads(html.unescape(re.search("<output>(.*)</output>", browser.stdout)[1]))
+
+    def test_who_held_a_killed_job_up(self):
+        self.save(*held_up(HOSTILE))
+        last_seen, waiters, advice = self.see('["last-seen", "waiters", "advice"].map(text)')
+        self.assertIn(HOSTILE, last_seen)
+        self.assertRegex(waiters, r"rank 2 \(node\).*3 s(?s:.*)rank 0 \(node\)\s+75(.0)?%\s+rank 2")
+        self.assertIn("Rank 2 on node held the job up", advice)
 
     def test_real_job_in_light_and_dark(self):
         probe = """[text("title"), text("rails"), text("faults"), point("pointermove", 0.6, 0.1),

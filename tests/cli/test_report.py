@@ -5,12 +5,19 @@ import os
 import shutil
 import unittest
 
-from made_up_jobs import MIB, SAMPLE, ReportCase, peer, rail, stencil, worker
+from made_up_jobs import MIB, SAMPLE, ReportCase, held_up, peer, rail, stencil, worker
 
 
 class ReportTest(ReportCase):
     def test_version_1_stays_readable(self):
         self.assertEqual(self.report(SAMPLE).stdout, (SAMPLE / "report.txt").read_text())
+
+    def test_who_held_a_killed_job_up(self):
+        self.save(*held_up("waiting in \033[2J"))
+        self.assertRegex(self.report().stdout,
+                         r"ranks 0-1, 3 +waiting in \\x1b\[2J\n  rank 2 +computing\n(?s:.*)"
+                         r"\n  rank 2 +- +3 s +0.0%\n  rank 0 +rank 2 +0 ns +75.0%(?s:.*)"
+                         "Rank 2 on node held the job up")
 
     def test_files_saved_again(self):
         forms = [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-be", "\n"), ("utf-8", "\r")]

@@ -49,8 +49,8 @@ class StatisticsTest(unittest.TestCase):
                                5 * LARGE)
         self.assertGreaterEqual(
             max(file["unexpected_peak_messages"] for file in files if file["rank"] == 1), BURST)
-        self.assertEqual({(file["size"], file["failovers"], file["lost_peers"]) for file in files},
-                         {(3, 0, 0)})
+        self.assertEqual({(file["size"], file["failovers"], file["replays"], file["lost_peers"],
+                           file["complete"]) for file in files}, {(3, 0, 0, 0, True)})
         self.assertRegex(self.report(), r"3 ranks on 2 hosts(?s:.*)\n  2 -> 0 .* 2.86 MiB .* tcp")
         self.assertIn("encryption over TCP was " + os.environ.get("FI_WEFT_ENCRYPT", "off"),
                       self.report())

@@ -1,9 +1,6 @@
 /* Which hosts each host probes, and over which pairs of addresses. */
 #include "cli/doctor/doctor.h"
 
-#include <sys/socket.h>
-#include <unistd.h>
-
 void plan_peers(size_t host, size_t host_count, struct visit visits[PEERS_MAX])
 {
     size_t count = min_u64(host_count - 1, PEERS_MAX);
@@ -18,17 +15,11 @@ void plan_peers(size_t host, size_t host_count, struct visit visits[PEERS_MAX])
     }
 }
 
-/* The address that the routing table would send from, or -1. Nothing is sent. */
-static int routed_source(const struct card *mine, struct ip to, uint16_t port)
+/* The index of the address that the routing table would send from, or -1. */
+static int routed_source(const struct card *mine, struct ip to)
 {
-    union socket_address address;
-    socklen_t size = ip_to_socket(to, port, 0, &address);
-    int fd = socket(address.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return -1;
-    bool found = connect(fd, &address.any, size) == 0 && getsockname(fd, &address.any, &size) == 0;
-    close(fd);
-    return found ? card_find(mine, ip_from_socket(&address.any)) : -1;
+    struct ip source;
+    return ip_routed_source(to, &source) == 0 ? card_find(mine, source) : -1;
 }
 
 /* Aliases share an interface, and make one rail. */
@@ -68,7 +59,7 @@ static void add_rails(const struct card *mine, const struct card *theirs, struct
             is_taken(visit, theirs, i, false) ||
             ip_is_link_local(remote->ip) != (relation == LINK_LOCAL))
             continue;
-        int local = relation == ROUTED ? routed_source(mine, remote->ip, theirs->ports[0])
+        int local = relation == ROUTED ? routed_source(mine, remote->ip)
                                        : neighbour_of(mine, visit, remote->ip);
         if (local < 0)
             continue;

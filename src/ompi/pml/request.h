@@ -30,17 +30,17 @@ struct request {
 int requests_start(void);
 void requests_finish(void);
 
-/* Null if memory has run out. */
+/* None of the calls below may have the lock. This one returns null if memory has run out. */
 struct request *request_new(ompi_communicator_t *comm, bool is_receive);
 void request_release(struct request *request);
 
-/* Before its operation is started. Like the two above, it must not have the lock. */
+/* Before its operation is started. */
 void request_activate(struct request *request);
 
 /* Makes it complete with no operation. */
 void request_skip(struct request *request);
 
-/* The same, but not before the engine has been polled. Without the lock. */
+/* The same, but not before the engine has been polled. */
 void request_complete_at_next_poll(struct request *request);
 
 int request_make_persistent(const struct call *call, bool is_receive,

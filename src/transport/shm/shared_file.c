@@ -2,6 +2,7 @@
 #include "transport/shm/channel.h"
 
 #include "base/fd.h"
+#include "base/memfd.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -74,9 +74,8 @@ static int create_in_directory(const char *directory, size_t size)
 /* Sandboxes may forbid memfd_create. */
 static int create_file(size_t size)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)
-        return -EFBIG; /* trying would raise SIGXFSZ */
+    if (!file_size_is_allowed(size))
+        return -EFBIG;
     const char *directories[] = {"/dev/shm", secure_getenv("TMPDIR"), "/tmp"};
     int fd = create_in_memory(size);
     for (size_t i = 0; fd < 0 && i < COUNT_OF(directories); i++)

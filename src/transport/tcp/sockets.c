@@ -18,7 +18,6 @@
 enum {
     KEEPALIVE_PROBES = 3,
     CONNECTIONS_ASSURED = 4,
-    DISCARD_PORT = 9,
 };
 
 static struct tcp *tcp_of(struct network *network)
@@ -254,21 +253,6 @@ static struct socket_health network_health(struct network *network, struct socke
         .quiet_for = min_u64(info.tcpi_last_ack_recv, info.tcpi_last_data_recv) * MSEC};
 }
 
-/* Connecting a datagram socket sends nothing, and shows the source that routing would pick. */
-static int routed_source(struct ip to, struct ip *source)
-{
-    union socket_address address;
-    socklen_t size = ip_to_socket(to, DISCARD_PORT, 0, &address);
-    int fd = open_socket(to, SOCK_DGRAM);
-    if (fd < 0)
-        return fd;
-    bool found = connect(fd, &address.any, size) == 0 && getsockname(fd, &address.any, &size) == 0;
-    fd_close(fd);
-    if (found)
-        *source = ip_from_socket(&address.any);
-    return found ? 0 : -ENETUNREACH;
-}
-
 static int network_source_for(struct network *network, struct ip to)
 {
     const struct tcp *tcp = tcp_of(network);
@@ -276,7 +260,7 @@ static int network_source_for(struct network *network, struct ip to)
     struct ip source = {0};
     if (own_interface(tcp, to) || ip_is_loopback(to))
         return SOURCE_OWN;
-    int status = ip_is_link_local(to) ? -ENETUNREACH : routed_source(to, &source);
+    int status = ip_is_link_local(to) ? -ENETUNREACH : ip_routed_source(to, &source);
     if (status == -ENETUNREACH || status == -EAFNOSUPPORT)
         return SOURCE_NONE;
     if (ip_equal(source, to))

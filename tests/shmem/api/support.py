@@ -22,7 +22,8 @@ def run(*command, **variables):
     }
     return subprocess.run(
         [str(word) for word in command],
-        env={**inherited, "ASAN_OPTIONS": "detect_leaks=0", **variables},
+        env={**inherited, "ASAN_OPTIONS": "detect_leaks=0", "FI_WEFT_TUNE": "disagreement_hold=1ms",
+             **variables},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
