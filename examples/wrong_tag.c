@@ -1,5 +1,5 @@
-/* A program with a bug, to try `weft why` on: the ranks pass a number round a ring, and the last but
- * one sends it with the wrong tag. Plain MPI. */
+/* A program with a bug, to try `weft why` on: the ranks pass a number round a ring, and the last
+ * but one sends it with the wrong tag. Plain MPI. */
 #include <mpi.h>
 #include <stdio.h>
 
