@@ -89,10 +89,11 @@ def gromacs(folder: Path, _ranks: int) -> list[str]:
 
 def petsc(folder: Path, _ranks: int) -> list[str]:
     """Its tutorial on linear solvers: GMRES on a five-point Laplacian."""
-    source = next(Path("/usr/share/petsc").glob("*/share/petsc/examples/src/ksp/ksp/tutorials/ex2.c"))
+    source = next(Path("/usr/share/petsc").glob("*/*/*/examples/src/ksp/ksp/tutorials/ex2.c"))
     flags = shlex.split(stacks.output_of(["pkg-config", "--cflags", "--libs", "petsc"]))
-    stacks.output_of(["mpicc.openmpi", "-O2", "-w", str(source), *flags, "-o", "ex2"], folder=folder)
-    return ["./ex2", "-m", "120", "-n", "120", "-pc_type", "jacobi", "-ksp_rtol", "1e-10", "-ksp_gmres_restart", "8", "-ksp_max_it", "50000"]
+    stacks.output_of(["mpicc.openmpi", "-O2", "-w", str(source), *flags, "-o", f"{folder}/ex2"])
+    return ["./ex2", "-m", "120", "-n", "120", "-pc_type", "jacobi", "-ksp_rtol", "1e-10",
+            "-ksp_gmres_restart", "8", "-ksp_max_it", "50000"]
 
 
 def nwchem(folder: Path, _ranks: int) -> list[str]:

@@ -149,8 +149,9 @@ class Conclusions(unittest.TestCase):
                 self.assertRegex(job.ask("top"), r"\n\*    2 host2 .* computing\n +3 host2")
             eventually(look)
             job.ends_well()
-        self.assertRegex(run(WEFT, "report", stats), r"Waiting.*\n  rank 2 (?s:.*)\n  rank 3 +rank 2"
-                                                     "(?s:.*)Rank 2 on host2 held the job up")
+        self.assertRegex(run(WEFT, "report", stats),
+                         r"Waiting.*\n  rank 2 (?s:.*)\n  rank 3 +rank 2 "
+                         "(?s:.*)Rank 2 on host2 held the job up")
 
 
 class Faults(unittest.TestCase):

@@ -10,17 +10,18 @@ enum { SHORTEST_JUDGED_MS = 1000 };
 static void list_waiters(struct summary *summary)
 {
     summary->waiters = allocate_or_die(summary->record_count, sizeof *summary->waiters);
+    struct waiter *last = NULL;
     for (size_t i = 0; i < summary->record_count; i++) {
         const struct record *record = summary->records[i];
-        struct waiter *last =
-            summary->waiter_count ? &summary->waiters[summary->waiter_count - 1] : NULL;
         if (!record->last)
             continue;
         summary->is_cut_short |= record->is_cut_short;
-        if (!last || last->record->rank != record->rank)
-            summary->waiters[summary->waiter_count++].record = record;
-        else if (record->waited_us > last->record->waited_us)
+        if (!last || last->record->rank != record->rank) {
+            last = &summary->waiters[summary->waiter_count++];
             last->record = record;
+        } else if (record->waited_us > last->record->waited_us) {
+            last->record = record;
+        }
     }
 }
 

@@ -119,7 +119,7 @@ static double ease_of(const struct rank *rank)
 /* A cell stands for several ranks, by the one that waits least. */
 static int print_map(const struct picture *picture)
 {
-    int each = (int)divide_up((size_t)picture->size, MAP_WIDTH * MAP_ROWS_MAX);
+    int each = (int)max_u64(divide_up((size_t)picture->size, MAP_WIDTH * MAP_ROWS_MAX), 1);
     print_heading("\nTenths of the time spent waiting; each digit is the least of %d, ! is trouble",
                   each);
     for (int first = 0; first < picture->size; first += each) {
@@ -142,7 +142,7 @@ static int print_map(const struct picture *picture)
 
 static struct phrase brief_state(const struct rank *rank)
 {
-    if (!rank->is_still)
+    if (!rank->status || !rank->is_still)
         return phrase_format("%s", condition_name(rank->condition));
     const char *call = *rank->status->call ? rank->status->call : condition_name(rank->condition);
     return phrase_format("%s %s", call, human_time((double)rank_waited_for(rank)).text);
