@@ -39,6 +39,7 @@ enum item_flag {
     ITEM_MAY_END_ANYWAY = 1 << 2,   /* by a timer, or by what lies outside the job */
     ITEM_HAS_ANY_TAG = 1 << 3,
     ITEM_IS_EXCLUSIVE = 1 << 4,
+    ITEM_IS_INTERNAL = 1 << 5, /* a message of the MPI's own, though its tag is not negative */
 };
 
 struct status_item {

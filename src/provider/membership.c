@@ -29,7 +29,7 @@ static struct peer *peer_at(void *owner, size_t index)
 }
 
 /* All put the MPI tag in the low bits, with the communicator's context above it. Open MPI gives it
- * 32 bits, and the others 31. */
+ * 32 bits. The others give it 31, and run their collectives in the odd contexts. */
 static void complete(void *owner, struct status *status)
 {
     (void)owner;
@@ -40,6 +40,7 @@ static void complete(void *owner, struct status *status)
             item->scope = item->scope << 1 | (item->tag < 0);
             item->scope_ignored <<= 1;
             item->tag &= INT32_MAX;
+            item->flags |= item->scope & 1 ? ITEM_IS_INTERNAL : 0;
         }
         snprintf(item->name, sizeof item->name, "context %" PRIu32,
                  (uint32_t)item->scope & (is_open_mpi ? 0xfffffff : 0xfffff));

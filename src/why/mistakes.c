@@ -81,6 +81,11 @@ void find_mismatch(struct explanation *explanation)
 
 /* ---- Messages ---- */
 
+static bool is_internal(const struct status_item *item)
+{
+    return item->tag < 0 || item->flags & ITEM_IS_INTERNAL;
+}
+
 /* How the message fails to match, if it does so in only one way. Otherwise "". */
 static struct phrase near_miss(const struct status *status, const struct status_item *receive,
                                const struct status_item *message)
@@ -89,8 +94,7 @@ static struct phrase near_miss(const struct status *status, const struct status_
                     (receive->peer == message->peer && receive->peer_id == message->peer_id);
     bool has_tag = receive->flags & ITEM_HAS_ANY_TAG || receive->tag == message->tag;
     bool has_scope = ((receive->scope ^ message->scope) & ~receive->scope_ignored) == 0;
-    bool are_own = receive->tag >= 0 && message->tag >= 0; /* and not the MPI's */
-    if (!are_own || has_peer + has_tag + has_scope != 2)
+    if (is_internal(receive) || is_internal(message) || has_peer + has_tag + has_scope != 2)
         return (struct phrase){""};
     struct phrase sender =
         receive->peer == message->peer ? phrase_format("it") : phrase_rank(status, message->peer);

@@ -239,6 +239,7 @@ class AnyRoad(unittest.TestCase):
             job.says("^Near miss: rank 3 waits for tag 7117 from rank 2, .* with tag 7118",
                      "Deadlock" if os.environ["VIA"] == "pml" else "Stall: every rank")
             job.await_log("Near miss: rank 3")
+            self.assertNotIn("Near miss: rank 0", job.log(), "the MPI's own barrier was blamed")
             answer = json.loads(run("cluster", "on", "host2", WEFT, "why", "--json"))
             self.assertEqual([rank["host"] for rank in answer["ranks"]],
                              ["host1", "host1", "host2", "host2"])

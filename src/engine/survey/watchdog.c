@@ -107,6 +107,15 @@ static bool is_stalled(const struct picture *picture, const struct settings *set
     return has_news && picture_stands_still(picture);
 }
 
+/* A poller that was kept off its core seems not to be stalled, but has got nothing done. */
+static bool has_moved(const struct picture *picture)
+{
+    for (const struct rank *rank = picture->ranks; rank < picture->ranks + picture->size; rank++)
+        if (rank->before && rank->before->steps != rank->status->steps)
+            return true;
+    return false;
+}
+
 static bool is_explained(const struct picture *picture)
 {
     for (const struct rank *rank = picture->ranks; rank < picture->ranks + picture->size; rank++)
@@ -128,10 +137,10 @@ static void act_on(struct membership *membership, const struct picture *picture,
 {
     struct watchdog *watchdog = &membership->watchdog;
     const struct settings *settings = &membership->worker->settings;
-    if (!is_stalled(picture, settings)) {
+    if (!is_stalled(picture, settings))
         watchdog->still_since = now;
+    if (has_moved(picture))
         watchdog->has_explained = false;
-    }
     bool must_abort =
         settings->aborts_on_deadlock && picture->deadlocked > 0 && membership->config.hooks->abort;
     bool is_overdue = now - watchdog->still_since >= settings->stall_timeout_ns;
