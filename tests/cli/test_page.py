@@ -56,7 +56,8 @@ class PageTest(ReportCase):
         self.save(*held_up(HOSTILE))
         last_seen, waiters, advice = self.see('["last-seen", "waiters", "advice"].map(text)')
         self.assertIn(HOSTILE, last_seen)
-        self.assertRegex(waiters, r"rank 2 \(node\).*3 s(?s:.*)rank 0 \(node\)\s+75(.0)?%\s+rank 2")
+        self.assertRegex(waiters,
+                         r"rank 2 \(node\)\s+0.0%\s+3 s(?s:.*)rank 0 \(node\)\s+75(.0)?%\s+rank 2")
         self.assertIn("Rank 2 on node held the job up", advice)
 
     def test_real_job_in_light_and_dark(self):
