@@ -189,3 +189,14 @@ unsigned fork_generation(void)
 {
     return generation;
 }
+
+bool fd_is_same_user(int fd, pid_t *pid)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 || peer.uid != geteuid())
+        return false;
+    if (pid)
+        *pid = peer.pid;
+    return true;
+}

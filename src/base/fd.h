@@ -6,6 +6,7 @@
 #include "base/compiler.h"
 
 #include <errno.h>
+#include <sys/types.h>
 
 /* Takes the result of the call that made a descriptor, with errno intact. Returns the descriptor
  * or a negative errno. */
@@ -33,6 +34,10 @@ bool fd_raise_limit(void);
 
 /* Whether the process could open more than about so many. It asks by duplicating `open_fd`. */
 bool fd_has_room_beyond(int open_fd, size_t count);
+
+/* Whether the other end of a Unix socket is this user's. If so it sets `pid`, unless that is null.
+ */
+bool fd_is_same_user(int fd, pid_t *pid);
 
 /* Differs in a forked child from its value in the parent. */
 unsigned fork_generation(void);

@@ -1,4 +1,5 @@
 /* Finds jobs by the sockets on which their ranks listen. */
+#include "base/fd.h"
 #include "base/process.h"
 #include "cli/terminal.h"
 #include "cli/why/running_job.h"
@@ -20,14 +21,12 @@ int call_rank(const struct local_rank *rank)
     struct sockaddr_un name = {.sun_family = AF_UNIX};
     size_t length = strlen(rank->socket);
     memcpy(name.sun_path + 1, rank->socket, length);
-    struct ucred owner;
-    socklen_t size = sizeof owner;
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
         die(EXIT_FAILURE, "cannot make a socket: %s", strerror(errno));
     if (connect(fd, (struct sockaddr *)&name,
                 (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length)) == 0 &&
-        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &owner, &size) == 0 && owner.uid == geteuid())
+        fd_is_same_user(fd, NULL))
         return fd;
     close(fd);
     return -1;

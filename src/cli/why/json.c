@@ -1,4 +1,4 @@
-/* What weft why and weft top both give with --json. docs/troubleshooting.md describes it. */
+/* What weft why and weft top both give with --json. docs/asking.md describes it. */
 #include "base/text.h"
 #include "cli/why/running_job.h"
 #include "why/explanation.h"

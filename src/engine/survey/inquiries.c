@@ -23,13 +23,6 @@ static void hang_up(struct caller *caller)
     *caller = (struct caller){.fd = -1};
 }
 
-static bool is_own_user(int fd)
-{
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
-}
-
 static void admit(struct membership *membership, int fd)
 {
     static const uint8_t greeting = WIRE_VERSION;
@@ -53,7 +46,7 @@ static void on_call(struct watch *watch, uint32_t events)
     struct listener *listener = &membership->inquiries.listener;
     int fd;
     for (size_t i = 0; i < tuning.items_per_turn && (fd = listener_accept(listener, 0)) >= 0; i++) {
-        if (is_own_user(fd))
+        if (fd_is_same_user(fd, NULL))
             admit(membership, fd);
         else
             fd_close(fd);

@@ -32,16 +32,6 @@ static socklen_t socket_name(struct public_id id, struct sockaddr_un *name)
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
 }
 
-static bool is_same_user(int fd, pid_t *pid)
-{
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 || peer.uid != geteuid())
-        return false;
-    *pid = peer.pid;
-    return true;
-}
-
 /* A local peer's descriptor cannot be closed and reopened, so idle TCP connections give way. */
 static void make_room(struct shm *shm)
 {
@@ -58,7 +48,7 @@ static int dial(struct public_id id, pid_t *pid)
     if (fd < 0)
         return fd;
     int status = connect(fd, (struct sockaddr *)&name, socket_name(id, &name)) < 0 ? -errno : 0;
-    if (status == 0 && is_same_user(fd, pid))
+    if (status == 0 && fd_is_same_user(fd, pid))
         return fd;
     fd_close(fd);
     return status == -EAGAIN || status == -EINTR ? -EAGAIN : -ECONNREFUSED;
@@ -298,7 +288,7 @@ static void add_incoming(struct shm *shm, int fd)
     if (incoming)
         *incoming =
             (struct incoming){.watch = {fd, incoming_ready}, .shm = shm, .since = clock_now()};
-    if (!incoming || !is_same_user(fd, &incoming->pid) ||
+    if (!incoming || !fd_is_same_user(fd, &incoming->pid) ||
         poller_add(shm->config.poller, &incoming->watch, EPOLLIN) < 0) {
         free(incoming);
         fd_close(fd);
