@@ -2,8 +2,8 @@
  *
  *   scale footprint   memory and descriptors after all-to-all rounds, and the time to finalize
  *   scale quiet       ranks 0 and 1's latency before and after the rest connect and fall silent
- *   scale crowded     the time for 200 allreduces, which is long where waiting ranks keep their
- * core scale start       the time for the first all-to-all round, which makes the connections */
+ *   scale crowded     the time for 200 allreduces: long where waiting ranks keep their core
+ *   scale start       the time for the first all-to-all round, which makes the connections */
 #include <dirent.h>
 #include <mpi.h>
 #include <stdio.h>

@@ -3,6 +3,13 @@
 
 #include "base/compiler.h"
 
+#include <string.h>
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
 /* A piece of a longer text, not terminated. */
 struct span {
     const char *start;

@@ -250,7 +250,7 @@ static void warn_of_unknown_names(const struct settings_file *file)
     for (char **entry = environ; entry && *entry; entry++) {
         struct span value = span_of(*entry), name;
         span_split(&value, '=', &name);
-        if (value.length == 0 || strncmp(*entry, SETTINGS_PREFIX, strlen(SETTINGS_PREFIX)) != 0)
+        if (value.length == 0 || !starts_with(*entry, SETTINGS_PREFIX))
             continue;
         const char *nearest = nearest_setting(name)->name;
         if (name.length != strlen(nearest) || memcmp(name.start, nearest, name.length) != 0)

@@ -82,7 +82,7 @@ static bool is_blank(char letter)
 
 static bool starts_with_curly_quote(const char *text)
 {
-    return strncmp(text, "“", strlen("“")) == 0 || strncmp(text, "‘", strlen("‘")) == 0;
+    return starts_with(text, "“") || starts_with(text, "‘");
 }
 
 /* Cuts the value out of what follows the "=". Returns what is wrong, or NULL. */
@@ -116,12 +116,12 @@ static const char *take_value(char *text, const char **value)
 static const char *take_line(struct settings_file *file, char *line, unsigned number)
 {
     /* Not only on the first line, since files get joined. */
-    if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+    if (starts_with(line, BYTE_ORDER_MARK))
         line += strlen(BYTE_ORDER_MARK);
     char *name = skip_blanks(line);
     if (*name == '\0' || *name == '#' || *name == ';')
         return NULL;
-    if (strncmp(name, "export", strlen("export")) == 0 && is_blank(name[strlen("export")]))
+    if (starts_with(name, "export") && is_blank(name[strlen("export")]))
         name = skip_blanks(name + strlen("export"));
     char *name_end = name + strcspn(name, BLANKS "="), *equals = skip_blanks(name_end);
     if (name_end == name || *equals != '=')

@@ -1,6 +1,7 @@
 /* What the subcommands share. Unlike the library, they exit on a mistake or when out of memory. */
 #pragma once
 
+#include "base/parse.h"
 #include "base/settings.h"
 
 #include <pthread.h>
@@ -76,11 +77,6 @@ void print_exports(const struct words *names);
 static inline bool equal(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;
-}
-
-static inline bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 static inline bool is_help(const char *word)

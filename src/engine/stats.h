@@ -6,8 +6,11 @@
 #include "base/settings.h"
 #include "transport/transport.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
+
+#define ID_FORMAT "%016" PRIx64
 
 enum {
     STATS_IDS_MAX = 16,

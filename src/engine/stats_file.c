@@ -13,8 +13,6 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#define ID_FORMAT "%016" PRIx64
-
 /* The length of the well-formed UTF-8 character at `at`, or 0. */
 static size_t character_length(const unsigned char *at)
 {

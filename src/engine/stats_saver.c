@@ -6,7 +6,6 @@
 #include "why/explanation.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 
 struct rendering {
@@ -40,8 +39,8 @@ static bool save(const struct stats *stats, struct rendering rendering, bool tel
 {
     char path[PATH_MAX + NAME_MAX], draft[PATH_MAX + NAME_MAX];
     uint64_t id = stats->ids[0].words[0];
-    snprintf(path, sizeof path, "%s/weft-%016" PRIx64 ".json", stats->directory, id);
-    snprintf(draft, sizeof draft, "%s/.weft-%016" PRIx64, stats->directory, id);
+    snprintf(path, sizeof path, "%s/weft-" ID_FORMAT ".json", stats->directory, id);
+    snprintf(draft, sizeof draft, "%s/.weft-" ID_FORMAT, stats->directory, id);
     errno = ENOMEM;
     bool is_saved = rendering.text && write_file(draft, rendering) && rename(draft, path) == 0;
     if (!is_saved && tells_failure)

@@ -1,5 +1,6 @@
 #include "engine/survey/call_site.h"
 
+#include "base/parse.h"
 #include "base/symbol.h"
 
 #include <dlfcn.h>
@@ -10,19 +11,14 @@
 
 enum { FRAMES_MAX = 48 };
 
-static bool has_prefix(const char *name, const char *prefix)
-{
-    return strncmp(name, prefix, strlen(prefix)) == 0;
-}
-
 /* Without the prefix of a profiling name; or null if it is none of an interface for C. */
 static const char *as_call(const char *name)
 {
     if (strcmp(name, "ompi_mpi_finalize") == 0) /* to which MPI_Finalize jumps */
         return "MPI_Finalize";
-    name += has_prefix(name, "PMPI_") || has_prefix(name, "pshmem_");
-    bool is_c = has_prefix(name, "MPI_") && strpbrk(name, "aeiou");
-    return is_c || has_prefix(name, "shmem_") ? name : NULL;
+    name += starts_with(name, "PMPI_") || starts_with(name, "pshmem_");
+    bool is_c = starts_with(name, "MPI_") && strpbrk(name, "aeiou");
+    return is_c || starts_with(name, "shmem_") ? name : NULL;
 }
 
 /* The Fortran bindings stand between the program and that. */

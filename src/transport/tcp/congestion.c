@@ -2,6 +2,7 @@
 #include "transport/tcp/sockets.h"
 
 #include "base/fd.h"
+#include "base/parse.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
@@ -20,7 +21,7 @@ static bool system_uses_bbr(int fd)
     char name[CONGESTION_NAME_SIZE] = "";
     socklen_t size = sizeof name - 1;
     getsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, name, &size);
-    return strncmp(name, "bbr", strlen("bbr")) == 0;
+    return starts_with(name, "bbr");
 }
 
 /* BBR paces each burst at the rate that it last saw, which for a job that talks in bursts is far
