@@ -1,8 +1,11 @@
 #include "base/launcher.h"
 
+#include "base/ip.h"
 #include "base/parse.h"
 #include "base/process.h"
 
+#include <dirent.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,4 +94,30 @@ pid_t launcher_process(void)
     for (pid_t parent; is_wrapper(process) && (parent = process_facts(process).parent) > 1;)
         process = parent;
     return process;
+}
+
+static bool leads_to_local_port(int fd, uint64_t port)
+{
+    union socket_address peer = {0};
+    return getpeername(fd, &peer.any, &(socklen_t){sizeof peer}) == 0 &&
+           peer.any.sa_family == AF_INET && ntohs(peer.v4.sin_port) == port &&
+           ip_is_loopback(ip_from_socket(&peer.any));
+}
+
+/* PMIx does not tell its descriptor. Every version since 2 gets NAME;tcp4://127.0.0.1:PORT here. */
+void launcher_disable_nagle(void)
+{
+    const char *server = getenv("PMIX_SERVER_URI2");
+    const char *colon = server ? strrchr(server, ':') : NULL;
+    uint64_t port, fd;
+    if (!colon || !parse_number(span_of(colon + 1), UINT16_MAX, &port))
+        return;
+    DIR *descriptors = opendir("/proc/self/fd");
+    if (!descriptors)
+        return;
+    for (const struct dirent *entry; (entry = readdir(descriptors));)
+        if (parse_number(span_of(entry->d_name), INT32_MAX, &fd) &&
+            leads_to_local_port((int)fd, port))
+            setsockopt((int)fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    closedir(descriptors);
 }

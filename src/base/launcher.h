@@ -1,4 +1,4 @@
-/* What the environment says about the launcher (mpirun, srun) that started this process. */
+/* The launcher (mpirun, srun) that started this process, as the environment describes it. */
 #pragma once
 
 #include "base/compiler.h"
@@ -21,3 +21,7 @@ struct place_in_job launcher_place(void);
 /* The ancestor that started this host's ranks, past any wrapper scripts. Without a launcher it is
  * the parent. */
 pid_t launcher_process(void);
+
+/* PMIx leaves Nagle's algorithm on in its connection to the launcher. As a rank finalizes, it sends
+ * requests that have no reply, and the next then waits 40 ms for a delayed acknowledgement. */
+void launcher_disable_nagle(void);

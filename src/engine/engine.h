@@ -67,6 +67,9 @@ bool worker_lock_for_exit(struct worker *worker);
 /* Polls once, and never yields the processor. True if anything happened. */
 bool worker_progress(struct worker *worker);
 
+/* Whether the next poll would read only shared memory, as most do that come in quick succession. */
+bool worker_poll_is_light(const struct worker *worker);
+
 /* Runs under the lock after a poll. True if the caller has got something. */
 typedef bool wait_check(void *context);
 

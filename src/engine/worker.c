@@ -34,6 +34,7 @@ static void worker_init(struct worker *worker, const struct settings *settings)
     worker->settings = *settings;
     worker->fork_generation = fork_generation();
     worker->is_launched = launcher_rank() != NO_RANK;
+    launcher_disable_nagle();
     batch_init(&worker->batch);
     list_init(&worker->identities);
     list_init(&worker->ready_triggers);

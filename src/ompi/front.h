@@ -54,6 +54,10 @@ EXPORTED const char *weft_component_misfit(void);
 int front_progress(void);
 bool front_poll(void);
 
+/* For a test. True if a light poll was enough and found nothing. Open MPI's other components are
+ * due a turn whenever the engine's sockets are, so a program that seldom tests starves none. */
+bool front_polls_lightly_in_vain(void);
+
 /* For the body of a blocking call's loop. `polls` starts at 0. */
 void front_wait_a_little(unsigned *polls);
 
@@ -62,7 +66,7 @@ void front_wait_a_little(unsigned *polls);
 /* Once the job's processes have published their addresses. */
 void front_join_job(void);
 
-/* ---- waits.c: Open MPI's waits on requests, made known to the engine ---- */
+/* ---- waits.c: Open MPI's waits and tests on requests ---- */
 
 void waits_start(void);
 void waits_finish(void);

@@ -49,6 +49,19 @@ int front_progress(void)
     return worker_wait(worker, finish_poll, worker);
 }
 
+ALWAYS_INLINE bool front_polls_lightly_in_vain(void)
+{
+    struct worker *worker = front.worker;
+    if (unlikely(!worker_lock_to_wait(worker)))
+        return false;
+    if (unlikely(!worker_poll_is_light(worker))) {
+        worker_unlock(worker);
+        return false;
+    }
+    front.is_polled_by_mpi = true;
+    return !worker_wait(worker, finish_poll, worker);
+}
+
 bool front_poll(void)
 {
     struct worker *worker = front.worker;

@@ -1,10 +1,12 @@
 /* From inside a poll, MPI_Wait looks like a loop of MPI_Test. So Open MPI's waits are wrapped, by
- * the table that it keeps for that. */
+ * the table that it keeps for that. So are its tests, to make those that find nothing cheap. */
 #include "ompi/front.h"
 
 #include "base/tuning.h"
 
 #include <ompi/request/request.h>
+
+enum { SHORT_LIST = 16 }; /* beyond it, a second look at each request costs more than it saves */
 
 struct awaited {
     ompi_request_t **requests;
@@ -97,9 +99,65 @@ static int wait_some(size_t count, ompi_request_t **requests, int *done, int *in
     return result;
 }
 
+/* Programs test between steps of work that take nanoseconds. Most of what such a test costs in Open
+ * MPI is a memory fence, a reading of the clock and its other components. */
+static ALWAYS_INLINE bool is_vain_test(ompi_request_t *const *requests, size_t count)
+{
+    bool has_active = false;
+    for (size_t i = 0; i < count; i++) {
+        const ompi_request_t *request = requests[i];
+        if (request->req_state == OMPI_REQUEST_INACTIVE)
+            continue;
+        if (request->req_type != OMPI_REQUEST_PML || REQUEST_COMPLETE(request))
+            return false;
+        has_active = true;
+    }
+    return has_active && front_polls_lightly_in_vain();
+}
+
+static int test_one(ompi_request_t **request, int *done, ompi_status_public_t *status)
+{
+    if (!is_vain_test(request, 1))
+        return wrapped.req_test(request, done, status);
+    *done = false;
+    return OMPI_SUCCESS;
+}
+
+static int test_any(size_t count, ompi_request_t **requests, int *index, int *done,
+                    ompi_status_public_t *status)
+{
+    if (count > SHORT_LIST || !is_vain_test(requests, count))
+        return wrapped.req_test_any(count, requests, index, done, status);
+    *index = MPI_UNDEFINED;
+    *done = false;
+    return OMPI_SUCCESS;
+}
+
+static int test_all(size_t count, ompi_request_t **requests, int *done,
+                    ompi_status_public_t *statuses)
+{
+    if (count > SHORT_LIST || !is_vain_test(requests, count))
+        return wrapped.req_test_all(count, requests, done, statuses);
+    *done = false;
+    return OMPI_SUCCESS;
+}
+
+static int test_some(size_t count, ompi_request_t **requests, int *done, int *indices,
+                     ompi_status_public_t *statuses)
+{
+    if (count > SHORT_LIST || !is_vain_test(requests, count))
+        return wrapped.req_test_some(count, requests, done, indices, statuses);
+    *done = 0;
+    return OMPI_SUCCESS;
+}
+
 void waits_start(void)
 {
     wrapped = ompi_request_functions;
+    ompi_request_functions.req_test = test_one;
+    ompi_request_functions.req_test_any = test_any;
+    ompi_request_functions.req_test_all = test_all;
+    ompi_request_functions.req_test_some = test_some;
     ompi_request_functions.req_wait = wait_one;
     ompi_request_functions.req_wait_any = wait_any;
     ompi_request_functions.req_wait_all = wait_all;

@@ -196,14 +196,19 @@ static ALWAYS_INLINE bool poll_memory(struct worker *worker)
     return active;
 }
 
+ALWAYS_INLINE bool worker_poll_is_light(const struct worker *worker)
+{
+    return worker->progress.polls_to_clock > 0 &&
+           !transport_has_output(&worker->identity.transport);
+}
+
 ALWAYS_INLINE bool worker_progress(struct worker *worker)
 {
     worker_assert_locked(worker);
     struct progress *progress = &worker->progress;
     atomic_store_explicit(&worker->polls, worker_polls(worker) + 1, memory_order_relaxed);
-    bool needs_clock =
-        progress->polls_to_clock == 0 || transport_has_output(&worker->identity.transport);
-    bool active = unlikely(needs_clock) ? poll_by_clock(worker) : poll_memory(worker);
+    bool active =
+        likely(worker_poll_is_light(worker)) ? poll_memory(worker) : poll_by_clock(worker);
     if (active) {
         /* A wait may be ending here, and the next poll may be far off. */
         progress->polls_to_clock = 0;
