@@ -19,14 +19,16 @@ static int count_attached(struct tuner *tuner, int transfers, double pipeline, d
 static void a_way_that_cannot_win_is_seldom_tried(void **state)
 {
     (void)state;
-    struct tuner tuner = {0};
+    struct tuner tuner;
+    tuner_init(&tuner, 0.7);
     assert_in_range(count_attached(&tuner, 10000, 29, 24), 1, 200);
 }
 
 static void a_cold_start_is_soon_forgotten(void **state)
 {
     (void)state;
-    struct tuner tuner = {0};
+    struct tuner tuner;
+    tuner_init(&tuner, 0.7);
     count_attached(&tuner, 10, 2, 20);
     assert_in_range(count_attached(&tuner, 500, 29, 20), 1, 50);
 }
@@ -34,7 +36,8 @@ static void a_cold_start_is_soon_forgotten(void **state)
 static void a_way_that_has_become_faster_is_found(void **state)
 {
     (void)state;
-    struct tuner tuner = {0};
+    struct tuner tuner;
+    tuner_init(&tuner, 0.7);
     count_attached(&tuner, 10000, 29, 5);
     count_attached(&tuner, 600, 29, 100);
     assert_in_range(count_attached(&tuner, 1000, 29, 100), 950, 1000);
@@ -60,7 +63,8 @@ static int count_streamed(struct tuner *tuner, int bursts, int length)
 static void only_what_would_overflow_the_cache_is_streamed(void **state)
 {
     (void)state;
-    struct tuner tuner = {0};
+    struct tuner tuner;
+    tuner_init(&tuner, 0.7);
     assert_int_equal(count_streamed(&tuner, 1000, 1), 0);
     assert_in_range(count_streamed(&tuner, 1000, 16), 900, 1000);
     assert_in_range(count_streamed(&tuner, 1000, 1), 0, 1);

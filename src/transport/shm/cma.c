@@ -16,7 +16,7 @@ enum { CHUNK_MIN = 4 * KIB, CHUNK_MAX = MIB };
 
 union cma_state {
     struct {
-        uint64_t finished : 23, claimed : 23, is_closed : 1, is_queued : 1;
+        uint64_t finished : 23, claimed : 23, is_closed : 1, is_whole : 1;
         uint64_t generation : 16; /* tells a transfer from the next that uses this word */
     };
     uint64_t word;
@@ -49,7 +49,7 @@ static uint32_t try_slot(struct shm_channel *channel, unsigned index)
         return 0;
     union cma_state fresh = {.word = 0};
     fresh.generation = old.generation % UINT16_MAX + 1;
-    fresh.is_queued = channel->cma_slots_in_use[0] != 0;
+    fresh.is_whole = channel->cma_slots_in_use[0] != 0;
     atomic_store_explicit(word, fresh.word, memory_order_release);
     channel->cma_slots_in_use[index / 64] |= (uint64_t)1 << index % 64;
     return (uint32_t)fresh.generation * CMA_SLOTS + index;
@@ -115,28 +115,36 @@ static bool copy_chunk(const struct shm_channel *channel, const struct transfer 
 }
 
 /* Two halves keep each core on the same memory from one transfer to the next. Where transfers queue
- * up, each core takes whole ones, and saves the second system call. */
-static size_t chunk_size_for(size_t size, bool is_queued)
+ * up or cross, each core takes whole ones, and saves the second system call. */
+static size_t chunk_size_for(size_t size, bool is_whole)
 {
-    return min_u64(round_up(is_queued ? size : size / 2, CHUNK_MIN), CHUNK_MAX);
+    return min_u64(round_up(is_whole ? size : size / 2, CHUNK_MIN), CHUNK_MAX);
+}
+
+static void raise_flags(_Atomic uint64_t *word, const struct transfer *transfer,
+                        union cma_state flags)
+{
+    union cma_state state = {.word = atomic_load(word)};
+    while (is_current(state, transfer) &&
+           !atomic_compare_exchange_weak(word, &state.word, state.word | flags.word))
+        continue;
 }
 
 static void close_slot(_Atomic uint64_t *word, const struct transfer *transfer)
 {
-    union cma_state state = {.word = atomic_load(word)};
-    union cma_state next;
-    do {
-        next = state;
-        next.is_closed = 1;
-    } while (is_current(state, transfer) &&
-             !atomic_compare_exchange_weak(word, &state.word, next.word));
+    raise_flags(word, transfer, (union cma_state){.is_closed = 1});
+}
+
+void cma_keep_whole(struct shm_channel *channel, const struct transfer *sink)
+{
+    raise_flags(word_of(channel, sink), sink, (union cma_state){.is_whole = 1});
 }
 
 enum cma_progress cma_step(struct shm_channel *channel, struct transfer *transfer)
 {
     _Atomic uint64_t *word = word_of(channel, transfer);
     union cma_state state = {.word = atomic_load(word)};
-    size_t chunk = chunk_size_for(transfer->size, state.is_queued);
+    size_t chunk = chunk_size_for(transfer->size, state.is_whole);
     size_t chunks = divide_up(transfer->size, chunk);
     if (!is_current(state, transfer))
         return CMA_FAILED;

@@ -61,6 +61,8 @@ int shm_open_transport(struct shm *shm, const struct transport_config *config)
         list_init(lists[i]);
     for (size_t cell = CELLS; cell-- > 0;)
         shm->free_cells[shm->free_cell_count++] = (uint8_t)cell;
+    tuner_init(&shm->lone_tuner, (double)tuning.cma_worth / 100);
+    tuner_init(&shm->exchange_tuner, 1);
 
     if (config->settings->shm && shm->allows_cma)
         permit_cma();

@@ -35,7 +35,9 @@ struct shm {
     struct list incoming; /* connections whose hello has yet to come */
     size_t incoming_count;
 
-    struct tuner tuner;
+    size_t open_sources, open_sinks;
+    bool has_crossed; /* a source was open during the latest sink's life */
+    struct tuner lone_tuner, exchange_tuner;
 };
 
 int shm_open_transport(struct shm *shm, const struct transport_config *config);

@@ -31,6 +31,8 @@ void shm_source_open(struct channel *base, struct transfer *source, struct trans
 {
     struct shm_channel *channel = shm_channel_of(base);
     transfer_init(source, false);
+    channel->shm->open_sources++;
+    channel->shm->has_crossed |= channel->shm->open_sinks > 0;
     if (channel->shm->allows_cma && suits_cma(source))
         source->shm.claim = cma_reserve_slot(channel);
     /* Only CMA moves data while this process computes with no helper, or waits for a core. */
@@ -57,22 +59,36 @@ int shm_source_start(struct channel *base, struct transfer *source,
 
 void shm_source_close(struct channel *base, struct transfer *source)
 {
+    struct shm_channel *channel = shm_channel_of(base);
+    channel->shm->open_sources--;
     list_remove(&source->link);
     if (source->shm.claim)
-        cma_cancel(shm_channel_of(base), source);
+        cma_cancel(channel, source);
+}
+
+/* In an exchange a process sends while it receives. No core is then free for a second copy or for
+ * half of the other's, so other ways win than for a lone transfer. A receive may be matched just
+ * before its send is posted, so the last one counts too. */
+static bool count_sink_and_expect_exchange(struct shm *shm)
+{
+    bool had_crossed = shm->has_crossed;
+    shm->open_sinks++;
+    shm->has_crossed = shm->open_sources > 0;
+    return had_crossed || shm->has_crossed;
 }
 
 int shm_sink_open(struct channel *base, struct transfer *sink, struct transfer_hint *hint)
 {
     struct shm_channel *channel = shm_channel_of(base);
     bool may_use_cma = suits_cma(sink) && cma_is_possible(channel, hint->claim);
+    bool is_exchange = count_sink_and_expect_exchange(channel->shm);
+    struct tuner *tuner = is_exchange ? &channel->shm->exchange_tuner : &channel->shm->lone_tuner;
     transfer_init(sink, true);
     channel->open_sinks++;
     if (may_use_cma && hint->method == METHOD_CMA)
         sink->shm.method = METHOD_CMA;
     else if (sink->size >= TUNED_SIZE_MIN)
-        sink->shm.method =
-            tuner_choose(&channel->shm->tuner, &channel->trial, sink->size, may_use_cma);
+        sink->shm.method = tuner_choose(tuner, &channel->trial, sink->size, may_use_cma);
 
     if (sink->shm.method != METHOD_CMA) {
         *hint = (struct transfer_hint){.method = METHOD_PIPELINE};
@@ -80,6 +96,8 @@ int shm_sink_open(struct channel *base, struct transfer *sink, struct transfer_h
     }
     sink->shm.claim = hint->claim;
     sink->shm.far_address = hint->address;
+    if (is_exchange)
+        cma_keep_whole(channel, sink);
     list_append(&channel->cma_transfers, &sink->link);
     mark_busy(channel);
     *hint = (struct transfer_hint){.address = address_of(sink), .method = METHOD_CMA};
@@ -89,6 +107,7 @@ int shm_sink_open(struct channel *base, struct transfer *sink, struct transfer_h
 void shm_sink_close(struct channel *base, struct transfer *sink)
 {
     struct shm_channel *channel = shm_channel_of(base);
+    channel->shm->open_sinks--;
     list_remove(&sink->link);
     if (sink->shm.claim)
         cma_cancel(channel, sink);

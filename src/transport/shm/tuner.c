@@ -11,6 +11,12 @@ enum {
     TRIAL_BYTES_MAX = 64 * MIB,
 };
 
+void tuner_init(struct tuner *tuner, double cma_worth)
+{
+    for (size_t i = 0; i < SIZE_CLASSES; i++)
+        tuner->classes[i] = (struct size_class){.cma_worth = cma_worth};
+}
+
 static bool is_allowed(enum method method, bool may_stream, bool may_use_cma)
 {
     if (method == METHOD_STREAMING)
@@ -22,9 +28,8 @@ static bool is_allowed(enum method method, bool may_stream, bool may_use_cma)
  * CMA leaves each buffer in the other core's cache, for its owner to take back. */
 static double merit(const struct size_class *size_class, enum method method)
 {
-    const double worth[METHODS] = {[METHOD_PIPELINE] = 1,
-                                   [METHOD_STREAMING] = 0.95,
-                                   [METHOD_CMA] = (double)tuning.cma_worth / 100};
+    const double worth[METHODS] = {
+        [METHOD_PIPELINE] = 1, [METHOD_STREAMING] = 0.95, [METHOD_CMA] = size_class->cma_worth};
     return size_class->rate[method] * worth[method];
 }
 

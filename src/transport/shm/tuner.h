@@ -16,12 +16,15 @@ enum { TUNED_SIZE_MIN = 32 * KIB, SIZE_CLASSES = 4 };
 struct tuner {
     struct size_class {
         double rate[METHODS]; /* bytes per nanosecond */
+        double cma_worth;     /* the part of its rate that CMA is credited with */
         uint64_t trials, last_tried[METHODS];
         enum method probed; /* until trial `probe_end` */
         uint64_t probe_end;
         uint64_t long_trials; /* in a row, that moved enough to be worth streaming */
     } classes[SIZE_CLASSES];
 };
+
+void tuner_init(struct tuner *tuner, double cma_worth);
 
 /* A run of overlapping transfers from one peer, which all go the same way. */
 struct trial {
