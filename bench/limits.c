@@ -37,6 +37,10 @@ static void swap_with_peer(void *bytes, int size)
 
 static void step_with(move_function *move, struct row row)
 {
+    if (row.pattern == EXCHANGE) {
+        fputs("the plain loops move bytes one way at a time, so they have no exchange\n", stderr);
+        MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+    }
     for (int i = 0; i < row.count; i++)
         move(0, (size_t)i * row.size, row.size);
     move(1, 0, row.pattern == PINGPONG ? row.size : 1);

@@ -20,8 +20,9 @@ static const struct {
     const char *prefix, *suffix;
     enum pattern pattern;
 } families[] = {
-    {"lat_", "_us", PINGPONG}, {"strided_", "_us", STRIDED_PINGPONG}, {"bw_", "_GBps", STREAM},
-    {"rate_", "_Mps", STREAM}, {"match_", "_Mps", DEEP_MATCH},
+    {"lat_", "_us", PINGPONG},      {"strided_", "_us", STRIDED_PINGPONG},
+    {"bw_", "_GBps", STREAM},       {"rate_", "_Mps", STREAM},
+    {"match_", "_Mps", DEEP_MATCH}, {"exchange_", "_us", EXCHANGE},
 };
 
 int rank, peer;
@@ -101,7 +102,7 @@ static struct row parse_row(const char *whole_name)
         int amount = strncmp(name, families[i].prefix, length) == 0
                          ? parse_amount(name + length, families[i].suffix)
                          : 0;
-        if (amount == 0 || (is_fresh && pattern != PINGPONG && pattern != STREAM) ||
+        if (amount == 0 || (is_fresh && (pattern == STRIDED_PINGPONG || pattern == DEEP_MATCH)) ||
             (pattern == DEEP_MATCH && amount > WINDOW_MAX) ||
             (pattern == STRIDED_PINGPONG &&
              (amount % STRIDED_BLOCK != 0 || amount / STRIDED_BLOCK > ARENA / STRIDE)))

@@ -10,6 +10,7 @@ enum { STRIDED_BLOCK = 64, STRIDE = 2 * STRIDED_BLOCK };
 enum pattern {
     PINGPONG,
     STRIDED_PINGPONG,
+    EXCHANGE,   /* both ranks send and receive at once, twice */
     STREAM,     /* a window of messages from rank 0, each with its own buffer, and an empty reply */
     DEEP_MATCH, /* the same, with receives that match in the reverse of their order */
 };

@@ -63,7 +63,7 @@ set(layouts 2 1,1)
 foreach(place layout IN ZIP_LISTS places layouts)
   add_mpi_test(soak.${place} ${job} ${layout} ${soak})
   add_mpi_test(messages.${place} ${job} ${layout} ${checks}
-    sizes truncation probes cancel synchronous requests datatypes communicators)
+    sizes truncation probes cancel synchronous requests tests datatypes communicators)
   add_mpi_test(nested.${place} ${job} ${layout} $<TARGET_FILE:mpi-nested> 1)
   add_mpi_test(threads.${place} ${job} ${layout} ${checks} threads)
   add_mpi_test(progress.${place} ${job} ${layout} ${checks} absent_sender fork)
@@ -126,6 +126,10 @@ set_target_properties(mpi-guest PROPERTIES ENABLE_EXPORTS ON) # its prctl()
 foreach(check exit_status interrupt lost_rank freed_send wrapped)
   add_mpi_test(guest.${check} ${CMAKE_CURRENT_SOURCE_DIR}/guest ${check} $<TARGET_FILE:mpi-guest>)
 endforeach()
+
+if(launcher MATCHES "Open(RTE| MPI)\\)") # Hydra has no PMIx
+  add_mpi_test(guest.nagle ${job} 1,1 $<TARGET_FILE:mpi-guest> nagle)
+endif()
 
 if(NOT WEFT_SANITIZE)
   add_mpi_test(unasked ${CMAKE_CURRENT_SOURCE_DIR}/unasked $<TARGET_FILE:mpi-checks> cancel)

@@ -16,6 +16,7 @@ static const struct {
     {"synchronous", check_synchronous},
     {"unexpected", check_unexpected},
     {"requests", check_requests},
+    {"tests", check_tests},
     {"threads", check_threads},
     {"datatypes", check_datatypes},
     {"communicators", check_communicators},

@@ -13,6 +13,7 @@ void check_synchronous(void);
 void check_unexpected(void);
 
 void check_requests(void);
+void check_tests(void);
 void check_threads(void); /* must be the first check named */
 void check_datatypes(void);
 void check_communicators(void);

@@ -1,6 +1,8 @@
 /* mpi-guest WHAT: the ranks' part in tests/mpi/guest. */
 #include "support.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -34,6 +36,21 @@ static void check_ptracer(void)
     const char *launcher = getenv("LAUNCHER");
     EXPECT(launcher && strtol(launcher, NULL, 10) != getppid(), "there is no wrapper");
     EXPECT(strtol(launcher, NULL, 10) == ptracer, "%d may attach, and not %s", ptracer, launcher);
+}
+
+static void check_nagle(void)
+{
+    const char *server = getenv("PMIX_SERVER_URI2");
+    EXPECT(server, "the launcher names no PMIx server");
+    long port = strtol(strrchr(server, ':') + 1, NULL, 10);
+    int is_off = 0;
+    for (int fd = 0; fd < FD_SETSIZE; fd++) {
+        struct sockaddr_in peer = {0};
+        if (getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) == 0 &&
+            peer.sin_family == AF_INET && ntohs(peer.sin_port) == port)
+            getsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &is_off, &(socklen_t){sizeof is_off});
+    }
+    EXPECT(is_off, "Nagle's algorithm delays requests to the launcher");
 }
 
 /* The last rank ends while the first waits to receive from it, or to send to it. */
@@ -97,6 +114,8 @@ int main(int argc, char **argv)
     EXPECT(argc == 2, "usage: mpi-guest WHAT");
     if (strcmp(argv[1], "ptracer") == 0)
         check_ptracer();
+    else if (strcmp(argv[1], "nagle") == 0)
+        check_nagle();
     else if (strcmp(argv[1], "forever") == 0)
         run_until_interrupted();
     else if (strcmp(argv[1], "free") == 0)

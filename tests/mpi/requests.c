@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ROUNDS = 5, THREADS = 3, THREAD_ROUNDS = 60 };
+enum { ROUNDS = 5, THREADS = 3, THREAD_ROUNDS = 60, VAIN_TESTS = 200 };
 
 static const int sizes[] = {0, 8, 5000, 300 * KIB};
 
@@ -86,6 +86,51 @@ void check_requests(void)
     }
     MPI_Buffer_detach(&attached, &room);
     free(attached);
+}
+
+enum { TEST_ONE, TEST_ANY, TEST_ALL, TEST_SOME, TEST_KINDS };
+
+/* The second request is the only active one. */
+static bool test_with(int kind, MPI_Request requests[2])
+{
+    MPI_Status statuses[2];
+    int done = -1, indices[2] = {-1, -1};
+    if (kind == TEST_ONE)
+        MPI_Test(&requests[1], &done, statuses);
+    else if (kind == TEST_ANY)
+        MPI_Testany(2, requests, indices, &done, statuses);
+    else if (kind == TEST_ALL)
+        MPI_Testall(2, requests, &done, statuses);
+    else
+        MPI_Testsome(2, requests, &done, indices, statuses);
+    EXPECT(done == (requests[1] == MPI_REQUEST_NULL), "test %d gave %d", kind, done);
+    EXPECT(kind != TEST_ANY || indices[0] == (done ? 1 : MPI_UNDEFINED), "index %d", indices[0]);
+    EXPECT(!done || statuses[kind == TEST_ALL].MPI_TAG == kind, "test %d lost its status", kind);
+    return done;
+}
+
+/* Rank 0 only tests a receive, whose message waits for a duplication. The MPI's own code does that
+ * work, so such tests must give it turns. */
+void check_tests(void)
+{
+    for (int kind = 0; kind < TEST_KINDS; kind++) {
+        MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL}, duplication;
+        MPI_Comm copy;
+        int word = rank == 0 ? -1 : kind;
+        if (rank == 0) {
+            MPI_Irecv(&word, 1, MPI_INT, 1, kind, WORLD, &requests[1]);
+            for (int i = 0; i < VAIN_TESTS; i++)
+                EXPECT(!test_with(kind, requests), "test %d found a message too soon", kind);
+        }
+        MPI_Comm_idup(WORLD, &copy, &duplication);
+        while (rank == 0 && !test_with(kind, requests))
+            continue;
+        MPI_Wait(&duplication, MPI_STATUS_IGNORE);
+        if (rank == 1)
+            MPI_Send(&word, 1, MPI_INT, 0, kind, WORLD);
+        EXPECT(word == kind, "test %d delivered %d", kind, word);
+        MPI_Comm_free(&copy);
+    }
 }
 
 static void *converse(void *argument)
