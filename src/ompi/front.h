@@ -54,8 +54,8 @@ EXPORTED const char *weft_component_misfit(void);
 int front_progress(void);
 bool front_poll(void);
 
-/* For a test. True if a light poll was enough and found nothing. Open MPI's other components are
- * due a turn whenever the engine's sockets are, so a program that seldom tests starves none. */
+/* For a test. True if it has polled and nothing happened. It leaves a poll that is due to read the
+ * clock to Open MPI, whose other components thus get a turn about as often as the sockets. */
 bool front_polls_lightly_in_vain(void);
 
 /* For the body of a blocking call's loop. `polls` starts at 0. */

@@ -29,6 +29,7 @@ struct transfer {
             uint64_t far_address;
             uint32_t claim, method;
             bool is_sink;
+            bool is_counted; /* among the open sources */
         } shm;
     };
 };

@@ -109,6 +109,15 @@ static bool test_with(int kind, MPI_Request requests[2])
     return done;
 }
 
+static void test_in_vain(int kind, MPI_Request requests[2])
+{
+    for (int i = 0, index, done; i < VAIN_TESTS; i++) {
+        EXPECT(!test_with(kind, requests), "test %d found a message too soon", kind);
+        MPI_Testany(1, requests, &index, &done, MPI_STATUS_IGNORE);
+        EXPECT(done && index == MPI_UNDEFINED, "a test of an inactive request is not done");
+    }
+}
+
 /* Rank 0 only tests a receive, whose message waits for a duplication. The MPI's own code does that
  * work, so such tests must give it turns. */
 void check_tests(void)
@@ -117,10 +126,10 @@ void check_tests(void)
         MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL}, duplication;
         MPI_Comm copy;
         int word = rank == 0 ? -1 : kind;
+        MPI_Recv_init(NULL, 0, MPI_INT, 1 - rank, TEST_KINDS, WORLD, &requests[0]);
         if (rank == 0) {
             MPI_Irecv(&word, 1, MPI_INT, 1, kind, WORLD, &requests[1]);
-            for (int i = 0; i < VAIN_TESTS; i++)
-                EXPECT(!test_with(kind, requests), "test %d found a message too soon", kind);
+            test_in_vain(kind, requests);
         }
         MPI_Comm_idup(WORLD, &copy, &duplication);
         while (rank == 0 && !test_with(kind, requests))
@@ -129,6 +138,7 @@ void check_tests(void)
         if (rank == 1)
             MPI_Send(&word, 1, MPI_INT, 0, kind, WORLD);
         EXPECT(word == kind, "test %d delivered %d", kind, word);
+        MPI_Request_free(&requests[0]);
         MPI_Comm_free(&copy);
     }
 }

@@ -169,6 +169,6 @@ enum cma_progress { CMA_CHANGED, CMA_WAITING, CMA_DONE, CMA_FAILED };
 uint32_t cma_reserve_slot(struct shm_channel *channel);
 bool cma_is_possible(const struct shm_channel *channel, uint32_t claim);
 enum cma_progress cma_step(struct shm_channel *channel, struct transfer *transfer);
-/* Has it copied in as few chunks as may be. Only before the CTS, while nobody has claimed one. */
+/* Makes the chunks as large as possible. Only before the CTS, while nobody has claimed one. */
 void cma_keep_whole(struct shm_channel *channel, const struct transfer *sink);
 void cma_cancel(struct shm_channel *channel, struct transfer *transfer);

@@ -35,7 +35,8 @@ struct shm {
     struct list incoming; /* connections whose hello has yet to come */
     size_t incoming_count;
 
-    size_t open_sources, open_sinks;
+    size_t open_sources; /* that are long enough to keep a core busy */
+    size_t open_sinks;
     bool has_crossed; /* a source was open during the latest sink's life */
     struct tuner lone_tuner, exchange_tuner;
 };

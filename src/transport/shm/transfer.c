@@ -31,8 +31,9 @@ void shm_source_open(struct channel *base, struct transfer *source, struct trans
 {
     struct shm_channel *channel = shm_channel_of(base);
     transfer_init(source, false);
-    channel->shm->open_sources++;
-    channel->shm->has_crossed |= channel->shm->open_sinks > 0;
+    source->shm.is_counted = source->size >= TUNED_SIZE_MIN; /* a CTS may shorten it */
+    channel->shm->open_sources += source->shm.is_counted;
+    channel->shm->has_crossed |= source->shm.is_counted && channel->shm->open_sinks > 0;
     if (channel->shm->allows_cma && suits_cma(source))
         source->shm.claim = cma_reserve_slot(channel);
     /* Only CMA moves data while this process computes with no helper, or waits for a core. */
@@ -60,7 +61,7 @@ int shm_source_start(struct channel *base, struct transfer *source,
 void shm_source_close(struct channel *base, struct transfer *source)
 {
     struct shm_channel *channel = shm_channel_of(base);
-    channel->shm->open_sources--;
+    channel->shm->open_sources -= source->shm.is_counted;
     list_remove(&source->link);
     if (source->shm.claim)
         cma_cancel(channel, source);
@@ -68,7 +69,7 @@ void shm_source_close(struct channel *base, struct transfer *source)
 
 /* In an exchange a process sends while it receives. No core is then free for a second copy or for
  * half of the other's, so other ways win than for a lone transfer. A receive may be matched just
- * before its send is posted, so the last one counts too. */
+ * before its send is posted, so one that follows an exchange is taken for another. */
 static bool count_sink_and_expect_exchange(struct shm *shm)
 {
     bool had_crossed = shm->has_crossed;
