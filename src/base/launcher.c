@@ -96,28 +96,37 @@ pid_t launcher_process(void)
     return process;
 }
 
-static bool leads_to_local_port(int fd, uint64_t port)
+/* Every version of PMIx since 2 is given NAME;tcp4://ADDRESS:PORT. */
+static bool find_pmix_server(struct ip *ip, uint64_t *port)
+{
+    const char *uri = getenv("PMIX_SERVER_URI2");
+    const char *slash = uri ? strrchr(uri, '/') : NULL;
+    struct span rest = span_of(slash ? slash + 1 : ""), host;
+    char text[IP_TEXT_MAX];
+    return span_split(&rest, ':', &host) && span_copy(host, text, sizeof text) &&
+           ip_parse(text, ip) && parse_number(rest, UINT16_MAX, port);
+}
+
+static bool leads_to(int fd, struct ip ip, uint64_t port)
 {
     union socket_address peer = {0};
     return getpeername(fd, &peer.any, &(socklen_t){sizeof peer}) == 0 &&
            peer.any.sa_family == AF_INET && ntohs(peer.v4.sin_port) == port &&
-           ip_is_loopback(ip_from_socket(&peer.any));
+           ip_equal(ip_from_socket(&peer.any), ip);
 }
 
-/* PMIx does not tell its descriptor. Every version since 2 gets NAME;tcp4://127.0.0.1:PORT here. */
+/* PMIx does not tell its descriptor. */
 void launcher_disable_nagle(void)
 {
-    const char *server = getenv("PMIX_SERVER_URI2");
-    const char *colon = server ? strrchr(server, ':') : NULL;
+    struct ip ip;
     uint64_t port, fd;
-    if (!colon || !parse_number(span_of(colon + 1), UINT16_MAX, &port))
+    if (!find_pmix_server(&ip, &port))
         return;
     DIR *descriptors = opendir("/proc/self/fd");
     if (!descriptors)
         return;
     for (const struct dirent *entry; (entry = readdir(descriptors));)
-        if (parse_number(span_of(entry->d_name), INT32_MAX, &fd) &&
-            leads_to_local_port((int)fd, port))
+        if (parse_number(span_of(entry->d_name), INT32_MAX, &fd) && leads_to((int)fd, ip, port))
             setsockopt((int)fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     closedir(descriptors);
 }
