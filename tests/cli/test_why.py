@@ -55,7 +55,8 @@ class Job:
         self.process.wait(PATIENCE)
 
     def log(self):
-        return (self.folder / "log").read_text()
+        # Open MPI says this whenever its child gets as far as starting ssh before it runs again.
+        return re.sub(r".*plm:rsh: Warning: setpgid.*\n", "", (self.folder / "log").read_text())
 
     def await_log(self, text):
         def look():
