@@ -103,6 +103,8 @@ static int wait_some(size_t count, ompi_request_t **requests, int *done, int *in
  * MPI is a memory fence, a reading of the clock and its other components. */
 static ALWAYS_INLINE bool is_vain_test(ompi_request_t *const *requests, size_t count)
 {
+    if (count > SHORT_LIST)
+        return false;
     bool has_active = false;
     for (size_t i = 0; i < count; i++) {
         const ompi_request_t *request = requests[i];
@@ -126,7 +128,7 @@ static int test_one(ompi_request_t **request, int *done, ompi_status_public_t *s
 static int test_any(size_t count, ompi_request_t **requests, int *index, int *done,
                     ompi_status_public_t *status)
 {
-    if (count > SHORT_LIST || !is_vain_test(requests, count))
+    if (!is_vain_test(requests, count))
         return wrapped.req_test_any(count, requests, index, done, status);
     *index = MPI_UNDEFINED;
     *done = false;
@@ -136,7 +138,7 @@ static int test_any(size_t count, ompi_request_t **requests, int *index, int *do
 static int test_all(size_t count, ompi_request_t **requests, int *done,
                     ompi_status_public_t *statuses)
 {
-    if (count > SHORT_LIST || !is_vain_test(requests, count))
+    if (!is_vain_test(requests, count))
         return wrapped.req_test_all(count, requests, done, statuses);
     *done = false;
     return OMPI_SUCCESS;
@@ -145,7 +147,7 @@ static int test_all(size_t count, ompi_request_t **requests, int *done,
 static int test_some(size_t count, ompi_request_t **requests, int *done, int *indices,
                      ompi_status_public_t *statuses)
 {
-    if (count > SHORT_LIST || !is_vain_test(requests, count))
+    if (!is_vain_test(requests, count))
         return wrapped.req_test_some(count, requests, done, indices, statuses);
     *done = 0;
     return OMPI_SUCCESS;
