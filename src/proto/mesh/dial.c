@@ -218,14 +218,10 @@ void dial_failed(struct connection *connection, int error, enum verdict verdict)
     note_failure(session, route, error, verdict);
     /* With a working rail, the peer's last frames will say the same in order. */
     bool is_final = verdict == VERDICT_NO_SESSION && !has_working_rail(session);
-    bool is_stall_overdue = session->stall.cause && session->state == SESSION_OPEN &&
-                            session->stall.lasted >= session->mesh->config.peer_timeout / 2;
-    if (is_final && is_stall_overdue) /* the peer's time-out has merely come first */
-        stall_give_up(session);
-    else if (is_final)
-        dial_give_up(session, ECONNREFUSED, "it refuses the session");
-    else
+    if (!is_final)
         dial_more(session, mesh_now(session->mesh));
+    else if (!stall_explain_refusal(session))
+        dial_give_up(session, ECONNREFUSED, "it refuses the session");
 }
 
 /* The error with which a route has said for certain that it does not lead to the peer, or 0. */
@@ -373,7 +369,7 @@ static void count_time_without_connection(struct session *session, uint64_t elap
     if (refusal && (session->refused_for >= refusal_timeout(session, refusal) ||
                     session->disconnected_for >= timeout)) {
         dial_give_up(session, refusal, meaning_of_refusal(session, refusal));
-    } else if (session->disconnected_for >= timeout && session->stall.cause) {
+    } else if (session->disconnected_for >= timeout && stall_is_repeated(session)) {
         stall_give_up(session); /* each connection came and went between two ticks */
     } else if (session->disconnected_for >= timeout) {
         char summary[192];

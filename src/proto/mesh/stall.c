@@ -50,6 +50,8 @@ void stall_note_failure(struct connection *connection, int error)
 {
     struct session *session = connection->session;
     session->stall.failed_at = mesh_now(connection->mesh);
+    session->stall.silences += error == ETIMEDOUT;
+    session->stall.breaks += error != ETIMEDOUT;
     if (session->stall.since == 0) {
         session->stall.since = mesh_now(connection->mesh);
         return;
@@ -61,10 +63,14 @@ void stall_note_failure(struct connection *connection, int error)
         route->failures = session->stall.failed_connections; /* so that the others get a turn */
         route_back_off(session, route);
     }
-    if (++session->stall.failed_connections < FAILED_CONNECTIONS_MIN)
-        return;
-    session->stall.cause = error;
-    session->stall.is_hopeless = session->stall.lasted >= connection->mesh->config.peer_timeout;
+    session->stall.failed_connections++;
+    session->stall.is_hopeless = stall_is_repeated(session) &&
+                                 session->stall.lasted >= connection->mesh->config.peer_timeout;
+}
+
+bool stall_is_repeated(const struct session *session)
+{
+    return session->stall.failed_connections >= FAILED_CONNECTIONS_MIN;
 }
 
 static bool has_seen_corruption(const struct session *session)
@@ -76,18 +82,39 @@ static bool has_seen_corruption(const struct session *session)
     return false;
 }
 
+/* Not by the last failure alone: a peer that gives up breaks its connection off. */
+static const char *cause_of(const struct session *session)
+{
+    if (has_seen_corruption(session))
+        return "data is changed on the way";
+    return session->stall.silences >= session->stall.breaks
+               ? "they go silent, as when a firewall or a wrong MTU drops packets"
+               : "they are broken off, as by a firewall or proxy that inspects traffic";
+}
+
 void stall_give_up(struct session *session)
 {
     char summary[256];
     snprintf(summary, sizeof summary,
              "nothing has been delivered for %g s (FI_WEFT_PEER_TIMEOUT), although connections "
              "come up: %s",
-             (double)session->mesh->config.peer_timeout / SEC,
-             has_seen_corruption(session) ? "data is changed on the way"
-             : session->stall.cause == ETIMEDOUT
-                 ? "they go silent, as when a firewall or a wrong MTU drops packets"
-                 : "they are broken off, as by a firewall or proxy that inspects traffic");
+             (double)session->mesh->config.peer_timeout / SEC, cause_of(session));
     dial_give_up(session, EHOSTUNREACH, summary);
+}
+
+/* The peer's time-out may come long before this end's, and its refusal must not hide the cause. A
+ * single break says nothing, since every closing peer causes one. */
+bool stall_explain_refusal(struct session *session)
+{
+    if (session->state != SESSION_OPEN ||
+        (session->stall.silences == 0 && session->stall.failed_connections == 0))
+        return false;
+    char summary[256];
+    snprintf(summary, sizeof summary,
+             "it refuses the session, after connections that delivered nothing: %s",
+             cause_of(session));
+    dial_give_up(session, EHOSTUNREACH, summary);
+    return true;
 }
 
 bool stall_tick(struct session *session, uint64_t now, uint64_t elapsed)

@@ -1,6 +1,7 @@
 /* Networks on which connections come up and data does not arrive, and buffers that fault. */
 #include "faults/soak.h"
 
+#include <stdlib.h>
 #include <sys/mman.h>
 
 #define SHORT_TIMEOUT "FI_WEFT_PEER_TIMEOUT=3s"
@@ -51,15 +52,19 @@ BLACK_HOLE(black_hole_for_the_handshake_is_passed, ONE_RAIL, false, DROP_ABOVE(7
 
 /* ---- Loops of connecting and failing ---- */
 
-static void lose_peer_behind(const char *rule, const char *cause)
+/* Only the first `senders` ranks ever send, so the others have no send to be told the loss of. */
+static void lose_peer_behind(const char *rule, const char *cause, int senders)
 {
     struct node node = join_without_offload();
-    swap_patterns(&node, TINY);
+    if (rank == 0)
+        send_pattern(&node, 1, TINY, 0);
+    else
+        recv_pattern(&node, 0, TINY, 0);
     raise_firewalls(rule, rule);
-    if (rank == 0) {
+    if (rank < senders) {
         struct request request;
         uint8_t *bytes = pattern_new(MIDDLE, 1);
-        start_send(&node, &request, 1, .bytes = bytes, .size = MIDDLE,
+        start_send(&node, &request, partner(), .bytes = bytes, .size = MIDDLE,
                    .flags = FI_DELIVERY_COMPLETE);
         check(outcome(&node, &request) != 0);
         check_equal(times_logged("lost "), 1);
@@ -71,16 +76,24 @@ static void lose_peer_behind(const char *rule, const char *cause)
     leave(&node);
 }
 
+#define GO_SILENT "ct bytes > 4000 drop"
 #define HOPELESS(name, rule, cause)                                                    \
     TEST(name, .on = TCP_IPV4, .settings = {ONE_RAIL, SHORT_TIMEOUT}, .may_log = true) \
     {                                                                                  \
-        lose_peer_behind(rule, cause);                                                 \
+        lose_peer_behind(rule, cause, 1);                                              \
     }
 
 HOPELESS(black_hole_below_the_least_mtu_is_named, DROP_ABOVE(300), "wrong MTU")
-HOPELESS(connections_that_all_go_silent_are_a_loss, "ct bytes > 4000 drop", "they go silent")
+HOPELESS(connections_that_all_go_silent_are_a_loss, GO_SILENT, "they go silent")
 HOPELESS(connections_that_are_all_reset_are_a_loss, "meta length > 1400 reject with tcp reset",
          "they are broken off")
+
+TEST(silence_is_named_also_when_the_peer_gives_up_first, .on = TCP_IPV4, .may_log = true,
+     .settings = {ONE_RAIL})
+{
+    check_ok(setenv("FI_WEFT_PEER_TIMEOUT", rank == 0 ? "600s" : "3s", 1));
+    lose_peer_behind(GO_SILENT, "they go silent", 2);
+}
 
 /* ---- Refusals ---- */
 
@@ -112,7 +125,7 @@ TEST(brief_resets_are_survived, .on = TCP_IPV4, .may_log = true, .settings = {LO
 TEST(lasting_refusal_is_a_loss, .on = TCP_IPV4, .may_log = true,
      .settings = {ONE_RAIL, "FI_WEFT_PEER_TIMEOUT=600s", "FI_WEFT_TUNE=refusal_timeout=1s"})
 {
-    lose_peer_behind("tcp flags & rst == 0 reject with tcp reset", "a firewall now rejects");
+    lose_peer_behind("tcp flags & rst == 0 reject with tcp reset", "a firewall now rejects", 1);
 }
 
 /* ---- Random loss ---- */
