@@ -51,32 +51,43 @@ TEST(lanes_that_are_reset_lose_nothing, SEARCHING)
     leave(&node);
 }
 
-/* On one connection, a small message would wait for at least half of the unsent 4 MiB. The shaper
- * queues less than 1 MiB. */
+enum { LONG = 32 * MIB };
+
+/* How many small messages pass in the middle of a long one, with little ahead of them. On one
+ * connection, each would wait for at least half of the unsent 4 MiB. The shaper queues under 1 MiB.
+ */
+static int count_overtaking(struct node *node)
+{
+    enum { QUEUE_MAX = MIB };
+    struct request request;
+    uint8_t *bytes = rank == 0 ? pattern_new(LONG, 2) : blank_new(LONG);
+    if (rank == 0)
+        start_send(node, &request, 1, .bytes = bytes, .size = LONG, .tag = 2);
+    else
+        start_recv(node, &request, 0, .bytes = bytes, .size = LONG, .tag = 2);
+    int64_t start = bytes_sent_on("rail1");
+    int count = 0;
+    while (!both_agree(request.done)) {
+        int64_t ahead = send_one_way(node, TINY, 1, "rail1");
+        int64_t sent = bytes_sent_on("rail1") - start;
+        count += ahead < QUEUE_MAX && sent > LONG / 4 && sent < LONG * 3 / 4;
+    }
+    await(node, &request);
+    pattern_check(bytes, LONG, 2);
+    guarded_free(bytes, LONG);
+    return count;
+}
+
 TEST(small_messages_overtake_bulk_data, .on = TCP_IPV4,
      .settings = {ONE_RAIL, "FI_WEFT_TUNE=tcp_unsent_max=4MiB,network_memory=1h"})
 {
-    enum { LONG = 32 * MIB, OVERTAKEN_MIN = 3, QUEUE_MAX = MIB };
+    enum { OVERTAKING_MIN = 3 };
     change_network("cluster shape 200mbit off");
     struct node node = node_join(DOZING);
-    struct request request;
-    uint8_t *bytes = rank == 0 ? pattern_new(LONG, 2) : blank_new(LONG);
     send_one_way(&node, LONG / 2, 1, "rail1"); /* the search for more lanes is over */
-    if (rank == 0)
-        start_send(&node, &request, 1, .bytes = bytes, .size = LONG, .tag = 2);
-    else
-        start_recv(&node, &request, 0, .bytes = bytes, .size = LONG, .tag = 2);
-    int64_t start = bytes_sent_on("rail1"), overtaken = 0;
-    while (!both_agree(request.done)) {
-        int64_t ahead = send_one_way(&node, TINY, 1, "rail1");
-        int64_t sent = bytes_sent_on("rail1") - start;
-        overtaken += ahead < QUEUE_MAX && sent > LONG / 4 && sent < LONG * 3 / 4;
-    }
-    await(&node, &request);
-    if (rank == 0)
-        check_at_least(overtaken, OVERTAKEN_MIN);
-    else
-        pattern_check(bytes, LONG, 2);
-    guarded_free(bytes, LONG);
+    /* Bulk data also passes while a rank waits for a core, so a busy machine spoils some tries. */
+    step("waiting for small messages to overtake");
+    for (bool has_seen = false; !has_seen;)
+        has_seen = both_agree(count_overtaking(&node) >= OVERTAKING_MIN || rank != 0);
     leave(&node);
 }

@@ -10,14 +10,17 @@
 
 enum { TAG = 5 };
 
-/* Fills any gaps among the process's descriptors, so that exactly `room` are free. */
+/* Fills any gaps among the process's descriptors, so that exactly `room` are free. Not with dup2(),
+ * since the helper may be accepting a quicker rank's call into the same gap. */
 static void leave_room_for(int room)
 {
     int end = 256;
     while (fcntl(end - 1, F_GETFD) < 0)
         end--;
-    for (int fd = 0; fd < end; fd++)
-        check(fcntl(fd, F_GETFD) >= 0 || dup2(STDERR_FILENO, fd) == fd);
+    int fd;
+    while ((fd = dup(STDERR_FILENO)) < end)
+        check(fd >= 0);
+    check_ok(close(fd));
     check_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){end + room, end + room}));
 }
 
