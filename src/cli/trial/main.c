@@ -76,9 +76,10 @@ int main(int argc, char **argv)
     comm_size(world, &size);
     pass_on(world, rank, size, 1);
     pass_on(world, rank, size, LARGE);
-    finalize();
+    /* Now, since MPICH's launcher can drop what a rank prints just before it exits. */
     if (rank == 0)
         printf("ranks in the job: %d\n", size);
     fflush(stdout);
+    finalize();
     _exit(EXIT_SUCCESS); /* a leak checker would report the MPI's leaks */
 }
