@@ -217,11 +217,10 @@ void dial_failed(struct connection *connection, int error, enum verdict verdict)
     abandon_handshake(connection);
     note_failure(session, route, error, verdict);
     /* With a working rail, the peer's last frames will say the same in order. */
-    bool is_final = verdict == VERDICT_NO_SESSION && !has_working_rail(session);
-    if (!is_final)
+    if (verdict == VERDICT_NO_SESSION && !has_working_rail(session))
+        stall_on_refusal(session);
+    else
         dial_more(session, mesh_now(session->mesh));
-    else if (!stall_explain_refusal(session))
-        dial_give_up(session, ECONNREFUSED, "it refuses the session");
 }
 
 /* The error with which a route has said for certain that it does not lead to the peer, or 0. */

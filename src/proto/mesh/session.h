@@ -323,7 +323,7 @@ struct session {
         uint64_t since, lasted; /* 0 unless a rail has failed and nothing has arrived since */
         uint64_t failed_at;
         unsigned failed_connections; /* of those that came up meanwhile */
-        unsigned silences, breaks;   /* how they and the first have failed */
+        unsigned silences;           /* among them and the first */
         bool is_hopeless;
     } stall;
     struct {
@@ -503,7 +503,7 @@ void stall_note_failure(struct connection *connection, int error);
 void stall_note_silence(struct connection *connection);
 bool stall_is_repeated(const struct session *session);
 void stall_give_up(struct session *session);
-bool stall_explain_refusal(struct session *session);
+void stall_on_refusal(struct session *session);
 bool stall_tick(struct session *session, uint64_t now, uint64_t elapsed);
 
 static inline void stall_end(struct session *session)

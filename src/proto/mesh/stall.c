@@ -50,14 +50,13 @@ void stall_note_failure(struct connection *connection, int error)
 {
     struct session *session = connection->session;
     session->stall.failed_at = mesh_now(connection->mesh);
+    if (connection->since < session->stall.since)
+        return;
     session->stall.silences += error == ETIMEDOUT;
-    session->stall.breaks += error != ETIMEDOUT;
     if (session->stall.since == 0) {
         session->stall.since = mesh_now(connection->mesh);
         return;
     }
-    if (connection->since < session->stall.since)
-        return;
     if (connection->route != NO_ROUTE) {
         struct route *route = &session->routes[connection->route];
         route->failures = session->stall.failed_connections; /* so that the others get a turn */
@@ -87,7 +86,7 @@ static const char *cause_of(const struct session *session)
 {
     if (has_seen_corruption(session))
         return "data is changed on the way";
-    return session->stall.silences >= session->stall.breaks
+    return 2 * session->stall.silences > session->stall.failed_connections
                ? "they go silent, as when a firewall or a wrong MTU drops packets"
                : "they are broken off, as by a firewall or proxy that inspects traffic";
 }
@@ -104,17 +103,21 @@ void stall_give_up(struct session *session)
 
 /* The peer's time-out may come long before this end's, and its refusal must not hide the cause. A
  * single break says nothing, since every closing peer causes one. */
-bool stall_explain_refusal(struct session *session)
+void stall_on_refusal(struct session *session)
 {
-    if (session->state != SESSION_OPEN ||
-        (session->stall.silences == 0 && session->stall.failed_connections == 0))
-        return false;
-    char summary[256];
-    snprintf(summary, sizeof summary,
-             "it refuses the session, after connections that delivered nothing: %s",
-             cause_of(session));
-    dial_give_up(session, EHOSTUNREACH, summary);
-    return true;
+    bool is_open = session->state == SESSION_OPEN;
+    if (is_open && session->stall.failed_connections > 0) {
+        char summary[256];
+        snprintf(summary, sizeof summary,
+                 "it refuses the session, after connections came up and delivered nothing: %s",
+                 cause_of(session));
+        dial_give_up(session, EHOSTUNREACH, summary);
+    } else if (is_open && session->stall.silences > 0) {
+        dial_give_up(session, ECONNREFUSED,
+                     "it refuses the session, as it does when connections go silent for too long");
+    } else {
+        dial_give_up(session, ECONNREFUSED, "it refuses the session");
+    }
 }
 
 bool stall_tick(struct session *session, uint64_t now, uint64_t elapsed)

@@ -84,7 +84,7 @@ static void lose_peer_behind(const char *rule, const char *cause, int senders)
     }
 
 HOPELESS(black_hole_below_the_least_mtu_is_named, DROP_ABOVE(300), "wrong MTU")
-HOPELESS(connections_that_all_go_silent_are_a_loss, GO_SILENT, "they go silent")
+HOPELESS(connections_that_all_go_silent_are_a_loss, GO_SILENT, "go silent")
 HOPELESS(connections_that_are_all_reset_are_a_loss, "meta length > 1400 reject with tcp reset",
          "they are broken off")
 
@@ -92,7 +92,7 @@ TEST(silence_is_named_also_when_the_peer_gives_up_first, .on = TCP_IPV4, .may_lo
      .settings = {ONE_RAIL})
 {
     check_ok(setenv("FI_WEFT_PEER_TIMEOUT", rank == 0 ? "600s" : "3s", 1));
-    lose_peer_behind(GO_SILENT, "they go silent", 2);
+    lose_peer_behind(GO_SILENT, "go silent", 2);
 }
 
 /* ---- Refusals ---- */
