@@ -127,12 +127,13 @@ void identity_shut_down(struct identity *identity, uint64_t patience)
     uint64_t deadline = worker_now(worker) + patience;
     identity->closing = true;
     identity_visit_peers(identity, start_leaving, NULL);
+    bool is_overdue; /* before the poll, so that oversleeping misses no answer that has come */
     do {
+        is_overdue = worker_now(worker) >= deadline;
         uint64_t wake = worker_poll_all(worker) ? 0 : worker_prepare_sleep(worker);
-        if (wake != 0 && identity->channels > 0)
+        if (wake != 0 && identity->channels > 0 && !is_overdue)
             sleep_until_work(worker, min_u64(wake, deadline));
-    } while ((identity->channels > 0 || has_queued_requests(identity)) &&
-             worker_now(worker) < deadline);
+    } while ((identity->channels > 0 || has_queued_requests(identity)) && !is_overdue);
     identity_visit_peers(identity, cut_off, &patience);
 }
 
