@@ -306,7 +306,7 @@ void status_take(struct worker *worker, const int32_t *suspects, struct status *
     status->size = config ? config->size : 1;
     snprintf(status->noun, sizeof status->noun, "%s", config ? config->noun : "rank");
     status->time = worker_now(worker);
-    status->waited = worker->waiting.total;
+    status->waited = waiting_total(worker, status->time);
     status->operations = worker->operations;
     status->bytes = worker->bytes;
     status->steps = status_steps(worker);

@@ -93,6 +93,13 @@ void waiting_note_yield(uint64_t duration)
     this_thread.yielded += duration;
 }
 
+uint64_t waiting_total(const struct worker *worker, uint64_t now)
+{
+    const struct waiting *waiting = &worker->waiting;
+    bool is_yielding = atomic_load(&worker->helper.returning) && worker->sleepers == 0;
+    return waiting->total + (is_yielding ? now - waiting->noted_at : 0);
+}
+
 void waiting_note_sleepers(struct worker *worker)
 {
     struct waiting *waiting = &worker->waiting;

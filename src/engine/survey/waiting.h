@@ -40,6 +40,9 @@ bool waiting_note(struct worker *worker, uint64_t now);
 /* After it, if so. Without the lock. */
 void waiting_note_yield(uint64_t duration);
 
+/* With the yield that is under way, which on a crowded host can be long. */
+uint64_t waiting_total(const struct worker *worker, uint64_t now);
+
 /* Before the number of threads that sleep in a wait changes. */
 void waiting_note_sleepers(struct worker *worker);
 
