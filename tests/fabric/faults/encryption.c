@@ -10,13 +10,14 @@
     "iifname " rails " meta length > 1400 numgen inc mod " #one_in \
     " == 0 @th,4000,32 set 0x12345678"
 
+/* Rank 1 sends nothing, so it has no send to be told the loss of. */
 static struct node join_behind(const char *rule)
 {
     shell("ip link set rail1 gso_max_segs 1; ip link set rail2 gso_max_segs 1");
     barrier();
     struct node node = node_join(DOZING);
-    swap_patterns(&node, TINY);
-    barrier();
+    (rank == 0 ? send_pattern : recv_pattern)(&node, partner(), TINY, 0);
+    polling_barrier(&node);
     firewall(rule);
     barrier();
     return node;
@@ -77,11 +78,14 @@ TEST(closing_waits_until_the_last_record_is_accepted, .on = TCP_IPV4,
         uint8_t bytes[SIZE];
         pattern_fill(bytes, SIZE, 1);
         post(&node, fi_tinject(node.ep, bytes, SIZE, node.peers[1], 1));
-    } else {
+    }
+    int connections = times_logged("is up");
+    barrier();
+    if (rank == 1) {
         sleep_ms(1500);
         firewall_open();
         recv_pattern(&node, 0, SIZE, 1);
-        check(times_logged("is up") > 1);
+        check(times_logged("is up") > connections);
     }
     node_close(&node);
 }

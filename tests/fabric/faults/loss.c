@@ -114,7 +114,10 @@ TEST(peer_that_gave_up_is_lost_in_turn, .on = TCP_IPV4, .may_log = true)
     if (rank == 0)
         check_ok(putenv(SHORT_TIMEOUT));
     struct node node = node_join(DOZING);
+    struct request receive;
     swap_burst(&node);
+    if (rank == 1) /* its helper may be refused first, and this takes the error then */
+        start_recv(&node, &receive, 0, .tag = UNMATCHED);
     barrier();
     if (rank == 0) {
         shell("cluster isolate host2");
@@ -124,6 +127,7 @@ TEST(peer_that_gave_up_is_lost_in_turn, .on = TCP_IPV4, .may_log = true)
     barrier();
     if (rank == 1) {
         check_is_refused(&node);
+        check(outcome(&node, &receive) != 0);
         check(logged("given this process up for lost"));
     }
     barrier();

@@ -10,17 +10,15 @@
 
 enum { TAG = 5 };
 
-/* Fills any gaps among the process's descriptors, so that exactly `room` are free. Not with dup2(),
- * since the helper may be accepting a quicker rank's call into the same gap. */
+/* Fills any gaps among the process's descriptors, so that exactly `room` are free. No rank may
+ * call meanwhile. */
 static void leave_room_for(int room)
 {
     int end = 256;
     while (fcntl(end - 1, F_GETFD) < 0)
         end--;
-    int fd;
-    while ((fd = dup(STDERR_FILENO)) < end)
-        check(fd >= 0);
-    check_ok(close(fd));
+    for (int fd = 0; fd < end; fd++)
+        check(fcntl(fd, F_GETFD) >= 0 || dup2(STDERR_FILENO, fd) == fd);
     check_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){end + room, end + room}));
 }
 
@@ -57,6 +55,7 @@ TEST(all_to_all_with_fewer_descriptors_than_peers, CROWD, .may_log = true,
 {
     struct node node = node_join(DOZING);
     leave_room_for(6);
+    barrier();
     for (int i = 0; i < SIZE_CLASSES; i++)
         all_to_all(&node, size_classes[i]);
     check(!logged("lost "));
@@ -69,6 +68,7 @@ TEST(connections_reopen_from_either_end_in_silence, CROWD,
     struct node node = node_join(DOZING);
     if (rank == 0)
         leave_room_for(20);
+    barrier();
     for (int round = 0; round < 2; round++) {
         visit_each(&node, SMALL, true);
         visit_each(&node, SMALL, false);
@@ -82,12 +82,15 @@ static struct node join_and_suspend_rank_1(void)
     struct node node = node_join(DOZING);
     if (rank == 0)
         leave_room_for(20);
+    barrier();
     visit_each(&node, SMALL, true);
     return node;
 }
 
+/* Callers may use the reserve, so no rank that waits for rank 0 must come to dial it. */
 TEST(dials_leave_descriptors_to_the_application, CROWD,
-     .settings = {ONLY_TCP, ONE_RAIL, "FI_WEFT_TUNE=descriptor_reserve=16,dial_timeout=20s"})
+     .settings = {ONLY_TCP, ONE_RAIL,
+                  "FI_WEFT_TUNE=descriptor_reserve=16,dial_timeout=20s,peer_dial_delay=20s"})
 {
     struct node node = join_and_suspend_rank_1();
     if (rank == 0)
