@@ -3,6 +3,7 @@
 test_why.py PROGRAM SUITE, where PROGRAM is the stuck.c of MPI or of OpenSHMEM.
 """
 
+import contextlib
 import json
 import os
 import re
@@ -56,7 +57,7 @@ class Job:
 
     def log(self):
         # Open MPI says this whenever its child gets as far as starting ssh before it runs again.
-        return re.sub(r".*plm:rsh: Warning: setpgid.*\n", "", (self.folder / "log").read_text())
+        return re.sub(r".*plm:.sh: Warning: setpgid.*\n", "", (self.folder / "log").read_text())
 
     def await_log(self, text):
         def look():
@@ -178,6 +179,10 @@ class Faults(unittest.TestCase):
         self.addCleanup(os.environ.pop, "OMPI_MCA_async_mpi_finalize")
         with Job("communicator") as job:
             job.ask = lambda *words: run("cluster", "on", "host2", WEFT, *words)
+
+            def has_gone():  # until then, rank 3 truly is in a deadlock with it
+                assert not json.loads(job.ask("why", "--json"))["ranks"][2]["answered"]
+            eventually(has_gone)
             job.says("^Straggler: ranks 0-2 are gone, and rank 3 has waited")
 
     def test_a_long_transfer_is_no_deadlock(self):
@@ -236,6 +241,17 @@ class Watchdog(unittest.TestCase):
 class AnyRoad(unittest.TestCase):
     def test_near_miss_and_statistics_after_a_kill(self):
         stats = tempfile.mkdtemp()
+        last_seen = r"4 ranks on 2 hosts(?s:.*)Last seen(?s:.*)rank 3 +waiting .* tag 7117"
+
+        def stop_while_seen_waiting(pid):
+            """A file tells of a short moment, for which a busy machine may give the rank no core."""
+            os.kill(pid, signal.SIGSTOP)
+            try:
+                self.assertRegex(run(WEFT, "report", stats), last_seen)
+            except AssertionError:
+                os.kill(pid, signal.SIGCONT)
+                raise
+
         with Job("tag", STATS=stats, STALL_TIMEOUT="1s", TUNE="stats_interval=100ms") as job:
             job.says("^Near miss: rank 3 waits for tag 7117 from rank 2, .* with tag 7118",
                      "Deadlock" if os.environ["VIA"] == "pml" else "Stall: every rank")
@@ -244,10 +260,11 @@ class AnyRoad(unittest.TestCase):
             answer = json.loads(run("cluster", "on", "host2", WEFT, "why", "--json"))
             self.assertEqual([rank["host"] for rank in answer["ranks"]],
                              ["host1", "host1", "host2", "host2"])
-            for rank in answer["ranks"]:
-                os.kill(rank["pid"], signal.SIGKILL)
-        self.assertRegex(run(WEFT, "report", stats),
-                         r"4 ranks on 2 hosts(?s:.*)Last seen(?s:.*)rank 3 +waiting .* tag 7117")
+            eventually(lambda: stop_while_seen_waiting(answer["ranks"][3]["pid"]))
+            for rank in reversed(answer["ranks"]):
+                with contextlib.suppress(ProcessLookupError):  # the launcher was quicker
+                    os.kill(rank["pid"], signal.SIGKILL)
+        self.assertRegex(run(WEFT, "report", stats), last_seen)
 
 
 class OpenSHMEM(unittest.TestCase):

@@ -50,10 +50,14 @@ if(launcher MATCHES "Open(RTE| MPI)\\) ([0-9]+\\.[0-9]+)")
 endif()
 
 # The arguments after the name are a command, then options of weft_add_test(). The test is made for
-# each road.
+# each road. It begins with SPAWNS if its jobs do so across hosts.
 function(add_mpi_test name)
+  if(ARGV1 STREQUAL SPAWNS)
+    list(POP_FRONT ARGN)
+    set(wrapper ${CMAKE_CURRENT_SOURCE_DIR}/spawning ${MPIEXEC_EXECUTABLE})
+  endif()
   foreach(road IN LISTS roads)
-    weft_add_test(NAME mpi.${road}.${name} COMMAND ${WEFT_CLUSTER} run 2
+    weft_add_test(NAME mpi.${road}.${name} COMMAND ${wrapper} ${WEFT_CLUSTER} run 2
       env WEFT=$<TARGET_FILE:weft> VIA=${road} MPIEXEC=${MPIEXEC_EXECUTABLE} ${ARGN})
   endforeach()
 endfunction()
@@ -133,7 +137,7 @@ endif()
 
 if(NOT WEFT_SANITIZE)
   add_mpi_test(unasked ${CMAKE_CURRENT_SOURCE_DIR}/unasked $<TARGET_FILE:mpi-checks> cancel)
-  add_mpi_test(site ${PROJECT_SOURCE_DIR}/tests/cli/site sh $<TARGET_FILE:mpi-ring>)
+  add_mpi_test(site SPAWNS ${PROJECT_SOURCE_DIR}/tests/cli/site sh $<TARGET_FILE:mpi-ring>)
   add_mpi_test(crowded ${CMAKE_CURRENT_SOURCE_DIR}/two-cores ${job} 8 ${checks} crowded)
   # Debian builds these for its own Open MPI. The test presets leave them out.
   foreach(application hpcc lammps)
@@ -182,6 +186,6 @@ if(pml IN_LIST roads)
   endforeach()
   add_mpi_test(capture python3 ${CMAKE_CURRENT_SOURCE_DIR}/test_capture.py ${checks})
   add_mpi_test(clutter ${CMAKE_CURRENT_SOURCE_DIR}/faults clutter ${soak})
-  add_mpi_test(spawn OMPI_MCA_rmaps_base_oversubscribe=1
+  add_mpi_test(spawn SPAWNS OMPI_MCA_rmaps_base_oversubscribe=1
     PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe ${job} 1,1 ${checks} spawn)
 endif()

@@ -42,5 +42,5 @@ def launch(hosts, *command, **variables):
     weft_run = [BUILD / "bin/weft", "run", "--host", hosts, "--bind-to", "none", "-n", 2]
     result = run(*weft_run, "-x", "ASAN_OPTIONS", *command, **variables)
     # Open MPI says this whenever its child gets as far as starting ssh before it runs again.
-    result.stderr = re.sub(r".*plm:rsh: Warning: setpgid.*\n", "", result.stderr)
+    result.stderr = re.sub(r".*plm:.sh: Warning: setpgid.*\n", "", result.stderr)
     return result
