@@ -244,7 +244,7 @@ class AnyRoad(unittest.TestCase):
         last_seen = r"4 ranks on 2 hosts(?s:.*)Last seen(?s:.*)rank 3 +waiting .* tag 7117"
 
         def stop_while_seen_waiting(pid):
-            """A file tells of a short moment, for which a busy machine may give the rank no core."""
+            """A file tells of one moment, in which a busy machine may give the rank no core."""
             os.kill(pid, signal.SIGSTOP)
             try:
                 self.assertRegex(run(WEFT, "report", stats), last_seen)
