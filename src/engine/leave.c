@@ -116,24 +116,42 @@ static bool has_queued_requests(const struct identity *identity)
     return false;
 }
 
-static void sleep_until_work(struct worker *worker, uint64_t wake)
+/* How long closing still waits. Time for which this process was stopped, as when a scheduler
+ * suspends the job, does not count against its peers. Short sleeps tell that time from waiting. */
+struct countdown {
+    uint64_t left, counted_at;
+};
+
+#define SLEEP_MAX (100 * MSEC)
+
+static bool has_time_left(struct worker *worker, struct countdown *countdown)
 {
-    worker->clock->sleep(worker->clock, wake, worker->identity.transport.poller.fd);
+    uint64_t now = worker_now(worker);
+    countdown->left -=
+        min_u64(min_u64(now - countdown->counted_at, 2 * SLEEP_MAX), countdown->left);
+    countdown->counted_at = now;
+    return countdown->left > 0;
+}
+
+static void sleep_until_work(struct worker *worker, uint64_t wake, struct countdown countdown)
+{
+    uint64_t latest = countdown.counted_at + min_u64(countdown.left, SLEEP_MAX);
+    worker->clock->sleep(worker->clock, min_u64(wake, latest),
+                         worker->identity.transport.poller.fd);
 }
 
 void identity_shut_down(struct identity *identity, uint64_t patience)
 {
     struct worker *worker = identity->worker;
-    uint64_t deadline = worker_now(worker) + patience;
+    struct countdown countdown = {patience, worker_now(worker)};
     identity->closing = true;
     identity_visit_peers(identity, start_leaving, NULL);
-    bool is_overdue; /* before the poll, so that oversleeping misses no answer that has come */
     do {
-        is_overdue = worker_now(worker) >= deadline;
         uint64_t wake = worker_poll_all(worker) ? 0 : worker_prepare_sleep(worker);
-        if (wake != 0 && identity->channels > 0 && !is_overdue)
-            sleep_until_work(worker, min_u64(wake, deadline));
-    } while ((identity->channels > 0 || has_queued_requests(identity)) && !is_overdue);
+        if (wake != 0 && identity->channels > 0)
+            sleep_until_work(worker, wake, countdown);
+    } while ((identity->channels > 0 || has_queued_requests(identity)) &&
+             has_time_left(worker, &countdown));
     identity_visit_peers(identity, cut_off, &patience);
 }
 
@@ -181,17 +199,17 @@ void endpoint_finish_sends(struct endpoint *endpoint)
     worker_assert_locked(endpoint->worker);
     struct worker *worker = endpoint->worker;
     uint64_t patience = worker->settings.peer_timeout_ns;
-    uint64_t deadline = worker_now(worker) + patience;
+    struct countdown countdown = {patience, worker_now(worker)};
     endpoint->is_closing = worker->is_finishing_sends = true;
     unexpected_decline_rendezvous(endpoint);
     size_t left = count_sends(endpoint);
-    while (left > 0 && worker_now(worker) < deadline) {
+    while (left > 0 && has_time_left(worker, &countdown)) {
         size_t before = left;
         left = work_and_count_sends(endpoint);
         if (left < before)
-            deadline = worker_now(worker) + patience;
+            countdown = (struct countdown){patience, worker_now(worker)};
         else
-            sleep_until_work(worker, min_u64(worker_prepare_sleep(worker), deadline));
+            sleep_until_work(worker, worker_prepare_sleep(worker), countdown);
     }
     worker->is_finishing_sends = false;
     if (left > 0)

@@ -1,7 +1,9 @@
 /* What changes for a rank that a launcher has started. */
 #include "harness/traffic.h"
 
+#include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define SHORT_TIMEOUT "FI_WEFT_PEER_TIMEOUT=300ms"
 
@@ -77,6 +79,31 @@ TEST(closing_reports_a_send_that_nobody_receives, .on = SHM | TCP_IPV4, .may_log
         node_close_endpoint(&node);
         check(logged("closing drops 1 sends"));
         guarded_free(bytes, LARGE);
+    }
+    barrier();
+    node_close(&node);
+}
+
+/* A scheduler that suspends a job stops every rank, and resumes them in any order. */
+TEST(closing_rank_outlasts_its_own_stop, .on = SHM, .settings = {"FI_WEFT_PEER_TIMEOUT=2s"})
+{
+    enum { STOP_MS = 2500 };
+    struct node node = join_as_launched();
+    pid_t closer = getpid();
+    if (rank == 0) {
+        struct request request;
+        uint8_t *bytes = start_unmatched_send(&node, &request);
+        tell(1, &closer, sizeof closer);
+        node_close_endpoint(&node);
+        guarded_free(bytes, LARGE);
+    } else {
+        hear(0, &closer, sizeof closer);
+        sleep_ms(LATE_MS);
+        check_ok(kill(closer, SIGSTOP));
+        sleep_ms(STOP_MS);
+        check_ok(kill(closer, SIGCONT));
+        sleep_ms(LATE_MS);
+        recv_pattern(&node, 0, LARGE, TAG);
     }
     barrier();
     node_close(&node);
