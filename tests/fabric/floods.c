@@ -37,9 +37,10 @@ TEST(million_unexpected_messages_are_cheap, .measures = true)
 TEST(senders_past_the_budget_wait_for_the_match, .ranks = 2)
 {
     enum { SIZE = 2 * INJECT_SIZE, COUNT = 2 * (BUDGET / SIZE), IN_FLIGHT = 24 * MIB };
+    enum { AT_ONCE = 64 }; /* on a busy machine, a round trip for each would take a minute */
     static struct request requests[COUNT];
     struct node node = join(0);
-    uint8_t *out = pattern_new(SIZE, rank), *in = blank_new(SIZE);
+    uint8_t *out = pattern_new(SIZE, rank), *in = blank_new((size_t)AT_ONCE * SIZE);
     for (int i = 0; i < COUNT; i++) {
         start_send(&node, &requests[i], partner(), .bytes = out, .size = SIZE,
                    .tag = FIRST_TAG + i);
@@ -53,17 +54,21 @@ TEST(senders_past_the_budget_wait_for_the_match, .ranks = 2)
     check_at_most(accepted, BUDGET + IN_FLIGHT);
     polling_barrier(&node);
 
-    for (int i = COUNT; i-- > 0;) {
-        struct request request;
-        blank_fill(in, SIZE);
-        start_recv(&node, &request, partner(), .bytes = in, .size = SIZE, .tag = FIRST_TAG + i);
-        await(&node, &request);
-        pattern_check(in, SIZE, partner());
+    for (int last = COUNT - 1; last >= 0; last -= AT_ONCE) {
+        struct request receives[AT_ONCE];
+        blank_fill(in, (size_t)AT_ONCE * SIZE);
+        for (size_t i = 0; i < AT_ONCE; i++)
+            start_recv(&node, &receives[i], partner(), .bytes = in + i * SIZE, .size = SIZE,
+                       .tag = FIRST_TAG + last - i);
+        for (size_t i = 0; i < AT_ONCE; i++) {
+            await(&node, &receives[i]);
+            pattern_check(in + i * SIZE, SIZE, partner());
+        }
     }
     for (int i = 0; i < COUNT; i++)
         await(&node, &requests[i]);
     guarded_free(out, SIZE);
-    guarded_free(in, SIZE);
+    guarded_free(in, (size_t)AT_ONCE * SIZE);
     leave(&node);
 }
 

@@ -19,7 +19,8 @@ void start(int *argc, char ***argv)
     EXPECT(provided >= wanted, "this MPI has no MPI_THREAD_MULTIPLE");
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &ranks);
-    setvbuf(stdout, NULL, _IOLBF, 0);
+    static char line[BUFSIZ]; /* MPICH has left it one byte, which would split each line */
+    setvbuf(stdout, line, _IOLBF, sizeof line);
 }
 
 void fail(const char *format, ...)
