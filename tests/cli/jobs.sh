@@ -28,6 +28,11 @@ prints() {
   [[ $output == *"$1"* ]] || fail "$output" "That lacks '$1'"
 }
 
+# spawns COMMAND...   It must succeed in spawning. The status is for tests/mpi/spawning.
+spawns() {
+  (prints '' "$@" spawn) || exit 75
+}
+
 # sent_on_weft COUNT TRANSPORT   So many processes of the last job did, by their own statistics.
 sent_on_weft() {
   local count

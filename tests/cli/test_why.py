@@ -77,9 +77,14 @@ class Job:
                 assert re.search(pattern, answer), f"no '{pattern}' in:\n{answer}{self.log()}"
         eventually(look)
 
+    def entry_of(self, rank):
+        answer = json.loads(self.ask("why", "--json"))
+        assert "ranks" in answer, answer
+        return answer["ranks"][rank]
+
     def pid_of(self, rank):
         def look():
-            entry = json.loads(self.ask("why", "--json"))["ranks"][rank]
+            entry = self.entry_of(rank)
             assert entry["answered"]
             return entry["pid"]
         return eventually(look)
@@ -181,7 +186,7 @@ class Faults(unittest.TestCase):
             job.ask = lambda *words: run("cluster", "on", "host2", WEFT, *words)
 
             def has_gone():  # until then, rank 3 truly is in a deadlock with it
-                assert not json.loads(job.ask("why", "--json"))["ranks"][2]["answered"]
+                assert not job.entry_of(2)["answered"]
             eventually(has_gone)
             job.says("^Straggler: ranks 0-2 are gone, and rank 3 has waited")
 

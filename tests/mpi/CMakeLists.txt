@@ -187,5 +187,6 @@ if(pml IN_LIST roads)
   add_mpi_test(capture python3 ${CMAKE_CURRENT_SOURCE_DIR}/test_capture.py ${checks})
   add_mpi_test(clutter ${CMAKE_CURRENT_SOURCE_DIR}/faults clutter ${soak})
   add_mpi_test(spawn SPAWNS OMPI_MCA_rmaps_base_oversubscribe=1
-    PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe ${job} 1,1 ${checks} spawn)
+    PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+    sh -c "\"$@\" || exit 75" - ${job} 1,1 ${checks} spawn)
 endif()
