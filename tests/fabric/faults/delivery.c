@@ -6,14 +6,6 @@
 
 #define SHORT_TIMEOUT "FI_WEFT_PEER_TIMEOUT=3s"
 
-/* Filters must see packets as a wire would carry them. */
-static struct node join_without_offload(void)
-{
-    shell("ip link set rail1 gso_max_segs 1; ip link set rail2 gso_max_segs 1");
-    barrier();
-    return node_join(DOZING);
-}
-
 static void raise_firewalls(const char *at_host1, const char *at_host2)
 {
     const char *rule = rank == 0 ? at_host1 : at_host2;
@@ -52,14 +44,11 @@ BLACK_HOLE(black_hole_for_the_handshake_is_passed, ONE_RAIL, false, DROP_ABOVE(7
 
 /* ---- Loops of connecting and failing ---- */
 
-/* Only the first `senders` ranks ever send, so the others have no send to be told the loss of. */
+/* The first `senders` ranks send into the fault. */
 static void lose_peer_behind(const char *rule, const char *cause, int senders)
 {
     struct node node = join_without_offload();
-    if (rank == 0)
-        send_pattern(&node, 1, TINY, 0);
-    else
-        recv_pattern(&node, 0, TINY, 0);
+    meet_one_way(&node);
     raise_firewalls(rule, rule);
     if (rank < senders) {
         struct request request;

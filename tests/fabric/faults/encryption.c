@@ -10,13 +10,10 @@
     "iifname " rails " meta length > 1400 numgen inc mod " #one_in \
     " == 0 @th,4000,32 set 0x12345678"
 
-/* Rank 1 sends nothing, so it has no send to be told the loss of. */
 static struct node join_behind(const char *rule)
 {
-    shell("ip link set rail1 gso_max_segs 1; ip link set rail2 gso_max_segs 1");
-    barrier();
-    struct node node = node_join(DOZING);
-    (rank == 0 ? send_pattern : recv_pattern)(&node, partner(), TINY, 0);
+    struct node node = join_without_offload();
+    meet_one_way(&node);
     polling_barrier(&node);
     firewall(rule);
     barrier();

@@ -71,6 +71,18 @@ void soak_until_used(struct node *node, const char *interface)
     soak_until(node, bytes_sent_on(interface) >= goal);
 }
 
+struct node join_without_offload(void)
+{
+    shell("ip link set rail1 gso_max_segs 1; ip link set rail2 gso_max_segs 1");
+    barrier();
+    return node_join(DOZING);
+}
+
+void meet_one_way(struct node *node)
+{
+    (rank == 0 ? send_pattern : recv_pattern)(node, partner(), TINY, 0);
+}
+
 void change_network(const char *script)
 {
     barrier();

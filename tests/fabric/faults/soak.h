@@ -42,6 +42,12 @@ bool both_agree(bool holds);
 
 void soak_for(struct node *node, int64_t milliseconds);
 
+/* Filters must see packets as a wire would carry them. */
+struct node join_without_offload(void);
+
+/* Connects the partners. Rank 1 sends nothing, so it has no send to be told the loss of. */
+void meet_one_way(struct node *node);
+
 /* Rank 0 runs the script while the other waits. */
 void change_network(const char *script);
 
